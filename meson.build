@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: BSD-3-Clause
+project('o2pmd', 'c',
+    version: '0.1.0',
+    license: 'BSD-3-Clause',
+    meson_version: '>= 0.61',
+    default_options: ['c_std=c11', 'buildtype=release', 'debug=true', 'warning_level=2'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes',
+    language: 'c')
+
+subdir('tests')
