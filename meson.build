@@ -10,4 +10,25 @@ cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes',
     language: 'c')
 
-subdir('tests')
+if get_option('checks')
+    add_project_arguments('-DO2_CHECKS', language: 'c')
+endif
+
+dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
+threads = dependency('threads')
+public_includes = include_directories('lib/include')
+internal_includes = include_directories('lib/include', 'lib', 'drivers')
+
+# Each folder of lib/ and drivers/ adds to these.
+lib_sources = []
+lib_deps = [dpdk, threads]
+lib_cflags = []
+
+subdir('drivers')
+subdir('lib')
+subdir('app')
+
+cmocka = dependency('cmocka', required: get_option('tests'))
+if cmocka.found()
+    subdir('tests')
+endif

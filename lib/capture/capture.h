@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Records messages and handshakes in a pcap file, on any driver. */
+#ifndef O2_CAPTURE_H
+#define O2_CAPTURE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "o2_error.h"
+#include "o2_nid.h"
+
+struct capture;
+
+enum capture_kind {
+	CAPTURE_MESSAGE, /* a SEND */
+	CAPTURE_REQUEST, /* private data, as are the rest */
+	CAPTURE_ACCEPT,
+	CAPTURE_REJECT,
+};
+
+struct capture_record {
+	enum capture_kind kind;
+	bool outgoing;
+	uint32_t tag; /* tells connections apart; 0 for a request that was refused */
+	o2_nid_t peer;
+	uint64_t peer_incarnation;
+	const void *data;
+	uint32_t length;
+};
+
+int capture_open(const char *path, o2_nid_t nid, uint64_t incarnation, uint16_t service,
+                 struct capture **capture, struct o2_error *error);
+
+/* Copies the record. Any thread; no lock and no system call. */
+void capture_add(struct capture *capture, const struct capture_record *record);
+
+/* Writes what has been added. Control thread, at least every 10 ms. */
+void capture_flush(struct capture *capture);
+
+/* NULL is allowed. */
+void capture_close(struct capture *capture);
+
+#endif /* O2_CAPTURE_H */

@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/** @file LNet addresses. Every call here is safe on any thread. */
+#ifndef O2_NID_H
+#define O2_NID_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "o2_error.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** Network type (16 bits), network number (16) and IPv4 address (32), highest first. */
+typedef uint64_t o2_nid_t;
+
+#define O2_NID_ANY UINT64_MAX           /**< The wildcard. */
+#define O2_NID_LO 0x0009000000000000ULL /**< 0@lo. */
+#define O2_NET_TYPE_O2IB 5
+#define O2_PID 12345        /**< The LNet process id of kernels, and of every port. */
+#define O2_NID_TEXT_SIZE 40 /**< Holds any NID as text. */
+
+/** The network word: type and number. */
+static inline uint32_t
+o2_nid_net(o2_nid_t nid)
+{
+	return (uint32_t)(nid >> 32);
+}
+
+/** The IPv4 address, in host byte order. */
+static inline uint32_t
+o2_nid_addr(o2_nid_t nid)
+{
+	return (uint32_t)nid;
+}
+
+/** Join a network word and an address. */
+static inline o2_nid_t
+o2_nid_make(uint32_t net, uint32_t addr)
+{
+	return (o2_nid_t)net << 32 | addr;
+}
+
+/**
+ * Parse a NID such as "192.0.2.1@o2ib", "192.0.2.1@tcp2" or "0@lo".
+ *
+ * @return 0, or -EINVAL.
+ */
+int o2_nid_parse(const char *text, o2_nid_t *nid, struct o2_error *error);
+
+/**
+ * Parse a network such as "o2ib1" into a network word.
+ *
+ * @return 0, or -EINVAL.
+ */
+int o2_net_parse(const char *text, uint32_t *net, struct o2_error *error);
+
+/**
+ * Write a NID as LNet does.
+ *
+ * @return @p text.
+ */
+char *o2_nid_format(o2_nid_t nid, char text[O2_NID_TEXT_SIZE]);
+
+/** An ordered list of NIDs, kept as ranges. It never changes once parsed. */
+struct o2_nid_list;
+
+/**
+ * Parse NIDs and Lustre's ranges, separated by commas or white space:
+ * "192.0.2.[1-8,16-32/2]@o2ib 198.51.100.*@o2ib".
+ *
+ * @param[out] list The caller frees it with o2_nid_list_free().
+ * @return 0, -EINVAL or -ENOMEM.
+ */
+int o2_nid_list_parse(const char *text, struct o2_nid_list **list, struct o2_error *error);
+
+/** Free a list. NULL is allowed. */
+void o2_nid_list_free(struct o2_nid_list *list);
+
+/** How many NIDs the list names. */
+uint64_t o2_nid_list_count(const struct o2_nid_list *list);
+
+/** The NID at @p index, in the order written, or O2_NID_ANY past the end. */
+o2_nid_t o2_nid_list_at(const struct o2_nid_list *list, uint64_t index);
+
+/** Whether the list names @p nid. */
+bool o2_nid_list_contains(const struct o2_nid_list *list, o2_nid_t nid);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* O2_NID_H */

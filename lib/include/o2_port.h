@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/** @file A port: one NID on one device, with its queues. */
+#ifndef O2_PORT_H
+#define O2_PORT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "o2_conf.h"
+#include "o2_error.h"
+#include "o2_nid.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct o2_port;
+
+/**
+ * Where descriptors go in and where completions and messages come out. One thread at a time
+ * drives a queue. A data queue polls the device, and is the home of some peers. A client queue
+ * has no part of the device: it reaches the data queues through rings.
+ */
+struct o2_queue;
+
+/**
+ * Open a port and listen. EAL must be running. No thread is started: nothing moves until the
+ * application drives the port (see o2_loop.h). Any thread.
+ *
+ * @param[out] port The caller ends it with o2_port_close().
+ * @return 0, or
+ *   - -EINVAL: the configuration is incomplete or inconsistent.
+ *   - -ENODEV: no device of that driver has the NID's address.
+ *   - -EADDRINUSE: the kernel's LNet, or another process, holds the NID.
+ *   - -EACCES: listening on the service port needs CAP_NET_BIND_SERVICE.
+ *   - -ENOMEM: too little EAL memory, or too low a memlock limit.
+ */
+int o2_port_open(const struct o2_conf *conf, struct o2_port **port, struct o2_error *error);
+
+/**
+ * Begin an orderly shutdown. New and waiting descriptors complete with -ESHUTDOWN, what is on
+ * the wire gets half a second to finish, and every connection closes. Keep driving the port, and
+ * collecting completions, until o2_port_stopped(). Any thread.
+ */
+void o2_port_stop(struct o2_port *port);
+
+/** Whether a stop has finished: every descriptor has a completion to collect. Any thread. */
+bool o2_port_stopped(const struct o2_port *port);
+
+/**
+ * Stop the port if it runs, and free it with its queues, descriptors, unreleased messages and
+ * remaining o2_mem regions. No other thread may be using it. Takes bounded time. NULL is allowed.
+ */
+void o2_port_close(struct o2_port *port);
+
+/** Facts about a port. The library owns it, and may add members at the end. */
+struct o2_port_info {
+	o2_nid_t nid;
+	uint64_t incarnation; /**< Differs after each restart. */
+	const char *driver;   /**< "shm", "verbs" or "mlx5". */
+	const char *device;   /**< Such as "mlx5_0". */
+	const char *detail;   /**< For people: port, link layer, GID and its type, MTU. */
+	int32_t socket;       /**< The device's NUMA node, or -1. */
+	uint16_t queues;      /**< Data queues. */
+	uint16_t clients;     /**< Client queues. */
+	uint32_t link_mbps;   /**< The link's rate when the port opened, or 0 if it has none. */
+	bool windows;         /**< Each sink gets a key of its own. */
+};
+
+/** Describe the port. The result lives as long as the port. Any thread. */
+const struct o2_port_info *o2_port_info(const struct o2_port *port);
+
+/** The port's own copy of its configuration, for o2_conf_get(). Any thread. */
+const struct o2_conf *o2_port_conf(const struct o2_port *port);
+
+/** Whether the device is present and its link is up. Any thread. */
+bool o2_port_link_up(const struct o2_port *port);
+
+/** The data queue at @p index, or NULL past the last. The port owns it. Any thread. */
+struct o2_queue *o2_port_queue(const struct o2_port *port, unsigned int index);
+
+/** The client queue at @p index, or NULL past the last. The port owns it. Any thread. */
+struct o2_queue *o2_port_client(const struct o2_port *port, unsigned int index);
+
+/** The data queue that holds the connections to @p nid and gets its messages. Any thread. */
+struct o2_queue *o2_port_home(const struct o2_port *port, o2_nid_t nid);
+
+/** The port that @p queue belongs to. Any thread. */
+struct o2_port *o2_queue_port(const struct o2_queue *queue);
+
+/** A queue's number: data queues count from 0, and client queues follow them. Any thread. */
+unsigned int o2_queue_index(const struct o2_queue *queue);
+
+/**
+ * Hand all of a data queue's messages to a client queue, so that the application can receive
+ * on one lcore while another polls. Call it before either queue is driven.
+ *
+ * @return 0; -EINVAL unless they are a data and a client queue of one port; -EEXIST if @p queue
+ *   forwards already; -ENOMEM.
+ */
+int o2_queue_forward(struct o2_queue *queue, struct o2_queue *client);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* O2_PORT_H */
