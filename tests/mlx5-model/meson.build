@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# Sets mlx5_model: a test in suite "mlx5" runs `mlx5_model_run` with `env: mlx5_model_env` and
-# `depends: mlx5_model`. The list is empty where the model cannot run: it decodes x86-64 stores.
+# A test runs on the model as test(NAME, mlx5_model_run, args: PROGRAM, kwargs: on_model), if
+# mlx5_model is not empty. It is where the model cannot run: it decodes x86-64 stores.
 mlx5_model = []
 mlx5_model_run = find_program('run')
 mlx5_model_env = {'O2_BUILD': meson.project_build_root()}
@@ -25,3 +25,16 @@ mlx5_model += shared_library('mlx5-model-shim',
     gnu_symbol_visibility: 'hidden',
     override_options: uninstrumented,
 )
+
+rdma_libraries = [dependency('libibverbs'), dependency('librdmacm'), dependency('libmlx5')]
+verbs_rig = declare_dependency(sources: files('selftest/rig.c'), dependencies: rdma_libraries,
+    include_directories: 'selftest')
+on_model = {'suite': 'mlx5', 'env': mlx5_model_env, 'depends': mlx5_model, 'timeout': 120}
+
+test('model', mlx5_model_run, kwargs: on_model,
+    args: executable('test_model', 'selftest/test_model.c',
+        dependencies: [verbs_rig, cmocka, threads]))
+test('model-planted-bugs', find_program('selftest/test_planted.sh'), kwargs: on_model,
+    args: executable('plant', 'selftest/plant.c', dependencies: verbs_rig))
+test('model-rping-perftest', mlx5_model_run, kwargs: on_model,
+    args: files('selftest/test_tools.sh'))
