@@ -10,11 +10,8 @@ cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes',
     language: 'c')
 
-if get_option('checks')
-    add_project_arguments('-DO2_CHECKS', language: 'c')
-endif
+subdir('config')
 
-dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 threads = dependency('threads')
 public_includes = include_directories('lib/include')
 internal_includes = include_directories('lib/include', 'lib', 'drivers')
@@ -28,7 +25,7 @@ subdir('drivers')
 subdir('lib')
 subdir('app')
 
-cmocka = dependency('cmocka', required: get_option('tests'))
+cmocka = dependency('cmocka', required: get_option('tests').disable_auto_if(meson.is_subproject()))
 if cmocka.found()
     subdir('tests')
 endif

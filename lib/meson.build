@@ -3,8 +3,8 @@ subdir('common')
 subdir('wire')
 
 # Tests link this, and so reach the internals of the code that ships.
-o2pmd_static = static_library('o2pmd', lib_sources,
-    c_args: lib_cflags,
+o2pmd_static = static_library('o2pmd-internal', lib_sources,
+    c_args: [lib_cflags, '-fno-semantic-interposition'],
     include_directories: internal_includes,
     dependencies: lib_deps,
     pic: true,
@@ -22,3 +22,48 @@ o2pmd_dep = declare_dependency(
     include_directories: public_includes,
     dependencies: lib_deps,
 )
+
+# What is installed: the same objects, with every name but o2_* made local.
+version_map = meson.current_source_dir() / 'version.map'
+o2pmd_shared = shared_library('o2pmd',
+    link_whole: o2pmd_static,
+    dependencies: lib_deps,
+    link_args: '-Wl,--version-script=' + version_map,
+    link_depends: version_map,
+    version: meson.project_version(),
+    install: true,
+)
+o2pmd_sealed = custom_target('libo2pmd.a',
+    input: o2pmd_static,
+    output: 'libo2pmd.a',
+    command: [
+        seal_archive, '@INPUT@', '@OUTPUT@', find_program('objcopy'), find_program('ar'),
+        cc.cmd_array(), seal_args,
+    ],
+    install: true,
+    install_dir: get_option('libdir'),
+)
+install_subdir('include', install_dir: get_option('includedir') / 'o2pmd', strip_directory: true)
+
+# The public headers need none of DPDK's, so everything else is private. Naming libdpdk here
+# would link each of its hundreds of libraries into a static program.
+private_libs = [dpdk_link_args]
+foreach dep: lib_deps
+    if dep.type_name() == 'pkgconfig'
+        private_libs += dep
+    endif
+endforeach
+import('pkgconfig').generate(
+    name: 'o2pmd',
+    description: 'LNet messaging over RDMA from userspace',
+    subdirs: 'o2pmd',
+    libraries: ['-L${libdir}', '-lo2pmd'],
+    libraries_private: [private_libs, '-pthread', '-lm'],
+)
+
+# What dependency('o2pmd') gives to a project that has this one as a subproject.
+meson.override_dependency('o2pmd', declare_dependency(
+    link_with: get_option('default_library') == 'static' ? o2pmd_sealed : o2pmd_shared,
+    include_directories: public_includes,
+    dependencies: get_option('default_library') == 'static' ? lib_deps : [],
+))

@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# Settings that the whole build shares.
+if get_option('checks')
+    add_project_arguments('-DO2_CHECKS', language: 'c')
+endif
+if get_option('fuzz')
+    add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+if get_option('b_sanitize') == 'thread'
+    # On x86 rte_ring orders by compiler barriers, which ThreadSanitizer cannot see.
+    add_project_arguments('-DRTE_USE_C11_MEM_MODEL', language: 'c')
+endif
+
+# Take DPDK's compiler flags, but only the libraries that we call.
+libdpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system',
+    not_found_message: 'o2pmd needs DPDK 22.11 or later: see doc/install.md')
+dpdk_libraries = ['eal', 'ring', 'mempool', 'hash', 'telemetry']
+if libdpdk.version().version_compare('>= 23.11')
+    dpdk_libraries += 'log'
+endif
+dpdk_link_args = ['-L' + libdpdk.get_variable(pkgconfig: 'libdir')]
+# Nothing calls the mempool driver by name: it registers itself when it is loaded.
+dpdk_link_args += '-Wl,--push-state,--no-as-needed,--whole-archive,-lrte_mempool_ring,--pop-state'
+foreach name: dpdk_libraries
+    dpdk_link_args += '-lrte_' + name
+endforeach
+dpdk = declare_dependency(
+    dependencies: libdpdk.partial_dependency(compile_args: true, includes: true),
+    link_args: dpdk_link_args,
+)
+
+seal_archive = find_program('packaging/seal-archive')
+seal_args = []
+if get_option('b_lto')
+    seal_args += ['-flto', cc.get_supported_link_arguments('-flinker-output=nolto-rel')]
+endif

@@ -1,0 +1,132 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+# Installs what is missing, builds, and runs the named tiers, or all the default ones.
+set -uo pipefail
+cd "$(dirname "$(realpath "$0")")/.." || exit 1
+
+default_tiers=(unit sim shm mlx5 guest interop packaging docs fuzz sanitizers lint)
+other_tiers=(coverage long)
+build=$(realpath -m "${O2_BUILD:-build}")
+results=$build/results
+cpus=$(nproc)
+
+# Runs a command as one test, whose output is shown only if it fails.
+check() {
+	tests/harness/check.py "$results" "$@"
+}
+
+# Makes or updates a build folder. The compiler of an existing one stays as it is.
+configure() {
+	local folder=$1
+	shift
+	[ ! -f "$folder/build.ninja" ] || set -- --reconfigure "$@"
+	check "configure ${folder##*/}" meson setup -Dtests=enabled -Dwerror=true "$@" "$folder"
+}
+
+configure_clang() {
+	CC=clang configure "$@" -Db_lundef=false -Doptimization=1
+}
+
+build_all() {
+	check "build ${1##*/}" ninja -C "$1" -j "$cpus"
+}
+
+# Runs a suite of a build folder. Most tests spin, so only two suites run theirs side by side.
+suite() {
+	local folder=$1 name=$2 jobs=1
+	shift 2
+	[[ $name != unit && $name != sim && $name != fuzz ]] || jobs=$cpus
+	[ "$name" = long ] || set -- --no-suite long "$@"
+	tests/harness/suite.py "$results" "$folder" --suite "$name" --num-processes "$jobs" "$@"
+}
+
+# These sanitizers' fixed address ranges collide with the wider randomisation of recent kernels.
+sanitized_suite() {
+	local wrapper=()
+	! setarch -R true 2>/dev/null || wrapper=(--wrapper 'setarch -R')
+	suite "$@" --timeout-multiplier 5 "${wrapper[@]}"
+}
+
+tier_fuzz() {
+	configure_clang "$build-fuzz" -Dfuzz=true -Dchecks=true -Db_sanitize=address,undefined &&
+		sanitized_suite "$build-fuzz" fuzz
+}
+
+tier_sanitizers() {
+	local name
+	if configure_clang "$build-asan" -Dchecks=true -Db_sanitize=address,undefined; then
+		for name in unit sim shm; do
+			sanitized_suite "$build-asan" "$name"
+		done
+	fi
+	# This is also the build without mlx5.
+	configure_clang "$build-tsan" -Dchecks=true -Db_sanitize=thread -Dmlx5=disabled &&
+		sanitized_suite "$build-tsan" threads
+}
+
+tier_lint() {
+	local sources
+	mapfile -t sources < <(find app drivers lib tests -name '*.[ch]' | sort)
+	check clang-format clang-format --dry-run --Werror "${sources[@]}"
+	check clang-tidy tests/harness/tidy.py "$build" "${sources[@]}"
+}
+
+tier_coverage() {
+	local name
+	configure "$build-coverage" -Db_coverage=true -Doptimization=1 -Dchecks=true \
+		-Dwerror=false -Dc_args=-fprofile-update=atomic && build_all "$build-coverage" || return
+	find "$build-coverage" -name '*.gcda' -delete
+	for name in unit sim shm mlx5 guest interop fuzz; do
+		suite "$build-coverage" "$name" --timeout-multiplier 5
+	done
+	check "line coverage" tests/harness/coverage.py "$build-coverage"
+	tail -n 1 "$build-coverage/coverage.txt"
+}
+
+run_tier() {
+	local start=$SECONDS
+	printf '\n== %s\n' "$1"
+	if [ "$(type -t "tier_$1")" = function ]; then
+		"tier_$1"
+	else
+		suite "$build" "$1"
+	fi
+	timings+=("$1 $((SECONDS - start)) s")
+}
+
+finish() {
+	local IFS=,
+	printf '\nTime: %s; %s s in all\n' "$(sed 's/,/, /g' <<<"${timings[*]}")" "$SECONDS"
+	exec tests/harness/summary.py "$results"
+}
+
+tiers=("$@")
+[ $# -gt 0 ] || tiers=("${default_tiers[@]}")
+for tier in "${tiers[@]}"; do
+	if [[ " ${default_tiers[*]} ${other_tiers[*]} " != *" $tier "* ]]; then
+		echo "usage: $0 [TIER...]" >&2
+		echo "By default: ${default_tiers[*]}. On request: ${other_tiers[*]}." >&2
+		exit 2
+	fi
+done
+
+if ! config/install-packages build test; then
+	echo "0 passed, 1 failed"
+	exit 1
+fi
+timings=("packages $SECONDS s")
+
+export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
+export TSAN_OPTIONS=halt_on_error=1
+export PYTHONDONTWRITEBYTECODE=1
+mkdir -p "$build"
+: >"$results"
+
+start=$SECONDS
+configure "$build" && build_all "$build" || finish
+timings+=("build $((SECONDS - start)) s")
+
+for tier in "${tiers[@]}"; do
+	run_tier "$tier"
+done
+finish
