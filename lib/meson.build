@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 subdir('common')
+subdir('eal')
 subdir('wire')
 
 # Tests link this, and so reach the internals of the code that ships.

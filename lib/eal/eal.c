@@ -1,0 +1,182 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Starting EAL, with a default for each thing that the user left open. */
+#include "o2_eal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <rte_eal.h>
+#include <rte_errno.h>
+#include <rte_log.h>
+
+#include "common/errors.h"
+#include "config/conf.h"
+#include "eal.h"
+
+/* The affinity mask as EAL writes sets: "0-3,8". */
+static void
+format_affinity(char *text, size_t size)
+{
+	size_t length = 0;
+	cpu_set_t cpus;
+
+	snprintf(text, size, "0");
+	if (sched_getaffinity(0, sizeof(cpus), &cpus) != 0)
+		return;
+	for (int cpu = 0; cpu < CPU_SETSIZE && length < size; cpu++) {
+		if (!CPU_ISSET(cpu, &cpus))
+			continue;
+
+		int first = cpu;
+
+		while (cpu + 1 < CPU_SETSIZE && CPU_ISSET(cpu + 1, &cpus))
+			cpu++;
+		length += snprintf(text + length, size - length, "%s%d", length ? "," : "", first);
+		if (cpu > first && length < size)
+			length += snprintf(text + length, size - length, "-%d", cpu);
+	}
+}
+
+/*
+ * EAL would pin the main lcore of every process to the mask's first CPU. Ours float over the
+ * mask, so that the scheduler keeps processes apart.
+ */
+static void
+lcore_defaults(struct eal_args *args, const struct o2_conf *conf)
+{
+	uint32_t queues = conf != NULL ? conf->queues + conf->clients : 1;
+	char cpus[CPU_SETSIZE * 3];
+
+	if (eal_args_has(args, "-l", "-c", "--lcores", "--main-lcore", "-s", "-S"))
+		return;
+	format_affinity(cpus, sizeof(cpus));
+	if (queues == 1)
+		eal_args_add(args, "--lcores=0@(%s)", cpus);
+	else /* One more, for the control step. */
+		eal_args_add(args, "--lcores=(0-%u)@(%s)", RTE_MIN(queues, RTE_MAX_LCORE - 1U),
+		             cpus);
+}
+
+static void
+process_defaults(struct eal_args *args, const struct o2_conf *conf)
+{
+	if (!eal_args_has(args, "--no-pci", "-a", "--allow", "-b", "--block"))
+		eal_args_add(args, "--no-pci");
+	if (eal_args_has(args, "--no-pci") && !eal_args_has(args, "--iova-mode"))
+		eal_args_add(args, "--iova-mode=va");
+	if (!eal_args_has(args, "--no-shconf", "--in-memory", "--proc-type"))
+		eal_args_add(args, "--no-shconf");
+	if (!eal_args_has(args, "--file-prefix", "--proc-type")) {
+		eal_args_add(args, "--file-prefix=" EAL_FILE_PREFIX "%d", getpid());
+		/* Telemetry registers its handler later, so its socket is gone when ours runs. */
+		atexit(eal_runtime_tidy);
+	}
+	if (conf != NULL && !conf->telemetry &&
+	    !eal_args_has(args, "--telemetry", "--no-telemetry"))
+		eal_args_add(args, "--no-telemetry");
+	if (!eal_args_has(args, "--log-level"))
+		eal_args_add(args, "--log-level=lib.*:error");
+}
+
+/* In one write, so that the lines of processes that start together do not mix. */
+static void
+announce(const struct eal_args *args)
+{
+	char line[EAL_DEFAULTS_SIZE + 1] = "";
+	size_t length = 0;
+
+	for (int i = args->given; i < args->argc; i++)
+		length += sprintf(line + length, " %s", args->argv[i]);
+	if (length > 0)
+		fprintf(stderr, "EAL defaults:%s\n", line);
+}
+
+/* After a bad option, EAL prints a hundred lines of usage on standard output. */
+static int
+init_quietly(struct eal_args *args)
+{
+	if (eal_args_has(args, "-h", "--help"))
+		return rte_eal_init(args->argc, args->argv);
+
+	fflush(stdout);
+
+	int saved = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+	int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+	if (saved >= 0 && null >= 0)
+		dup2(null, STDOUT_FILENO);
+
+	int ret = rte_eal_init(args->argc, args->argv);
+
+	fflush(stdout);
+	if (saved >= 0) {
+		dup2(saved, STDOUT_FILENO);
+		close(saved);
+	}
+	if (null >= 0)
+		close(null);
+	return ret;
+}
+
+static int
+explain(int code, struct o2_error *error)
+{
+	switch (code) {
+	case EINVAL:
+		return error_set(error, -EINVAL,
+		                 "EAL refused its options, which are those before '--'");
+	case EACCES:
+	case ENOMEM:
+		return error_set(
+			error, -ENOMEM,
+			"too little memory: EAL could not map it; lower -m, or use --no-huge");
+	default:
+		return error_set(error, code > 0 ? -code : -EIO, "EAL did not start: %s",
+		                 rte_strerror(code));
+	}
+}
+
+static int
+start(struct eal_args *args, const struct o2_conf *conf, struct o2_error *error)
+{
+	lcore_defaults(args, conf);
+
+	int ret = eal_memory_defaults(args, error);
+
+	if (ret < 0)
+		return ret;
+	process_defaults(args, conf);
+	if (args->overflow)
+		return error_set(error, -EINVAL, "too many EAL options");
+	announce(args);
+
+	rte_openlog_stream(stderr);
+	ret = init_quietly(args);
+	if (ret < 0)
+		return explain(rte_errno, error);
+	if (ret + 1 < args->argc)
+		return error_set(error, -EINVAL, "'%s' is not an EAL option", args->argv[ret + 1]);
+	return 0;
+}
+
+int
+o2_eal_init(int argc, char **argv, const struct o2_conf *conf, struct o2_error *error)
+{
+	struct eal_args args;
+	int count = eal_args_init(&args, argc, argv);
+	int ret = start(&args, conf, error);
+
+	if (ret < 0 || argc == 0)
+		return ret;
+
+	/* As rte_eal_init() leaves it: the rest is a command line, with the name in front. */
+	int used = count < argc ? count : argc - 1;
+
+	argv[used] = argv[0];
+	return used;
+}
