@@ -418,7 +418,7 @@ test_stopped_peer_receives_and_killed_peer_is_noticed(void **state)
 	snprintf(port, sizeof(port), "%u", rdma_get_src_port(rig->listener));
 	peer = fork();
 	if (peer == 0)
-		_exit(execl("/proc/self/exe", "peer", port, NULL));
+		_exit(execl(program_invocation_name, program_invocation_name, port, NULL));
 	rig_accept(rig);
 	rig_skip_event(&rig->server, RDMA_CM_EVENT_ESTABLISHED);
 	waitpid(peer, NULL, WUNTRACED);
