@@ -47,12 +47,13 @@ o2pmd_sealed = custom_target('libo2pmd.a',
 )
 install_subdir('include', install_dir: get_option('includedir') / 'o2pmd', strip_directory: true)
 
-# The public headers need none of DPDK's, so everything else is private. Naming libdpdk here
-# would link each of its hundreds of libraries into a static program.
+# Plain flags, not Requires.private: that would make every user install each dependency's headers,
+# and would link all of DPDK's hundreds of libraries into a static program.
+pkg_config = find_program('pkg-config')
 private_libs = [dpdk_link_args]
 foreach dep: lib_deps
     if dep.type_name() == 'pkgconfig'
-        private_libs += dep
+        private_libs += run_command(pkg_config, '--libs', dep.name(), check: true).stdout().split()
     endif
 endforeach
 import('pkgconfig').generate(

@@ -13,3 +13,4 @@ python = find_program('python3')
 
 subdir('common')
 subdir('mlx5-model')
+subdir('fuzz')
