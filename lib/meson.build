@@ -3,6 +3,7 @@ subdir('common')
 subdir('eal')
 subdir('wire')
 subdir('config')
+subdir('capture')
 
 # Tests link this, and so reach the internals of the code that ships.
 o2pmd_static = static_library('o2pmd-internal', lib_sources,

@@ -31,13 +31,16 @@ struct capture_record {
 int capture_open(const char *path, o2_nid_t nid, uint64_t incarnation, uint16_t service,
                  struct capture **capture, struct o2_error *error);
 
-/* Copies the record. Any thread; no lock and no system call. */
+/* Copies the record, or drops it if 16 MiB await a flush. Any thread; no lock, no system call. */
 void capture_add(struct capture *capture, const struct capture_record *record);
 
 /* Writes what has been added. Control thread, at least every 10 ms. */
 void capture_flush(struct capture *capture);
 
-/* NULL is allowed. */
+/* Records that are missing from the file. Any thread. NULL is allowed. */
+uint64_t capture_dropped(const struct capture *capture);
+
+/* Flushes, and warns of dropped records. NULL is allowed. */
 void capture_close(struct capture *capture);
 
 #endif /* O2_CAPTURE_H */

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Dresses messages and private data as the RoCE v2 frames that would have carried them. */
+#ifndef O2_CAPTURE_ROCE_H
+#define O2_CAPTURE_ROCE_H
+
+#include <stdint.h>
+
+#include "capture.h"
+#include "wire/o2ib.h"
+
+#define ROCE_FRAME_MAX (O2IB_MESSAGE_MAX + 64)
+
+struct roce_route {
+	uint32_t src_addr;
+	uint32_t dst_addr;
+	uint32_t tag;
+	uint32_t sequence;
+	uint16_t service;
+};
+
+/* length is at most O2IB_MESSAGE_MAX. Returns the frame's length. */
+uint32_t roce_frame(uint8_t frame[ROCE_FRAME_MAX], const struct roce_route *route,
+                    enum capture_kind kind, const void *data, uint32_t length);
+
+#endif /* O2_CAPTURE_ROCE_H */
