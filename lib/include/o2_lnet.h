@@ -54,7 +54,7 @@ struct o2_lnet_conf {
 
 /**
  * Put the layer on a port, with the routes of the port's "routes" option. A port takes one at
- * most. Any thread.
+ * most. It keeps two of the port's descriptors for each queue, and borrows more. Any thread.
  *
  * @param conf May be NULL.
  * @param[out] lnet The caller ends it with o2_lnet_free().
