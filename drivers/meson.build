@@ -1,2 +1,3 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lib_sources += files('registry.c')
+subdir('shm')

@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: BSD-3-Clause
+lib_sources += files(
+    'bell.c',
+    'bulk.c',
+    'device.c',
+    'endpoint.c',
+    'lending.c',
+    'link.c',
+    'poll.c',
+    'queues.c',
+    'region.c',
+    'segment.c',
+    'send.c',
+    'supply.c',
+)
+lib_cflags += '-DO2_DRIVER_SHM'

@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Making and destroying CQs and QPs. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "common/errors.h"
+#include "segment.h"
+#include "shm.h"
+
+/* With shared receives: the buffers that a QP can always count on, and the most it may borrow. */
+#define RESERVED_BUFFERS 2U
+#define SHARED_RING_SIZE 256U
+
+static void *
+alloc_lines(size_t size)
+{
+	void *object = aligned_alloc(SHM_APART, RTE_ALIGN_CEIL(size, SHM_APART));
+
+	return object == NULL ? NULL : memset(object, 0, size);
+}
+
+static void
+fill_free_lists(struct shm_cq *cq, uint32_t windows)
+{
+	for (uint32_t i = 0; i < windows; i++)
+		cq->windows[i] = (struct shm_window){
+			.rkey = i, .next_free = i + 1 < windows ? i + 1 : SHM_NONE};
+	cq->first_window = windows > 0 ? 0 : SHM_NONE;
+	cq->last_window = windows - 1;
+
+	for (uint32_t i = 0; i < cq->pooled; i++)
+		cq->pool_next[i] = i + 1;
+	cq->pool_free = cq->pooled;
+	atomic_init(&cq->pool_returned, SHM_NONE);
+}
+
+static int
+equip_cq(struct shm_cq *cq, const struct fab_cq_conf *conf)
+{
+	void *bell;
+
+	cq->cq.fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+	if (cq->cq.fd < 0)
+		return -errno;
+	cq->bell_fd = shm_segment_create("o2pmd-bell", shm_bell_size(cq->pooled), &bell);
+	if (cq->bell_fd < 0)
+		return cq->bell_fd;
+	cq->bell = bell;
+	cq->window_mask = rte_align32pow2(RTE_MAX(conf->windows, 1U)) - 1;
+	cq->windows = calloc(cq->window_mask + 1, sizeof(*cq->windows));
+	cq->attached = calloc(SHM_SLOTS, sizeof(*cq->attached));
+	cq->pool_next = calloc(cq->pooled + 1, sizeof(*cq->pool_next));
+	if (cq->windows == NULL || cq->attached == NULL || cq->pool_next == NULL)
+		return -ENOMEM;
+	fill_free_lists(cq, conf->windows);
+	return 0;
+}
+
+int
+shm_cq_create(struct fab_dev *dev, const struct fab_cq_conf *conf, struct fab_cq **result,
+              struct o2_error *error)
+{
+	struct shm_cq *cq = alloc_lines(sizeof(*cq));
+
+	if (cq == NULL)
+		return error_set(error, -ENOMEM, "no memory for a completion queue");
+	cq->dev = shm_dev(dev);
+	cq->pooled = conf->shared_receives;
+	TAILQ_INIT(&cq->hot);
+	TAILQ_INIT(&cq->hungry);
+
+	int rc = equip_cq(cq, conf);
+
+	if (rc != 0) {
+		shm_cq_destroy(&cq->cq);
+		return error_set(error, rc, "cannot create a completion queue: %s", strerror(-rc));
+	}
+	*result = &cq->cq;
+	return 0;
+}
+
+void
+shm_cq_destroy(struct fab_cq *fab_cq)
+{
+	struct shm_cq *cq = shm_cq(fab_cq);
+	struct shm_ep *ep;
+
+	TAILQ_FOREACH(ep, &cq->dev->eps, entry)
+		if (ep->lender == cq)
+			ep->lender = NULL;
+	if (cq->bell != NULL) {
+		munmap(cq->bell, shm_bell_size(cq->pooled));
+		close(cq->bell_fd);
+	}
+	if (cq->cq.fd >= 0)
+		close(cq->cq.fd);
+	free(cq->pool_next);
+	free(cq->attached);
+	free(cq->windows);
+	free(cq);
+}
+
+static uint32_t
+find_slot(const struct shm_cq *cq)
+{
+	for (uint32_t word = 0; word < RTE_DIM(cq->slots_taken); word++)
+		if (cq->slots_taken[word] != UINT64_MAX)
+			return word * 64 + __builtin_ctzll(~cq->slots_taken[word]);
+	return SHM_NONE;
+}
+
+static int
+create_inbox(struct shm_qp *qp, uint32_t slot, uint32_t receives)
+{
+	struct shm_cq *cq = qp->cq;
+	struct shm_shape shape = {slot, SHARED_RING_SIZE, RESERVED_BUFFERS, cq->pooled};
+	void *inbox;
+
+	if (cq->pooled == 0) {
+		shape.own = receives;
+		shape.ring_size = rte_align32pow2(RTE_MAX(receives, SHM_LINE / sizeof(uint32_t)));
+	}
+	qp->inbox_fd = shm_segment_create("o2pmd-inbox", shm_inbox_size(&shape), &inbox);
+	if (qp->inbox_fd < 0)
+		return qp->inbox_fd;
+	qp->own = (struct shm_side){.inbox = inbox,
+	                            .buffers = RTE_PTR_ADD(inbox, shm_buffers_offset(&shape)),
+	                            .bell = cq->bell,
+	                            .shape = shape,
+	                            .wake_fd = cq->cq.fd};
+	for (; qp->posted < shape.own; qp->posted++)
+		qp->own.inbox->ring[qp->posted] = qp->posted;
+	atomic_store(&qp->own.inbox->posted, qp->posted);
+	atomic_store(&qp->own.inbox->cold, 1);
+	return 0;
+}
+
+int
+shm_qp_create(struct fab_ep *fab_ep, struct fab_cq *fab_cq, const struct fab_qp_conf *conf,
+              struct fab_qp **result)
+{
+	struct shm_cq *cq = shm_cq(fab_cq);
+	uint32_t slot = find_slot(cq);
+
+	if (slot == SHM_NONE)
+		return -ENOSPC;
+
+	struct shm_qp *qp = alloc_lines(sizeof(*qp));
+
+	if (qp == NULL)
+		return -ENOMEM;
+	qp->qp.tag = conf->tag;
+	qp->cq = cq;
+
+	int rc = create_inbox(qp, slot, conf->receives);
+
+	if (rc != 0) {
+		free(qp);
+		return rc;
+	}
+	cq->slots_taken[slot / 64] |= UINT64_C(1) << slot % 64;
+	qp->ep = shm_ep(fab_ep);
+	qp->ep->qp = qp;
+	*result = &qp->qp;
+	return 0;
+}
+
+void
+shm_qp_destroy(struct fab_qp *fab_qp)
+{
+	struct shm_qp *qp = shm_qp(fab_qp);
+	struct shm_ep *ep = qp->ep;
+
+	shm_close(qp, -ECANCELED, -ECONNRESET);
+	shm_sources_free(qp);
+	if (qp->inbox_fd >= 0)
+		close(qp->inbox_fd);
+	ep->on_loan = shm_list_loans(qp);
+	ep->lender = ep->on_loan == SHM_NONE ? NULL : qp->cq;
+	ep->qp = NULL;
+	qp->ep = NULL;
+}
+
+void
+shm_qp_free(struct fab_qp *fab_qp)
+{
+	struct shm_qp *qp = shm_qp(fab_qp);
+	uint32_t slot = qp->own.shape.slot;
+	size_t size = shm_inbox_size(&qp->own.shape);
+	size_t header = RTE_ALIGN_CEIL(shm_buffers_offset(&qp->own.shape), (size_t)getpagesize());
+
+	/* A stopped peer's mapping would keep the buffers alive. It must still find "closed". */
+	if (size > header)
+		madvise(RTE_PTR_ADD(qp->own.inbox, header), size - header, MADV_REMOVE);
+	munmap(qp->own.inbox, size);
+	qp->cq->slots_taken[slot / 64] &= ~(UINT64_C(1) << slot % 64);
+	free(qp);
+}

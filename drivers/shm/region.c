@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Registered memory, and finding the descriptors through which a peer can read it. */
+#include <errno.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <rte_memory.h>
+
+#include "common/errors.h"
+#include "segment.h"
+#include "shm.h"
+
+static int
+allocate(struct shm_region *region, struct o2_error *error)
+{
+	size_t size = RTE_ALIGN_CEIL(region->mr.length, (size_t)getpagesize());
+	size_t memory = (size_t)sysconf(_SC_PHYS_PAGES) * getpagesize();
+	/* The kernel would grant any size, and kill a process later. */
+	int fd = region->mr.length > memory
+	                 ? -ENOMEM
+	                 : shm_segment_create("o2pmd-region", size, &region->mr.addr);
+
+	if (fd < 0)
+		return error_set(error, fd, "cannot allocate %zu bytes of shared memory: %s",
+		                 region->mr.length, strerror(-fd));
+	region->allocated = true;
+	region->base = region->mr.addr;
+	region->extents.page_size = getpagesize();
+	region->extents.at[0].length = size;
+	region->fds = (struct shm_fds){1, {fd}};
+	return 0;
+}
+
+static bool
+add_page(struct shm_region *region, const struct rte_memseg *page)
+{
+	int fd = rte_memseg_get_fd(page);
+	unsigned int count = region->fds.count;
+	size_t offset;
+
+	if (fd < 0 || rte_memseg_get_fd_offset(page, &offset) != 0)
+		return false;
+	if (count > 0 && region->fds.at[count - 1] == fd &&
+	    region->extents.at[count - 1].offset + region->extents.at[count - 1].length == offset) {
+		region->extents.at[count - 1].length += page->len;
+		return true;
+	}
+	if (count == SHM_FDS_MAX)
+		return false;
+	region->extents.at[count].offset = offset;
+	region->extents.at[count].length = page->len;
+	region->fds.at[region->fds.count++] = fd;
+	return true;
+}
+
+/* Whether the region lies in DPDK's memory, with descriptors behind it. They remain DPDK's. */
+static bool
+find_dpdk_pages(struct shm_region *region)
+{
+	const struct rte_memseg_list *list = rte_mem_virt2memseg_list(region->mr.addr);
+	uintptr_t end = (uintptr_t)region->mr.addr + region->mr.length;
+
+	if (list == NULL || end > (uintptr_t)list->base_va + list->len)
+		return false;
+	region->extents.page_size = list->page_sz;
+	region->base = RTE_PTR_ALIGN_FLOOR(region->mr.addr, list->page_sz);
+	for (uint8_t *at = region->base; (uintptr_t)at < end; at += list->page_sz) {
+		const struct rte_memseg *page = rte_mem_virt2memseg(at, list);
+
+		if (page == NULL || page->addr != at || !add_page(region, page))
+			return false;
+	}
+	return true;
+}
+
+static int
+adopt(struct shm_region *region, struct o2_error *error)
+{
+	uint8_t *page = RTE_PTR_ALIGN_FLOOR(region->mr.addr, (size_t)getpagesize());
+	uintptr_t end;
+
+	if (__builtin_add_overflow((uintptr_t)region->mr.addr, region->mr.length, &end) ||
+	    msync(page, end - (uintptr_t)page, MS_ASYNC) != 0)
+		return error_set(error, -EFAULT, "the %zu bytes at %p are not all mapped",
+		                 region->mr.length, region->mr.addr);
+	region->mr.sink_only = !find_dpdk_pages(region);
+	if (region->mr.sink_only)
+		region->fds.count = 0;
+	return 0;
+}
+
+static bool
+enter(struct shm_region *region, uint32_t flags)
+{
+	struct shm_dev *dev = region->dev;
+	uint32_t index = 0;
+
+	pthread_mutex_lock(&dev->regions_lock);
+	while (index < SHM_REGIONS && dev->regions[index].region != NULL)
+		index++;
+	if (index < SHM_REGIONS) {
+		region->extents.key = ++dev->regions_made * SHM_REGIONS + index;
+		if (flags & FAB_MR_REMOTE_WRITE)
+			region->mr.rkey = (uint32_t)region->extents.key | SHM_RKEY_REGION;
+		dev->regions[index].region = region;
+		atomic_store(&dev->regions[index].rkey, region->mr.rkey);
+	}
+	pthread_mutex_unlock(&dev->regions_lock);
+	return index < SHM_REGIONS;
+}
+
+static void
+free_region(struct shm_region *region)
+{
+	if (region->allocated) {
+		/* Free the pages now, though a stopped peer may keep its mapping for long. */
+		madvise(region->base, region->extents.at[0].length, MADV_REMOVE);
+		munmap(region->base, region->extents.at[0].length);
+		shm_fds_close(&region->fds);
+	}
+	free(region);
+}
+
+int
+shm_mr_create(struct fab_dev *fab_dev, void *addr, size_t length, uint32_t flags,
+              struct fab_mr **result, struct o2_error *error)
+{
+	if (length == 0)
+		return error_set(error, -EINVAL, "a region cannot be empty");
+
+	struct shm_region *region = calloc(1, sizeof(*region));
+
+	if (region == NULL)
+		return error_set(error, -ENOMEM, "no memory to describe a region");
+	region->dev = shm_dev(fab_dev);
+	region->mr = (struct fab_mr){.addr = addr, .length = length};
+
+	int rc = addr == NULL ? allocate(region, error) : adopt(region, error);
+
+	if (rc == 0 && !enter(region, flags))
+		rc = error_set(error, -ENOMEM, "an shm port has room for %u regions", SHM_REGIONS);
+	if (rc != 0) {
+		free_region(region);
+		return rc;
+	}
+	*result = &region->mr;
+	return 0;
+}
+
+void
+shm_mr_destroy(struct fab_mr *mr)
+{
+	struct shm_region *region = container_of(mr, struct shm_region, mr);
+	struct shm_dev *dev = region->dev;
+	struct shm_region_entry *entry = &dev->regions[region->extents.key % SHM_REGIONS];
+
+	atomic_store(&entry->rkey, 0);
+	while (atomic_load(&entry->writers) != 0)
+		sched_yield();
+	pthread_mutex_lock(&dev->regions_lock);
+	entry->region = NULL;
+	pthread_mutex_unlock(&dev->regions_lock);
+	if (!mr->sink_only) {
+		atomic_store(&dev->regions_died, true);
+		eventfd_write(dev->kick_fd, 1);
+	}
+	free_region(region);
+}

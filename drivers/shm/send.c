@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Putting messages and writes into the peer's inbox. */
+#include <errno.h>
+
+#include "shm.h"
+
+/* Posting on a closed connection is what fails the QP, as it would on a device. */
+static void
+refuse(struct shm_qp *qp)
+{
+	qp->refused = true;
+	shm_heat(qp);
+}
+
+static void
+read_send_limit(struct shm_qp *qp)
+{
+	qp->send_limit = atomic_load_explicit(&qp->peer.inbox->posted, memory_order_acquire);
+}
+
+/* Look for newly posted buffers. If there are none, have the peer ring when there are. */
+static __rte_noinline bool
+find_buffers(struct shm_qp *qp)
+{
+	if (!atomic_load_explicit(&qp->linked, memory_order_acquire))
+		return false;
+	read_send_limit(qp);
+	qp->starved = qp->sent == qp->send_limit;
+	if (!qp->starved)
+		return true;
+
+	_Atomic uint64_t *wanted = &qp->peer.inbox->wanted;
+
+	if (atomic_load_explicit(wanted, memory_order_relaxed) != qp->sent + 1) {
+		atomic_store_explicit(wanted, qp->sent + 1, memory_order_release);
+		shm_ring(&qp->peer);
+	}
+	return false;
+}
+
+static inline struct shm_buffer *
+peer_buffer(const struct shm_qp *qp, uint64_t position)
+{
+	return shm_buffer(&qp->peer, *shm_ring_at(&qp->peer, position));
+}
+
+void *
+shm_send_begin(struct fab_qp *fab_qp, uint32_t max_length __rte_unused)
+{
+	struct shm_qp *qp = shm_qp(fab_qp);
+
+	if (unlikely(shm_closed(qp))) {
+		refuse(qp);
+		return NULL;
+	}
+	if (unlikely(qp->sent == qp->send_limit) && !find_buffers(qp))
+		return NULL;
+	qp->filling = peer_buffer(qp, qp->sent);
+	return qp->filling->data;
+}
+
+void
+shm_send_end(struct fab_qp *fab_qp, uint32_t length)
+{
+	struct shm_qp *qp = shm_qp(fab_qp);
+	uint64_t stamp = ++qp->sent << SHM_STAMP_SHIFT | qp->stamp_flags | length;
+
+	atomic_store_explicit(&qp->filling->stamp, stamp, memory_order_release);
+	qp->stamp_flags = 0;
+	qp->operations++;
+}
+
+int
+shm_write(struct fab_qp *fab_qp, const struct fab_mr *mr, const void *source, uint32_t length,
+          uint64_t remote_addr, uint32_t rkey)
+{
+	struct shm_qp *qp = shm_qp(fab_qp);
+	const struct shm_region *region = container_of(mr, const struct shm_region, mr);
+	uint32_t index = qp->writes_posted % SHM_WRITES;
+
+	if (unlikely(shm_closed(qp))) {
+		refuse(qp);
+		return -EAGAIN;
+	}
+	if (unlikely(qp->writes_posted - qp->writes_done == SHM_WRITES ||
+	             !atomic_load_explicit(&qp->linked, memory_order_acquire)))
+		return -EAGAIN;
+
+	struct shm_write *write = &qp->peer.inbox->writes[index];
+
+	write->before = qp->sent;
+	write->region = region->extents.key;
+	write->offset = (uintptr_t)source - (uintptr_t)region->base;
+	write->remote_addr = remote_addr;
+	write->rkey = rkey;
+	write->length = length;
+	atomic_store_explicit(&write->stamp, ++qp->writes_posted, memory_order_release);
+	qp->write_numbers[index] = ++qp->operations;
+	qp->stamp_flags = SHM_STAMP_AFTER_WRITE;
+	return 0;
+}
+
+void
+shm_flush(struct fab_qp *fab_qp)
+{
+	struct shm_qp *qp = shm_qp(fab_qp);
+
+	qp->flushed = qp->operations;
+	qp->idle_polls = 0;
+	if (unlikely(!qp->hot))
+		shm_heat(qp);
+	if (likely(atomic_load_explicit(&qp->linked, memory_order_acquire)))
+		shm_ring(&qp->peer);
+}
+
+/* With nothing to send, give back the buffers that we were offered if any is from the pool. */
+void
+shm_refund(struct shm_qp *qp)
+{
+	bool pooled = false;
+
+	if (!atomic_load_explicit(&qp->linked, memory_order_acquire) ||
+	    qp->peer.shape.pooled == 0 || shm_closed(qp) || qp->starved)
+		return;
+	read_send_limit(qp);
+	for (uint64_t position = qp->sent; position < qp->send_limit; position++)
+		pooled |= *shm_ring_at(&qp->peer, position) >= qp->peer.shape.own;
+	if (!pooled)
+		return;
+
+	uint64_t count = qp->send_limit - qp->sent;
+
+	atomic_store_explicit(&peer_buffer(qp, qp->sent)->stamp,
+	                      (qp->sent + 1) << SHM_STAMP_SHIFT | SHM_STAMP_REFUND | count,
+	                      memory_order_release);
+	qp->sent += count;
+	shm_ring(&qp->peer);
+}
