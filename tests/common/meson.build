@@ -12,3 +12,10 @@ test_common = declare_dependency(
     include_directories: test_includes,
     dependencies: [o2pmd_internal, cmocka],
 )
+
+# For tests that read captures, or anything else in tests/data.
+recording_dep = declare_dependency(
+    sources: files('recording.c'),
+    compile_args: '-DTEST_DATA="@0@"'.format(meson.project_source_root() / 'tests/data'),
+    dependencies: [test_common, dependency('libpcap')],
+)
