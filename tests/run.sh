@@ -76,11 +76,13 @@ tier_coverage() {
 	configure "$build-coverage" -Db_coverage=true -Doptimization=1 -Dchecks=true \
 		-Dwerror=false -Dc_args=-fprofile-update=atomic && build_all "$build-coverage" || return
 	find "$build-coverage" -name '*.gcda' -delete
-	for name in unit sim shm mlx5 guest interop fuzz; do
+	for name in unit sim shm mlx5 guest interop; do
 		suite "$build-coverage" "$name" --timeout-multiplier 5
 	done
-	check "line coverage" tests/harness/coverage.py "$build-coverage"
-	tail -n 1 "$build-coverage/coverage.txt"
+	check "line coverage" gcovr -j "$cpus" --filter lib/ --filter drivers/ --fail-under-line 90 \
+		--output "$build-coverage/coverage.txt" "$build-coverage"
+	grep ^TOTAL "$build-coverage/coverage.txt"
+	echo "The lines that no test reached are in $build-coverage/coverage.txt"
 }
 
 run_tier() {

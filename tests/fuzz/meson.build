@@ -8,6 +8,8 @@ fuzz_targets = {
     'nid': 100000,
     'o2ib': 300000,
     'pack': 200000,
+    'ping': 100000,
+    'selftest': 100000,
 }
 foreach name, runs: fuzz_targets
     target = executable('fuzz-' + name, name + '.c', dependencies: o2pmd_internal,

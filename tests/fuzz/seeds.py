@@ -8,6 +8,7 @@ import sys
 TOP = pathlib.Path(__file__).resolve().parents[2]
 O2IB_NET = 5 << 48
 PORT_NID, PEER_NID = O2IB_NET | 0xc0000201, O2IB_NET | 0xc0000202
+PORT_INCARNATION = 7
 ACK, PUT, GET, REPLY = range(4)
 ORDERS = "<>"
 
@@ -19,9 +20,9 @@ def lnet(kind, payload=0, portal=10, match_bits=1):
                        match_bits) + rest
 
 
-def message(order, kind, body=b"", credits=1):
+def message(order, kind, body=b"", credits=0):
     return struct.pack(order + "IHBBIIQQQQ", 0x0be91b91, 0x12, kind, credits, 48 + len(body), 0,
-                       PEER_NID, 1, PORT_NID, 0) + body
+                       PEER_NID, 1, PORT_NID, 0 if kind == 0xc0 else PORT_INCARNATION) + body
 
 
 def connects(order):
@@ -55,8 +56,76 @@ def pack():
         return struct.pack("<QQHBBI", 1, 8, length, 10, kind, 0) + handle + bytes(length)
 
     bodies = {0xe0: record(0, 8) + record(1, 16) + record(2, 0), 0xe1: record(3, 0) + record(4, 8)}
-    return [struct.pack("<IHBB", 0x6b70326f, 8 + len(body), kind, 1) + body
+    return [struct.pack("<IHBB", 0x6b70326f, 8 + len(body), kind, 0) + body
             for kind, body in bodies.items()]
+
+
+def ping():
+    return [struct.pack(order + "IIII" + "QII" * 2, 0x70696e67, 0x1e, 12345, 2, 9 << 48, 1, 0,
+                        PEER_NID, 0x15aac0de, 0) for order in ORDERS]
+
+
+def rpcs(order):
+    """Selftest requests, by service: the type, then the layout and values of the body."""
+    session = (PEER_NID, 1)
+    requests = {
+        1: (0, "QQI", *session, 1),
+        0: (10, "QQI", *session, 0),
+        4: (8, "QQQQIIIBBIHHII", 2, *session, 1, 11, 2, 1, 1, 0, 1, 2, 3, 4096, 0),
+        3: (4, "QQQIII", *session, 1, 1, 0, 0),
+        5: (6, "QQI", *session, 0),
+        11: (12, "QIII", 2, 2, 4096, 3),
+        12: (14, "IIQQ", 0xbabeface, 1, 0, 0),
+        2: (2, "QQ", *session),
+    }
+    return {service: struct.pack(f"{order}IIIQIQ{layout}", 0xeeb0f00d, 1, kind, 0, 1, 1,
+                                 *values).ljust(160, b"\0")
+            for service, (kind, layout, *values) in requests.items()}
+
+
+def selftest():
+    return [seed for order in ORDERS for seed in rpcs(order).values()]
+
+
+def private_data():
+    rejects = [struct.pack(order + "IHBBQHHI", 0x0be91b91, 0x12, reason, 0, 1, 4, 16, 4096)
+               for order in ORDERS for reason in range(1, 10)]
+    return rejects + connects("<") + connects(">")
+
+
+def port():
+    """Scripts, in the form that port.c describes."""
+    dials, answers, sends, echoes, writes, hangs_up, puts, gets, pings, _, _, waits = range(12)
+
+    def line(action, argument=0, value=0):
+        data = value if isinstance(value, bytes) else b""
+        return struct.pack("=BBH", action, argument, len(data) if data else value) + data
+
+    def echo(kind, body):
+        return line(echoes, 0, message("<", kind, body))
+
+    cookie, sink = bytes(8), struct.pack("<IIIQ", 0, 1, 8192, 0)
+    landed = line(writes, 0, 8192)
+    done = cookie + struct.pack("<i", 8192)
+    plain = [
+        line(puts, 1, 8192) + echo(0xd4, cookie * 2 + sink) + echo(0xd1, lnet(ACK)),
+        line(gets, 0, 8192) + landed + echo(0xd7, done),
+        line(gets, 0, 8) + echo(0xd1, lnet(REPLY, 8) + bytes(8)),
+        line(pings) + echo(0xd1, lnet(REPLY, 48) + ping()[0]),
+        echo(0xd2, lnet(PUT, 8192) + cookie) + landed + echo(0xd5, done),
+        echo(0xd6, lnet(GET) + cookie + sink) + line(hangs_up) + line(waits, 0, 6000),
+        b"".join(line(sends, 0, message("<", 0xd1, lnet(PUT, 160, 51 - (service > 10), service) +
+                                        rpc)) for service, rpc in rpcs("<").items()),
+        *(line(sends, 0, seed) for seed in traffic("<")),
+    ]
+    packed = [line(gets, 0, 8) + line(puts, 1, 8) + line(echoes, 0, seed) for seed in pack()]
+    request, packing_request, accept, packing_accept = connects("<")
+    return [bytes([options]) + opening + script for options, opening, scripts in (
+        (0, line(dials, 0, request), plain),
+        (1, line(answers, 1, accept) + line(puts), plain[:6]),
+        (2, line(dials, 0, packing_request), plain[:2] + packed),
+        (0, line(answers, 1, packing_accept) + line(puts), packed),
+    ) for script in scripts]
 
 
 def nid():
