@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# A boot takes ten seconds, so tests share one. To add a test, put a script in jobs/, name it
+# here, and add the programs that it runs to guest_programs. See run.
+guest_run = find_program('run')
+guest_programs = []
+guest_jobs = files(
+    'jobs/rig.sh',
+)
+
+test('guest', guest_run, args: guest_jobs, env: test_env, depends: guest_programs,
+    suite: 'guest', timeout: 900)
