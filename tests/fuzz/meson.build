@@ -5,6 +5,7 @@ endif
 
 # Each target, and its runs in the brief form. A count, not a time, makes that repeatable.
 fuzz_targets = {
+    'config': 3000,
     'nid': 100000,
     'o2ib': 300000,
     'pack': 200000,
