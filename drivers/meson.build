@@ -1,3 +1,4 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lib_sources += files('registry.c')
 subdir('shm')
+subdir('verbs')

@@ -1,0 +1,315 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The ledger's less frequent entries. All of it runs on the CQ's thread. */
+#include "ledger.h"
+
+#include <sys/eventfd.h>
+
+#define POST_BATCH 64
+
+static void
+add_chore(struct verbs_cq *cq, unsigned int chore)
+{
+	atomic_fetch_or_explicit(&cq->chores, chore, memory_order_relaxed);
+}
+
+static bool
+is_due(const struct verbs_qp *qp, const struct verbs_loan *loan)
+{
+	return loan != NULL && (int32_t)(qp->done - loan->due) >= 0;
+}
+
+/* The buffer used last is the warmest. The window used first has the oldest keys. */
+void
+verbs_loans_settle(struct verbs_qp *qp)
+{
+	struct verbs_cq *cq = qp->cq;
+	struct verbs_loan *loan;
+
+	while (is_due(qp, loan = TAILQ_FIRST(&qp->sending))) {
+		TAILQ_REMOVE(&qp->sending, loan, link);
+		TAILQ_INSERT_HEAD(&cq->free_buffers, loan, link);
+		cq->free_buffer_count++;
+		qp->buffers_held--;
+	}
+	while (is_due(qp, loan = TAILQ_FIRST(&qp->revoking))) {
+		TAILQ_REMOVE(&qp->revoking, loan, link);
+		/* A destroyed QP leaves a gap if its window could not be replaced. */
+		if (loan->window != NULL)
+			TAILQ_INSERT_TAIL(&cq->free_windows, loan, link);
+	}
+}
+
+static void
+post_idle_buffers(struct verbs_cq *cq, struct verbs_qp *qp)
+{
+	struct verbs_receives *receives = qp != NULL ? &qp->own : &cq->shared;
+	uint32_t ids[POST_BATCH];
+	unsigned int count = 0;
+
+	for (uint32_t id = 0; id < receives->count; id++) {
+		if (receives->states[id] == VERBS_BUFFER_IDLE) {
+			receives->states[id] = VERBS_BUFFER_POSTED;
+			ids[count++] = id;
+		}
+		if (count == POST_BATCH || (count > 0 && id == receives->count - 1)) {
+			cq->datapath->post_receives(cq, qp, ids, count);
+			count = 0;
+		}
+	}
+}
+
+static void
+refill_shared(struct verbs_cq *cq)
+{
+	const unsigned int mine = VERBS_CHORE_RESTART | VERBS_CHORE_REFILL;
+	unsigned int chores = atomic_fetch_and(&cq->chores, ~mine);
+
+	if (chores & VERBS_CHORE_RESTART)
+		for (uint32_t id = 0; id < cq->shared.count; id++)
+			if (cq->shared.states[id] == VERBS_BUFFER_POSTED)
+				cq->shared.states[id] = VERBS_BUFFER_IDLE;
+	if (chores & mine)
+		post_idle_buffers(cq, NULL);
+}
+
+void
+verbs_recv_release(struct fab_qp *base, const uint32_t *ids, unsigned int count)
+{
+	struct verbs_qp *qp = verbs_qp_of(base);
+	struct verbs_cq *cq = qp->cq;
+	uint8_t *states = qp->receives->states;
+	bool shared = qp->receives != &qp->own;
+	/* The device may be suspended under a reclaimed QP, so the next poll posts its buffers. */
+	bool posts = shared ? qp->state != VERBS_QP_RECLAIMED : qp->state == VERBS_QP_LIVE;
+
+	for (unsigned int i = 0; i < count; i++)
+		states[ids[i]] = posts ? VERBS_BUFFER_POSTED : VERBS_BUFFER_IDLE;
+	if (likely(posts && count > 0))
+		cq->datapath->post_receives(cq, shared ? NULL : qp, ids, count);
+	else if (shared)
+		add_chore(cq, VERBS_CHORE_REFILL);
+}
+
+void
+verbs_shared_recycle(struct verbs_cq *cq, uint32_t id)
+{
+	if (id < cq->shared.count && cq->shared.states[id] == VERBS_BUFFER_POSTED)
+		cq->datapath->post_receives(cq, NULL, &id, 1);
+}
+
+void
+verbs_recv_drop(struct verbs_cq *cq, struct verbs_qp *qp, uint32_t id)
+{
+	if (qp == NULL || qp->state < VERBS_QP_SILENT)
+		cq->base.stray++;
+	verbs_shared_recycle(cq, id);
+}
+
+static int
+errno_of(enum ibv_wc_status status)
+{
+	switch (status) {
+	case IBV_WC_WR_FLUSH_ERR:
+		return -ECANCELED;
+	case IBV_WC_RETRY_EXC_ERR:
+	case IBV_WC_RESP_TIMEOUT_ERR:
+		return -ETIMEDOUT;
+	case IBV_WC_RNR_RETRY_EXC_ERR:
+		return -ENOBUFS;
+	case IBV_WC_REM_ACCESS_ERR:
+	case IBV_WC_LOC_ACCESS_ERR:
+		return -EACCES;
+	case IBV_WC_LOC_LEN_ERR:
+		return -EMSGSIZE;
+	case IBV_WC_REM_INV_REQ_ERR:
+	case IBV_WC_BAD_RESP_ERR:
+		return -EPROTO;
+	default:
+		return -EIO;
+	}
+}
+
+static void
+stop_posting(struct verbs_qp *qp)
+{
+	qp->state = VERBS_QP_FAILED;
+	qp->send_room = 0;
+}
+
+unsigned int
+verbs_on_error(struct verbs_cq *cq, struct verbs_qp *qp, enum ibv_wc_status status,
+               struct fab_wc *wc)
+{
+	if (qp == NULL) {
+		cq->base.stray++;
+		return 0;
+	}
+	/* A flush may come ahead of its cause. One flush says all that the others would. */
+	if (qp->state >= VERBS_QP_SILENT ||
+	    (qp->state == VERBS_QP_FAILED && status == IBV_WC_WR_FLUSH_ERR))
+		return 0;
+	stop_posting(qp);
+	*wc = (struct fab_wc){.type = FAB_WC_ERROR, .tag = qp->base.tag};
+	wc->status = errno_of(status);
+	return 1;
+}
+
+void
+verbs_qp_fail(struct verbs_qp *qp, int status)
+{
+	if (qp->state >= VERBS_QP_SILENT)
+		return;
+	if (qp->state == VERBS_QP_LIVE)
+		qp->status = status;
+	stop_posting(qp);
+	qp->passed_at = qp->ring->progress + qp->ring->size;
+	if (!qp->is_ending)
+		TAILQ_INSERT_TAIL(&qp->cq->ending, qp, ending_link);
+	qp->is_ending = true;
+	add_chore(qp->cq, VERBS_CHORE_ENDINGS);
+}
+
+static void
+leave_ending(struct verbs_qp *qp)
+{
+	if (qp->is_ending)
+		TAILQ_REMOVE(&qp->cq->ending, qp, ending_link);
+	qp->is_ending = false;
+}
+
+static void
+collect_stopped(struct verbs_cq *cq)
+{
+	struct verbs_qp *qp = atomic_exchange(&cq->stopped, NULL);
+
+	for (; qp != NULL; qp = qp->next_stopped) {
+		qp->drains = true;
+		verbs_qp_fail(qp, -ECANCELED);
+	}
+}
+
+/*
+ * A QP that the control thread has put in error completes nothing more with success. It is drained
+ * once the ring is past that moment: no marker is needed, which some devices would never flush.
+ */
+static unsigned int
+report_endings(struct verbs_cq *cq, struct fab_wc *wcs, unsigned int count)
+{
+	struct verbs_qp *qp, *next;
+	unsigned int stored = 0;
+
+	for (qp = TAILQ_FIRST(&cq->ending); qp != NULL && stored < count; qp = next) {
+		struct fab_wc wc = {
+			.type = FAB_WC_ERROR, .tag = qp->base.tag, .status = qp->status};
+
+		next = TAILQ_NEXT(qp, ending_link);
+		if (qp->ring->progress < qp->passed_at)
+			continue;
+		if (qp->status != 0) {
+			wcs[stored++] = wc;
+			qp->status = 0;
+		} else if (qp->drains) {
+			wc.type = FAB_WC_DRAINED;
+			wcs[stored++] = wc;
+			qp->state = VERBS_QP_SILENT;
+		}
+		if (!qp->drains || qp->state == VERBS_QP_SILENT)
+			leave_ending(qp);
+	}
+	return stored;
+}
+
+unsigned int
+verbs_cq_do_chores(struct verbs_cq *cq, struct fab_wc *wcs, unsigned int count)
+{
+	unsigned int stored;
+
+	refill_shared(cq);
+	atomic_fetch_and(&cq->chores, ~VERBS_CHORE_ENDINGS);
+	collect_stopped(cq);
+	stored = report_endings(cq, wcs, count);
+	if (!TAILQ_EMPTY(&cq->ending))
+		add_chore(cq, VERBS_CHORE_ENDINGS);
+	return stored;
+}
+
+bool
+verbs_cq_arm(struct fab_cq *base)
+{
+	struct verbs_cq *cq = verbs_cq_of(base);
+	struct ibv_cq *woken;
+	eventfd_t wakes;
+	void *ring;
+
+	eventfd_read(cq->wake, &wakes);
+	while (ibv_get_cq_event(cq->channel, &woken, &ring) == 0) {
+		ibv_ack_cq_events(woken, 1);
+		((struct verbs_ring *)ring)->events++;
+	}
+	for (uint32_t i = 0; i < cq->rings_polled; i++)
+		if (cq->datapath->ring_arm(cq->rings[i]) != 0)
+			return false;
+	return atomic_load(&cq->chores) == 0;
+}
+
+void
+verbs_qp_attach(struct fab_qp *base)
+{
+	struct verbs_qp *qp = verbs_qp_of(base);
+	struct verbs_cq *cq = qp->cq;
+	struct verbs_qp **bucket = &cq->by_number[qp->number % VERBS_QP_BUCKETS];
+
+	qp->next_by_number = *bucket;
+	*bucket = qp;
+	cq->rings_polled = RTE_MAX(cq->rings_polled, qp->ring->index + 1);
+	atomic_store(&qp->attached, true);
+	refill_shared(cq);
+	post_idle_buffers(cq, qp);
+}
+
+void
+verbs_qp_detach(struct fab_qp *base)
+{
+	struct verbs_qp *qp = verbs_qp_of(base);
+
+	stop_posting(qp);
+	qp->state = VERBS_QP_SILENT;
+	leave_ending(qp);
+}
+
+static void
+end_all_loans(struct verbs_qp *qp)
+{
+	struct verbs_loan *loan;
+
+	TAILQ_FOREACH(loan, &qp->bound, link)
+		loan->due = qp->posted;
+	TAILQ_CONCAT(&qp->revoking, &qp->bound, link);
+	qp->done = qp->posted;
+	verbs_loans_settle(qp);
+}
+
+bool
+verbs_qp_reclaim(struct fab_qp *base)
+{
+	struct verbs_qp *qp = verbs_qp_of(base);
+	struct verbs_qp **place = &qp->cq->by_number[qp->number % VERBS_QP_BUCKETS];
+
+	if (qp->state == VERBS_QP_RECLAIMED)
+		return true;
+	if (!qp->reclaiming) {
+		qp->reclaiming = true;
+		qp->passed_at = qp->ring->progress + qp->ring->size;
+		/* It must not be freed while it is on that stack. */
+		collect_stopped(qp->cq);
+	}
+	if (qp->ring->progress < qp->passed_at)
+		return false;
+
+	end_all_loans(qp);
+	while (*place != qp)
+		place = &(*place)->next_by_number;
+	*place = qp->next_by_number;
+	qp->state = VERBS_QP_RECLAIMED;
+	return true;
+}

@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The books that a CQ's thread keeps, whichever data path posts and polls: send-queue room, loans
+ * of buffers and windows, receive buffers, and how a QP ends.
+ */
+#ifndef O2_VERBS_LEDGER_H
+#define O2_VERBS_LEDGER_H
+
+#include <errno.h>
+
+#include <rte_branch_prediction.h>
+#include <rte_common.h>
+
+#include "verbs.h"
+
+/* Burst operations that a data path can use as they are. */
+bool verbs_cq_arm(struct fab_cq *base);
+void verbs_qp_attach(struct fab_qp *base);
+void verbs_qp_detach(struct fab_qp *base);
+bool verbs_qp_reclaim(struct fab_qp *base);
+void verbs_recv_release(struct fab_qp *base, const uint32_t *ids, unsigned int count);
+
+/* Posting failed: take no more work, and have a later poll report it. */
+void verbs_qp_fail(struct verbs_qp *qp, int status);
+
+/*
+ * An error completion, for qp or for no known QP (NULL). Like verbs_on_sent() and verbs_on_recv(),
+ * it returns how many completions it stored: 0 or 1.
+ */
+unsigned int verbs_on_error(struct verbs_cq *cq, struct verbs_qp *qp, enum ibv_wc_status status,
+                            struct fab_wc *wc);
+
+/* A shared buffer completed, with an error or for no QP that wants it: post it again. */
+void verbs_shared_recycle(struct verbs_cq *cq, uint32_t id);
+
+/* The slow halves of the inline functions below. */
+void verbs_loans_settle(struct verbs_qp *qp);
+void verbs_recv_drop(struct verbs_cq *cq, struct verbs_qp *qp, uint32_t id);
+unsigned int verbs_cq_do_chores(struct verbs_cq *cq, struct fab_wc *wcs, unsigned int count);
+
+static inline bool
+verbs_qp_has_room(const struct verbs_qp *qp)
+{
+	return qp->posted - qp->done < qp->send_room;
+}
+
+/* NULL if no attached QP has that number. Detached ones are found until they are reclaimed. */
+static inline struct verbs_qp *
+verbs_qp_find(const struct verbs_cq *cq, uint32_t number)
+{
+	struct verbs_qp *qp = cq->by_number[number % VERBS_QP_BUCKETS];
+
+	while (qp != NULL && unlikely(qp->number != number))
+		qp = qp->next_by_number;
+	return qp;
+}
+
+/*
+ * Lend a buffer of send_region until the QP's next operation completes, or return NULL. A QP gets
+ * at most four for each one left, so a stalled peer cannot empty the pool.
+ */
+static inline uint8_t *
+verbs_buffer_take(struct verbs_qp *qp)
+{
+	struct verbs_cq *cq = qp->cq;
+	struct verbs_loan *loan = TAILQ_FIRST(&cq->free_buffers);
+
+	if (unlikely(qp->buffers_held >= 4 * cq->free_buffer_count))
+		return NULL;
+	TAILQ_REMOVE(&cq->free_buffers, loan, link);
+	TAILQ_INSERT_TAIL(&qp->sending, loan, link);
+	cq->free_buffer_count--;
+	qp->buffers_held++;
+	loan->due = qp->posted + 1;
+	return loan->buffer;
+}
+
+/*
+ * Lend a window and fill in its next key, or return NULL. The window's own rkey is the previous
+ * key, which is how a bind names it.
+ */
+static inline struct ibv_mw *
+verbs_window_take(struct verbs_qp *qp, void *sink, struct fab_key *key)
+{
+	struct verbs_cq *cq = qp->cq;
+	struct verbs_loan *loan = TAILQ_FIRST(&cq->free_windows);
+
+	if (unlikely(loan == NULL))
+		return NULL;
+	TAILQ_REMOVE(&cq->free_windows, loan, link);
+	TAILQ_INSERT_TAIL(&qp->bound, loan, link);
+	loan->window->rkey = loan->rkey;
+	loan->rkey = ibv_inc_rkey(loan->rkey);
+	key->addr = (uintptr_t)sink;
+	key->rkey = loan->rkey;
+	key->id = loan - cq->windows;
+	return loan->window;
+}
+
+/* The QP's next operation revokes this key. */
+static inline void
+verbs_window_return(struct verbs_qp *qp, const struct fab_key *key)
+{
+	struct verbs_loan *loan = &qp->cq->windows[key->id];
+
+	TAILQ_REMOVE(&qp->bound, loan, link);
+	TAILQ_INSERT_TAIL(&qp->revoking, loan, link);
+	loan->due = qp->posted + 1;
+}
+
+static inline uint8_t *
+verbs_receive_buffer(const struct verbs_receives *receives, uint32_t id)
+{
+	return receives->region.addr + (size_t)id * FAB_MESSAGE_MAX;
+}
+
+/* Operations up to done have completed on qp, which may be NULL. */
+static inline unsigned int
+verbs_on_sent(struct verbs_cq *cq, struct verbs_qp *qp, uint32_t done, struct fab_wc *wc)
+{
+	if (unlikely(qp == NULL || done - qp->done - 1 >= qp->posted - qp->done)) {
+		cq->base.stray++;
+		return 0;
+	}
+	/* The control thread may be walking a silent QP's loans. */
+	if (unlikely(qp->state >= VERBS_QP_SILENT))
+		return 0;
+	qp->done = done;
+	if (!TAILQ_EMPTY(&qp->sending) || !TAILQ_EMPTY(&qp->revoking))
+		verbs_loans_settle(qp);
+	wc->type = FAB_WC_SENT;
+	wc->tag = qp->base.tag;
+	wc->done = done;
+	return 1;
+}
+
+/* A message is in buffer id of qp, which may be NULL. */
+static inline unsigned int
+verbs_on_recv(struct verbs_cq *cq, struct verbs_qp *qp, uint32_t id, uint32_t length,
+              struct fab_wc *wc)
+{
+	if (unlikely(qp == NULL || qp->state >= VERBS_QP_SILENT || id >= qp->receives->count ||
+	             qp->receives->states[id] != VERBS_BUFFER_POSTED)) {
+		verbs_recv_drop(cq, qp, id);
+		return 0;
+	}
+	qp->receives->states[id] = VERBS_BUFFER_HELD;
+	wc->type = FAB_WC_RECV;
+	wc->tag = qp->base.tag;
+	wc->buffer = verbs_receive_buffer(qp->receives, id);
+	wc->id = id;
+	wc->length = length;
+	return 1;
+}
+
+/*
+ * Whatever was in a ring at some moment is gone once the ring has been found empty, or has given a
+ * ringful. So progress counts entries, and an empty ring as a ringful.
+ */
+static inline void
+verbs_ring_polled(struct verbs_ring *ring, unsigned int consumed, bool emptied)
+{
+	ring->progress += emptied ? ring->size : consumed;
+}
+
+/*
+ * Polls until the ring is empty or count completions are stored, and calls verbs_ring_polled().
+ * Returns how many it stored, or a negative errno value.
+ */
+typedef int verbs_ring_poll_fn(struct verbs_ring *ring, struct fab_wc *wcs, unsigned int count);
+
+/* cq_poll, given how to poll one ring. Rings take turns at going first. */
+static __rte_always_inline int
+verbs_cq_poll(struct verbs_cq *cq, struct fab_wc *wcs, unsigned int count,
+              verbs_ring_poll_fn *ring_poll)
+{
+	unsigned int stored = 0;
+
+	if (unlikely(atomic_load_explicit(&cq->chores, memory_order_relaxed) != 0))
+		stored = verbs_cq_do_chores(cq, wcs, count);
+	for (unsigned int left = cq->rings_polled; left > 0 && stored < count; left--) {
+		int polled = ring_poll(cq->rings[cq->next_ring], wcs + stored, count - stored);
+
+		if (++cq->next_ring == cq->rings_polled)
+			cq->next_ring = 0;
+		if (unlikely(polled < 0))
+			return stored > 0 ? (int)stored : polled;
+		stored += polled;
+	}
+	return stored;
+}
+
+#endif /* O2_VERBS_LEDGER_H */

@@ -1,0 +1,242 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The objects of the verbs control path, and the hooks by which a data path plugs into it.
+ *
+ * The control path creates, connects and destroys; it never posts or polls. The ledger (ledger.h)
+ * keeps a CQ thread's books. A data path adds the posting and polling: burst.c by libibverbs, and
+ * drivers/mlx5 directly.
+ */
+#ifndef O2_VERBS_H
+#define O2_VERBS_H
+
+#include <infiniband/verbs.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+#include "common/log.h"
+#include "fabric/fabric.h"
+
+/* The inline size that we ask for: on mlx5, the most that fits in the WQE that a bind needs. */
+#define VERBS_INLINE_MAX 220U
+#define VERBS_RINGS_MAX 256U
+#define VERBS_QP_BUCKETS 4096U
+
+struct verbs_cq;
+struct verbs_qp;
+struct verbs_ring;
+
+/* Every hook but post_receives and ring_arm may be NULL. Those two run on the CQ's thread. */
+struct verbs_datapath {
+	const struct fab_burst_ops *burst;
+	/* The data path's own structs, which start with ours. They are zeroed and cache-aligned. */
+	size_t cq_size, ring_size, qp_size;
+
+	bool (*supports)(struct ibv_device *device);
+	/* The SRQ exists, and no ring yet. It may replace qp_pd. Also called on resume. */
+	int (*cq_start)(struct verbs_cq *cq);
+	/* QPs and rings are gone, the SRQ not yet. Called once for each cq_start that succeeded. */
+	void (*cq_stop)(struct verbs_cq *cq);
+	int (*ring_start)(struct verbs_ring *ring);
+	/* The QP exists, in the INIT state. It may lower send_room and inline_max. */
+	int (*qp_start)(struct verbs_qp *qp);
+	/* Before it is freed, whether or not qp_start ran. */
+	void (*qp_free)(struct verbs_qp *qp);
+
+	/* Post at least one buffer to the QP's own queue or, if qp is NULL, to the shared one. */
+	void (*post_receives)(struct verbs_cq *cq, struct verbs_qp *qp, const uint32_t *ids,
+	                      unsigned int count);
+	/* Ask for a completion event. The ledger has read and counted the earlier ones. */
+	int (*ring_arm)(struct verbs_ring *ring);
+};
+
+/* Pages of our own, or the application's, and their registration while there is a device. */
+struct verbs_region {
+	uint8_t *addr;
+	size_t length;
+	struct ibv_mr *mr;
+	uint32_t lkey;
+};
+
+struct verbs_mr {
+	struct fab_mr base;
+	struct verbs_region region;
+	struct verbs_dev *dev;
+	LIST_ENTRY(verbs_mr) link;
+	int access;
+	bool owns_pages;
+};
+
+struct verbs_dev {
+	struct fab_dev base;
+	const struct verbs_datapath *datapath;
+	struct fab_dev_conf conf;
+
+	/* Not librdmacm's context: all ports of a process would share its async events. */
+	struct ibv_context *context;
+	struct ibv_pd *pd;
+	struct ibv_device_attr limits;
+	uint8_t port;
+	bool soft_roce;
+
+	struct rdma_event_channel *channel;
+	struct rdma_cm_id *anchor; /* bound to our address, to hear what becomes of the device */
+	struct rdma_cm_id *listener;
+	int address_watch; /* a routing socket, or -1 */
+	int wake;          /* an eventfd, for the link event that follows a resume */
+	bool listens;
+	bool lost; /* FAB_EV_DEVICE_LOST has been reported */
+	bool link_news;
+	struct log_limit log_limit;
+
+	LIST_HEAD(, verbs_cq) cqs;
+	pthread_mutex_t regions_lock; /* guards mrs, and pd against suspend and resume */
+	LIST_HEAD(, verbs_mr) mrs;
+};
+
+/* A send buffer or a memory window, which a CQ lends to one QP at a time. */
+struct verbs_loan {
+	TAILQ_ENTRY(verbs_loan) link;
+	uint32_t due;  /* the operation whose completion ends the loan */
+	uint32_t rkey; /* a window's latest */
+	union {
+		uint8_t *buffer;
+		struct ibv_mw *window;
+	};
+};
+TAILQ_HEAD(verbs_loans, verbs_loan);
+
+enum verbs_buffer_state {
+	VERBS_BUFFER_IDLE,
+	VERBS_BUFFER_POSTED,
+	VERBS_BUFFER_HELD, /* by the caller */
+};
+
+/* The buffers of a receive queue. A buffer's id is its index. */
+struct verbs_receives {
+	struct verbs_region region;
+	uint8_t *states; /* enum verbs_buffer_state */
+	uint32_t count;
+};
+
+/* A hardware CQ. When its room is all reserved, the fab_cq gets another. */
+struct verbs_ring {
+	struct verbs_cq *cq;
+	struct ibv_cq *ibv;
+	uint64_t progress; /* see verbs_ring_polled() */
+	uint32_t events;   /* completion events read so far */
+	uint32_t size;
+	uint32_t room; /* the control thread's: entries that no QP has reserved */
+	uint32_t index;
+};
+
+/* Bits of verbs_cq.chores: rare work, which costs a poll one load to rule out. */
+#define VERBS_CHORE_RESTART (1U << 0) /* the shared receive queue is new and empty */
+#define VERBS_CHORE_REFILL (1U << 1)  /* it has idle buffers */
+#define VERBS_CHORE_ENDINGS (1U << 2) /* stopped or ending is not empty */
+
+struct verbs_cq {
+	struct fab_cq base;
+	const struct verbs_datapath *datapath;
+	atomic_uint chores;
+	uint32_t rings_polled; /* those that a QP has been attached to */
+	uint32_t next_ring;
+	uint32_t free_buffer_count;
+	struct verbs_loans free_buffers;
+	struct verbs_loans free_windows;
+	struct verbs_region send_region;
+	struct verbs_loan *buffers;
+	struct verbs_loan *windows; /* a key's id is its index here */
+	struct ibv_srq *srq;
+	struct verbs_receives shared;
+	_Atomic(struct verbs_qp *) stopped; /* a stack, pushed by the control thread */
+	TAILQ_HEAD(, verbs_qp) ending;      /* QPs whose failure is still to be reported */
+
+	/* The control thread's. */
+	struct verbs_dev *dev;
+	LIST_ENTRY(verbs_cq) link;
+	struct ibv_pd *qp_pd;
+	struct ibv_comp_channel *channel;
+	int wake; /* an eventfd, for stopped */
+	uint32_t window_count;
+	uint32_t ring_count;
+	uint32_t epoch; /* counts suspensions */
+	uint32_t generation;
+	bool started;
+
+	struct verbs_ring *rings[VERBS_RINGS_MAX];
+	struct verbs_qp *by_number[VERBS_QP_BUCKETS];
+};
+
+enum verbs_qp_state {
+	VERBS_QP_LIVE,
+	VERBS_QP_FAILED,    /* it takes no more work, but its messages are still delivered */
+	VERBS_QP_SILENT,    /* drained or detached: its completions are dropped */
+	VERBS_QP_RECLAIMED, /* it may have outlived the device */
+};
+
+struct verbs_qp {
+	struct fab_qp base;
+	uint32_t number;
+	struct verbs_cq *cq;
+	struct verbs_qp *next_by_number;
+	struct verbs_receives *receives; /* own, or the CQ's shared */
+	uint32_t posted;                 /* the latest operation */
+	uint32_t done;
+	uint32_t send_room; /* operations in flight at most; 0 once it has failed */
+	uint32_t inline_max;
+	uint32_t generation;
+	uint32_t buffers_held;
+	enum verbs_qp_state state;
+	struct verbs_loans sending;
+	struct verbs_loans revoking;
+	struct verbs_loans bound;
+	struct ibv_qp *ibv;
+	struct verbs_ring *ring;
+	struct verbs_receives own;
+	/* Only if inline_max < FAB_MESSAGE_SMALL: a slot of that size for each operation. */
+	struct verbs_region small;
+
+	/* Its end, on the CQ's thread. */
+	struct verbs_qp *next_stopped;
+	TAILQ_ENTRY(verbs_qp) ending_link;
+	uint64_t passed_at; /* the ring's progress by which its earlier completions are consumed */
+	int status;         /* an error still to be reported, or 0 */
+	bool is_ending;
+	bool drains;
+	bool reclaiming;
+	atomic_bool attached;
+
+	/* The control thread's. */
+	struct verbs_ep *ep;
+	uint32_t reserved; /* entries of its ring */
+	uint32_t epoch;
+	bool in_error;
+	bool awaits_last_wqe;
+	bool stop_announced;
+};
+
+/* A driver's probe and open, given its data path. */
+bool verbs_probe(const struct verbs_datapath *datapath, uint32_t addr);
+int verbs_open(const struct verbs_datapath *datapath, const struct fab_dev_conf *conf,
+               struct fab_dev **out, struct o2_error *error);
+
+static inline struct verbs_cq *
+verbs_cq_of(struct fab_cq *cq)
+{
+	return (struct verbs_cq *)cq;
+}
+
+static inline struct verbs_qp *
+verbs_qp_of(struct fab_qp *qp)
+{
+	return (struct verbs_qp *)qp;
+}
+
+static inline const struct verbs_region *
+verbs_region_of(const struct fab_mr *mr)
+{
+	return &((const struct verbs_mr *)mr)->region;
+}
+
+#endif /* O2_VERBS_H */
