@@ -13,6 +13,7 @@ python = find_program('python3')
 
 subdir('common')
 subdir('mlx5-model')
+subdir('driver')
 subdir('fuzz')
 subdir('shm')
 subdir('guest')

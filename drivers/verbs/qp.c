@@ -71,8 +71,9 @@ move_to(struct verbs_qp *qp, enum ibv_qp_state state)
 	struct ibv_qp_attr attr = {.qp_state = state};
 	int mask;
 
+	/* EINVAL: the peer has given up, and the id is idle again. */
 	if (rdma_init_qp_attr(qp->ep->id, &attr, &mask) != 0)
-		return verbs_errno();
+		return errno == EINVAL ? -ECONNRESET : verbs_errno();
 	if ((mask & IBV_QP_PATH_MTU) && check_mtu(qp->cq->dev, attr.path_mtu) != 0)
 		return -EMSGSIZE;
 	/* Whatever the peer asked for, it gets no reads and no atomics. */

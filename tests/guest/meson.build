@@ -2,9 +2,10 @@
 # A boot takes ten seconds, so tests share one. To add a test, put a script in jobs/, name it
 # here, and add the programs that it runs to guest_programs. See run.
 guest_run = find_program('run')
-guest_programs = []
+guest_programs = [test_contract]
 guest_jobs = files(
     'jobs/rig.sh',
+    'jobs/contract.sh',
 )
 
 test('guest', guest_run, args: guest_jobs, env: test_env, depends: guest_programs,

@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# One contract suite for every driver. tests/guest runs it on Soft-RoCE.
+driver_rig = declare_dependency(
+    link_with: static_library('driver-rig', 'end.c', 'fixture.c', dependencies: test_common),
+    dependencies: test_common,
+)
+test_contract = executable('test_contract',
+    files('main.c', 'test_closing.c', 'test_connections.c', 'test_keys.c', 'test_messages.c'),
+    dependencies: driver_rig,
+)
+
+test('contract-shm', test_contract, args: ['shm', '10.0.0.1', 'shm', '10.0.0.2'], suite: 'shm',
+    timeout: 120)
+if mlx5_model.length() > 0
+    test('contract-verbs', mlx5_model_run, kwargs: on_model,
+        args: [test_contract, 'verbs', '10.0.0.1', 'verbs', '10.0.0.2'])
+endif
