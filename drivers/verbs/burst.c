@@ -156,6 +156,7 @@ key_bind(struct fab_qp *base, const struct fab_mr *mr, void *sink, uint32_t leng
 	if (window == NULL)
 		return -EAGAIN;
 	wr = append(burst_of(qp->cq), qp, IBV_WR_BIND_MW, 0);
+	wr->imm_data = 0; /* Soft-RoCE refuses a bind otherwise. */
 	wr->bind_mw.mw = window;
 	wr->bind_mw.rkey = key->rkey;
 	wr->bind_mw.bind_info = (struct ibv_mw_bind_info){
