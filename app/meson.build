@@ -1,1 +1,14 @@
 # SPDX-License-Identifier: BSD-3-Clause
+
+subdir('ctl')
+o2ctl = executable('o2ctl', ctl_sources,
+    c_args: '-DO2_VERSION_TEXT="@0@"'.format(meson.project_version()),
+    dependencies: [
+        o2pmd_dep,
+        dependency('jansson'),
+        dependency('libibverbs'),
+        dependency('librdmacm'),
+        dependency('yaml-0.1'),
+    ],
+    build_by_default: false,
+)

@@ -12,6 +12,7 @@ test_env = {
 python = find_program('python3')
 
 subdir('common')
+subdir('unit')
 subdir('mlx5-model')
 subdir('driver')
 subdir('fuzz')

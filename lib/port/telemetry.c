@@ -3,6 +3,7 @@
 #include "telemetry.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -54,12 +55,15 @@ add_text(struct rte_tel_data *dict, const char *name, const char *text)
 	rte_tel_data_add_dict_string(dict, name, plain);
 }
 
+/* An incarnation is text, since a peer may pick one that overflows a JSON reader's integers. */
 static void
-add_nid(struct rte_tel_data *dict, o2_nid_t nid)
+add_identity(struct rte_tel_data *dict, o2_nid_t nid, uint64_t incarnation)
 {
 	char text[O2_NID_TEXT_SIZE];
 
 	add_text(dict, "nid", o2_nid_format(nid, text));
+	snprintf(text, sizeof(text), "%#" PRIx64, incarnation);
+	add_text(dict, "incarnation", text);
 }
 
 static int
@@ -67,10 +71,9 @@ tell_info(const struct o2_port *port, const char *arg __rte_unused, struct rte_t
 {
 	const struct o2_port_info *info = o2_port_info(port);
 
-	add_nid(reply, info->nid);
+	add_identity(reply, info->nid, info->incarnation);
 	add_text(reply, "status", o2_port_link_up(port) ? "up" : "down");
 	add_text(reply, "program", program_invocation_short_name);
-	add_number(reply, "incarnation", info->incarnation);
 	add_text(reply, "driver", info->driver);
 	add_text(reply, "device", info->device);
 	add_text(reply, "detail", info->detail);
@@ -125,9 +128,8 @@ describe_peer(struct rte_tel_data *dict, const struct o2_peer_info *peer)
 		[O2_PEER_UP] = "up",
 	};
 
-	add_nid(dict, peer->nid);
+	add_identity(dict, peer->nid, peer->incarnation);
 	add_text(dict, "state", states[peer->state]);
-	add_number(dict, "incarnation", peer->incarnation);
 	add_number(dict, "o2pmd", peer->o2pmd);
 	add_number(dict, "packing", peer->packing);
 	add_number(dict, "queue_depth", peer->queue_depth);

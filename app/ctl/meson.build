@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: BSD-3-Clause
+ctl_sources = files(
+    'config.c',
+    'doctor.c',
+    'doctor_fabric.c',
+    'doctor_host.c',
+    'host.c',
+    'main.c',
+    'output.c',
+    'ping.c',
+    'ping_port.c',
+    'remote.c',
+    'show.c',
+    'top.c',
+)

@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: BSD-3-Clause
+foreach name: ['capture', 'nid', 'o2ib', 'options', 'pack', 'recording']
+    test(name,
+        executable('test_' + name, 'test_' + name + '.c',
+            dependencies: name in ['capture', 'recording'] ? recording_dep : test_common,
+        ),
+        suite: name == 'capture' ? ['unit', 'threads'] : 'unit',
+    )
+endforeach
