@@ -26,6 +26,9 @@ struct fixture {
 };
 extern struct fixture fix;
 
+/* For programs that take none: addresses that the guest has, and that the model accepts. */
+void use_test_addresses(const char *driver);
+
 /* Set-ups, each of which includes the one before. tear_down() suits them all. */
 int opened(void **state);
 int connected(void **state);

@@ -6,6 +6,13 @@
 
 struct fixture fix;
 
+void
+use_test_addresses(const char *driver)
+{
+	fix.specs[0] = (struct end_spec){driver, end_parse_addr("192.0.2.1")};
+	fix.specs[1] = (struct end_spec){driver, end_parse_addr("192.0.2.2")};
+}
+
 static struct end *
 open_end(const struct end_spec *spec)
 {

@@ -9,9 +9,17 @@ test_contract = executable('test_contract',
     dependencies: driver_rig,
 )
 
+stingy_device = declare_dependency(
+    sources: files('stingy.c'),
+    link_args: ['-Wl,--wrap=ibv_create_qp', '-Wl,--wrap=ibv_query_device'],
+)
+test_verbs = executable('test_verbs', 'test_verbs.c', dependencies: [driver_rig, stingy_device])
+test_host = executable('test_host', 'test_host.c', dependencies: driver_rig)
+
 test('contract-shm', test_contract, args: ['shm', '10.0.0.1', 'shm', '10.0.0.2'], suite: 'shm',
     timeout: 120)
 if mlx5_model.length() > 0
+    test('verbs-stingy', mlx5_model_run, kwargs: on_model, args: test_verbs)
     test('contract-verbs', mlx5_model_run, kwargs: on_model,
         args: [test_contract, 'verbs', '10.0.0.1', 'verbs', '10.0.0.2'])
 endif
