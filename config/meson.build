@@ -34,3 +34,6 @@ seal_args = []
 if get_option('b_lto')
     seal_args += ['-flto', cc.get_supported_link_arguments('-flinker-output=nolto-rel')]
 endif
+
+subdir('host')
+install_subdir('samples', install_dir: get_option('datadir') / 'o2pmd')

@@ -46,7 +46,7 @@ interface_of_device(const char *device, char interface[IF_NAMESIZE])
 static void
 choose_address(struct doctor *doctor, struct fabric *fabric)
 {
-	uint32_t shown;
+	uint32_t shown, nearest = UINT32_MAX;
 
 	if (fabric->wanted != 0 && host_bind(fabric->wanted, 0, &doctor->device) == 0)
 		doctor->addr = fabric->wanted;
@@ -55,9 +55,15 @@ choose_address(struct doctor *doctor, struct fabric *fabric)
 		if (host_bind(fabric->addresses[i].addr, 0, &doctor->device) == 0)
 			doctor->addr = fabric->addresses[i].addr;
 	shown = doctor->addr != 0 ? doctor->addr : fabric->wanted;
-	for (size_t i = 0; i < fabric->address_count; i++)
-		if (fabric->addresses[i].addr == shown)
+	/* An address that the host lacks belongs beside the nearest one of its /16. */
+	for (size_t i = 0; i < fabric->address_count; i++) {
+		uint32_t distance = fabric->addresses[i].addr ^ shown;
+
+		if (distance <= UINT16_MAX && distance < nearest) {
+			nearest = distance;
 			memcpy(fabric->interface, fabric->addresses[i].interface, IF_NAMESIZE);
+		}
+	}
 	inet_ntop(AF_INET, &(struct in_addr){htonl(shown)}, fabric->address, INET_ADDRSTRLEN);
 }
 
@@ -198,8 +204,8 @@ check_gid(struct doctor *doctor, const struct fabric *fabric)
 		[IBV_GID_TYPE_ROCE_V1] = "RoCE v1, which crosses no router",
 		[IBV_GID_TYPE_ROCE_V2] = "RoCE v2",
 	};
-	const char *address =
-		fabric->wanted != 0 || doctor->addr != 0 ? fabric->address : "ADDRESS";
+	bool known = fabric->wanted != 0 || doctor->addr != 0;
+	const char *address = known ? fabric->address : "ADDRESS";
 	struct ibv_gid_entry entry = {0};
 
 	if (doctor->addr != 0 && find_gid(doctor, fabric, &entry) && entry.gid_type < DIM(types)) {
@@ -208,7 +214,7 @@ check_gid(struct doctor *doctor, const struct fabric *fabric)
 		return;
 	}
 	finding(doctor, "gid", VERDICT_FAIL, "%s has no GID for %s", doctor->device.name,
-	        *address != 'A' ? address : "an IPv4 address");
+	        known ? address : "an IPv4 address");
 	remedy(doctor, "sudo ip addr add %s/24 dev %s   # with your network's prefix length",
 	       address, interface_name(fabric));
 }

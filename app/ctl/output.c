@@ -13,6 +13,7 @@ complain(int status, const char *format, ...)
 {
 	va_list args;
 
+	fflush(stdout); /* to keep the order, where both go to one place */
 	fputs("o2ctl: ", stderr);
 	va_start(args, format);
 	vfprintf(stderr, format, args);

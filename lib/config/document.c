@@ -45,6 +45,23 @@ source_read(struct source *source)
 	return 0;
 }
 
+/* Text pasted from a web page has no-break spaces, which YAML would take for letters. */
+static void
+mend_spaces(struct source *source)
+{
+	unsigned char *bytes = source->bytes;
+	size_t kept = 0;
+
+	if (source->size == 0 || bytes[0] >= 0xfe) /* UTF-16 */
+		return;
+	for (size_t i = 0; i < source->size; i++) {
+		if (i + 1 < source->size && bytes[i] == 0xc2 && bytes[i + 1] == 0xa0)
+			bytes[++i] = ' ';
+		bytes[kept++] = bytes[i];
+	}
+	source->size = kept;
+}
+
 static size_t
 line_at_offset(const struct source *source, size_t offset)
 {
@@ -209,8 +226,10 @@ document_read(const char *path, document_fn *visit, void *arg, struct o2_error *
 	if (source.bytes == NULL)
 		return error_set(error, -ENOMEM, "%s: out of memory", path);
 	rc = source_read(&source);
-	if (rc == 0)
+	if (rc == 0) {
+		mend_spaces(&source);
 		rc = parse(&source, NULL, NULL);
+	}
 	if (rc == 0)
 		rc = parse(&source, visit, arg);
 	free(source.bytes);

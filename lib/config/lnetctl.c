@@ -41,9 +41,16 @@ struct ni {
 	uint32_t net;
 };
 
+/* How well an interface suits the options nid and interface. */
+enum fit {
+	FIT_NONE,
+	FIT_SAME_NET,
+	FIT_NAMED,
+};
+
 struct choice {
 	struct ni ni;
-	bool named; /* it is the one that nid or interface asked for */
+	enum fit fit;
 	unsigned int candidates;
 };
 
@@ -167,8 +174,8 @@ read_ni(struct load *load, struct ni *ni)
 	return node_expect(load->document, ni->device, YAML_SCALAR_NODE, "an interface");
 }
 
-static bool
-is_named(const struct o2_conf *conf, const struct ni *ni)
+static enum fit
+fit_of(const struct o2_conf *conf, const struct ni *ni)
 {
 	size_t length = strcspn(conf->interface, "@");
 	const char *device = node_text(ni->device);
@@ -176,10 +183,11 @@ is_named(const struct o2_conf *conf, const struct ni *ni)
 
 	if (device != NULL && strlen(device) == length && length > 0 &&
 	    strncmp(device, conf->interface, length) == 0)
-		return true;
-	if (ni->nid != NULL)
-		return o2_nid_parse(node_text(ni->nid), &nid, NULL) == 0 && nid == conf->nid;
-	return conf->nid != 0 && o2_nid_net(conf->nid) == ni->net;
+		return FIT_NAMED;
+	if (ni->nid != NULL && o2_nid_parse(node_text(ni->nid), &nid, NULL) == 0 &&
+	    nid == conf->nid)
+		return FIT_NAMED;
+	return o2_nid_net(conf->nid) == ni->net ? FIT_SAME_NET : FIT_NONE;
 }
 
 static int
@@ -210,22 +218,23 @@ consider_net(struct load *load, const yaml_node_t *net, struct choice *choice)
 		};
 
 		rc = read_ni(load, &ni);
-		if (rc != 0 || choice->named)
-			continue;
-		choice->named = is_named(load->conf, &ni);
-		if (choice->candidates++ == 0 || choice->named)
+		if (rc == 0 &&
+		    (choice->candidates++ == 0 || fit_of(load->conf, &ni) > choice->fit)) {
 			choice->ni = ni;
+			choice->fit = fit_of(load->conf, &ni);
+		}
 	}
 	return rc;
 }
 
 static int
-apply_address(struct load *load, const struct ni *ni)
+apply_address(struct load *load, const struct choice *choice)
 {
+	const struct ni *ni = &choice->ni;
 	char interface[128];
 	int rc = 0;
 
-	if (file_sets(load, "nid") || file_sets(load, "interface"))
+	if (file_sets(load, "nid") || (file_sets(load, "interface") && choice->fit != FIT_NAMED))
 		return 0;
 	if (ni->device != NULL) {
 		snprintf(interface, sizeof(interface), "%.64s@%.32s", node_text(ni->device),
@@ -252,14 +261,14 @@ apply_nets(struct load *load, uint32_t *our_net)
 	if (choice.candidates == 0)
 		return document_fault(load->document, nets, -EINVAL,
 		                      "net has no interface on an o2ib network");
-	if (choice.candidates > 1 && !choice.named)
+	if (choice.candidates > 1 && choice.fit == FIT_NONE)
 		O2_LOG(config, NOTICE,
 		       "%s:%zu: using this first one of %u o2ib interfaces; to choose another, "
 		       "add a top-level \"nid:\" or \"interface:\"",
 		       load->document->path, choice.ni.node->start_mark.line + 1,
 		       choice.candidates);
 	*our_net = choice.ni.net;
-	rc = apply_address(load, &choice.ni);
+	rc = apply_address(load, &choice);
 	if (rc == 0)
 		rc = apply_tunables(load, choice.ni.node, "tunables", tunable_keys);
 	return rc != 0 ? rc : apply_tunables(load, choice.ni.node, "lnd tunables", tunable_keys);

@@ -121,6 +121,8 @@ o2_conf_load(struct o2_conf *conf, const char *path, struct o2_error *error)
 
 		*conf = *load.conf;
 		*load.conf = old;
+		if (load.root == NULL) /* as a failed export leaves it */
+			O2_LOG(config, WARNING, "%s: the file is empty", path);
 		if (load.ignored[0] != '\0')
 			O2_LOG(config, NOTICE, "%s: ignored what only the kernel uses:%s", path,
 			       load.ignored + 1);

@@ -1,0 +1,193 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""o2ctl, dpdk-telemetry.py and tshark against running nodes on shm."""
+import fcntl
+import json
+import os
+import pty
+import re
+import signal
+import struct
+import subprocess
+import termios
+import unittest
+
+from programs import BUILD, O2CTL, PATIENCE, SOURCE, TESTPMD, Case
+
+
+class Ping(Case):
+    def test_an_answer(self):
+        self.node(1)
+        answer, = self.ctl_json("ping", self.nid(1), "--nid", self.nid(2), "--driver", "shm")["ping"]
+        self.assertEqual(answer["primary nid"], self.nid(1))
+        self.assertEqual(answer["peer ni"], [{"nid": self.nid(1), "status": "up"}])
+        times, link = answer["round_trip_us"], answer["connection"]
+        self.assertTrue(0 < times["min"] <= times["avg"] <= times["max"], times)
+        self.assertEqual((link["from"], link["queue_depth"], link["max_frags"], link["o2pmd"]),
+                         (self.nid(2), 8, 257, True))
+
+    def test_a_sweep_without_a_nid_of_its_own(self):
+        self.node(1, "--set", "peer_credits=4")
+        self.node(3)
+        done = self.ctl("ping", self.nid("[1-3]"), "--driver", "shm", status=1)
+        self.assertEqual(re.findall(r"primary nid: (\S+)", done.stdout), [self.nid(1), self.nid(3)])
+        self.assertEqual(re.findall(r"queue_depth: (\d+)", done.stdout), ["4", "8"])
+        self.assertRegex(done.stderr, f"no answer from {self.nid(2)}.*nobody listens")
+
+    def test_failures_name_their_cause(self):
+        node = self.node(1)
+        ping = ("ping", self.nid(1), "--driver", "shm")
+        self.assertIn("no router", self.ctl(*ping, "--nid", "192.0.2.1@o2ib65535", status=1).stderr)
+        self.assertIn("0@lo", self.ctl(*ping, "--nid", "0@lo", status=2).stderr)
+        node.send_signal(signal.SIGSTOP)
+        self.assertIn("deadline", self.ctl(*ping, "--timeout", "0.2", status=1).stderr)
+
+
+class Insight(Case):
+    def telemetry(self, process, *commands):
+        done = self.run_program("dpdk-telemetry.py", "-f", f"o2pmd-{process.pid}",
+                                input="\n".join(commands) + "\n")
+        return [json.loads(line).popitem()[1] for line in done.stdout.splitlines()]
+
+    def test_each_process_is_found(self):
+        self.assertIn("no o2pmd process", self.ctl("net", "show", status=1).stderr)
+        killed, first = self.node(3), self.node(1, "--set", "peer_credits=16")
+        second = self.start(*TESTPMD, "--config", SOURCE / "config/samples/laptop.yaml",
+                            "--nid", self.nid(2))
+        killed.kill()
+        killed.wait()
+
+        def show(*words):
+            net, = self.ctl_json("net", "show", *words)["net"]
+            self.assertEqual(net["net type"], self.net)
+            return {(ni["nid"], ni["pid"], ni["status"], ni["tunables"]["peer_credits"])
+                    for ni in net["local NI(s)"]}
+
+        one, two = (self.nid(1), first.pid, "up", 16), (self.nid(2), second.pid, "up", 32)
+        self.assertEqual(show(), {one, two})
+        self.assertEqual(show("--pid", first.pid), {one})
+        self.assertEqual(show("--nid", self.nid(2)), {two})
+        socket = self.scratch / f"dpdk/o2pmd-{first.pid}/dpdk_telemetry.v2"
+        self.assertEqual(show("--socket", socket), {one})
+        self.ctl("net", "show", "--nid", self.nid(3), status=1)
+
+        # What lnetctl's own output is good for, ours is too.
+        printed = self.ctl("net", "show", "--pid", first.pid).stdout
+        loaded = self.ctl_json("config", "check", "/dev/stdin", input=printed)
+        self.assertEqual((loaded["nid"], loaded["peer_credits"]), (self.nid(1), 16))
+
+        second.send_signal(signal.SIGSTOP)
+        done = self.ctl("net", "show", status=1)
+        self.assertIn(self.nid(1), done.stdout)
+        self.assertIn("is it stopped?", done.stderr)
+
+    def test_counters_agree_in_every_form(self):
+        node = self.node(1)
+        self.node(9)
+        self.send(2, 1, "--size", "8", "--count", "500")
+        stats, = self.ctl_json("stats", "--pid", node.pid)["statistics"]
+        received = stats["counters"]["rx_messages"]
+        self.assertGreaterEqual(received, 500)
+        ids, xstats, one, *refused = self.telemetry(
+            node, "/o2/list", "/o2/xstats", "/o2/xstats,0,rx_messages", "/o2/xstats,7",
+            "/o2/xstats,0,nothing", "/o2/peers,0,x", "/o2/peer,0", "/o2/info,99999999999")
+        self.assertEqual((ids, xstats["rx_messages"], one["value"]), ([0], received, received))
+        self.assertEqual(list(xstats), list(stats["counters"]))
+        self.assertEqual(refused, [None] * 5)
+
+        text = self.ctl("stats", "--prometheus").stdout
+        self.assertIn(f'o2pmd_rx_messages_total{{nid="{self.nid(1)}",pid="{node.pid}"}} {received}\n',
+                      text)
+        families = re.findall(
+            r'# HELP (\w+) \S.*\n# TYPE \1 (?:counter|gauge)\n(?:\1\{nid=".*"\} \d+\n){2}', text)
+        self.assertEqual(len(set(families)), len(xstats) + 1)
+        self.assertEqual(len(text.splitlines()), 4 * len(families))
+
+    def test_top_and_a_reduced_depth(self):
+        self.node(1, "--set", "peer_credits=8")
+        sender = self.node(2, "--peer", self.nid(1), "--size", "8", "--latency", "--duration", "60")
+        for _ in range(100):
+            first, second = (json.loads(line)["top"][0] for line in self.ctl(
+                "top", "--pid", sender.pid, "--json", "--count", "2", "--interval", "0.1"
+            ).stdout.splitlines())
+            moved = second["counters"]["tx_messages"] - first["counters"]["tx_messages"]
+            if moved > 0:
+                break
+        self.assertGreater(moved, 0)
+        self.assertAlmostEqual(second["per_second"]["tx_messages"] *
+                               (second["time"] - first["time"]) / moved, 1, delta=0.01)
+
+        peer, = self.ctl_json("peer", "show", self.nid(1), "--pid", sender.pid)["peer"]
+        state, = peer["peer ni"]
+        self.assertEqual((state["state"], state["queue_depth"]), ("up", 8))
+        self.assertIn("peer", state["depth_reason"])
+        self.assertIn("no port has", self.ctl("peer", "show", self.nid(7), status=1).stderr)
+
+        ours, theirs = pty.openpty()
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 9, 72, 0, 0))
+        subprocess.run([O2CTL, "top", "--pid", str(sender.pid), "--count", "1", "--interval", "0.1"],
+                       stdout=theirs, env=self.env, timeout=PATIENCE, check=True)
+        os.close(theirs)
+        with open(ours, "rb", buffering=0) as terminal:
+            screen = b""
+            with self.assertRaises(OSError):
+                while True:
+                    screen += terminal.read(4096)
+        lines = screen.decode().removeprefix("\033[H\033[J").splitlines()
+        self.assertEqual(len(lines), 8, lines)
+        self.assertLessEqual(max(map(len, lines)), 72)
+        self.assertRegex(lines[-1], rf"{self.nid(1)} +up +1 +8")
+
+    def test_thousands_of_peers_on_a_second_port(self):
+        peers = {f"172.16.{i >> 8}.{i & 255}@{self.net}" for i in range(256, 9 * 256)}
+        crowd = self.start(BUILD / "tests/ctl/crowd", f"172.16.[1-8].*@{self.net}",
+                           self.nid(1), self.nid(2))
+        shown = self.ctl_json("peer", "show")["peer"]
+        self.assertEqual(sorted(peer["primary nid"] for peer in shown), sorted(peers))
+        for peer in shown:
+            state, = peer["peer ni"]
+            self.assertEqual((peer["local nid"], state["state"]), (self.nid(2), "down"))
+            self.assertIn("listen", state["last_error_reason"])
+
+        empty, page = self.telemetry(crowd, "/o2/peers,0", "/o2/peers,1")
+        following, = self.telemetry(crowd, f"/o2/peers,1,{page.pop('next')}")
+        del following["next"]
+        self.assertEqual(empty, {})
+        self.assertEqual([peer["nid"] for peer in (*page.values(), *following.values())],
+                         [peer["primary nid"] for peer in shown[:32]])
+
+
+class Capture(Case):
+    FIELDS = ("ip.src", "lnet.ib.type", "lnet.msg_type", "lnet.payload_length", "_ws.malformed",
+              "infiniband.mad.attributeid")
+
+    def frames(self, path):
+        words = [word for field in self.FIELDS for word in ("-e", field)]
+        lines = self.run_program("tshark", "-n", "-r", path, "-T", "fields", *words).stdout
+        return [dict(zip(self.FIELDS, line.split("\t"))) for line in lines.splitlines()]
+
+    def test_tshark_decodes_both_ends(self):
+        server = self.node(1, "--pcap", self.scratch / "server.pcap")
+        self.send(2, 1, "--size", "13,3000,64k", "--count", "100",
+                  "--pcap", self.scratch / "client.pcap")
+        self.stop(server)
+        for name in ("server.pcap", "client.pcap"):
+            frames = self.frames(self.scratch / name)
+            types = [int(frame["lnet.ib.type"], 0) for frame in frames]
+            self.assertEqual(types[:2], [0xc0, 0xc1])
+            self.assertEqual([frame for frame in frames if frame["_ws.malformed"]], [])
+            for kind, size in ((0xd1, "13"), (0xd1, "3000"), (0xd2, "65536")):
+                puts = [(frame["ip.src"], frame["lnet.msg_type"], found)
+                        for frame, found in zip(frames, types) if frame["lnet.payload_length"] == size]
+                self.assertEqual(puts, [(f"{self.prefix}.2", "1", kind)] * 100)
+            self.assertEqual((types.count(0xd4), types.count(0xd5)), (100, 100))
+
+    def test_a_refused_handshake(self):
+        server = self.node(1, "--pcap", self.scratch / "node.pcap", "--set", f"allow={self.nid(9)}")
+        self.ctl("ping", self.nid(1), "--driver", "shm", status=1)
+        self.stop(server)
+        self.assertEqual([frame["infiniband.mad.attributeid"]
+                          for frame in self.frames(self.scratch / "node.pcap")], ["0x0010", "0x0012"])
+
+
+if __name__ == "__main__":
+    unittest.main()
