@@ -71,18 +71,33 @@ tier_lint() {
 	check clang-tidy tests/harness/tidy.py "$build" "${sources[@]}"
 }
 
-tier_coverage() {
-	local name
-	configure "$build-coverage" -Db_coverage=true -Doptimization=1 -Dchecks=true \
-		-Dwerror=false -Dc_args=-fprofile-update=atomic && build_all "$build-coverage" || return
-	find "$build-coverage" -name '*.gcda' -delete
-	for name in unit sim shm mlx5 guest interop; do
-		suite "$build-coverage" "$name" --timeout-multiplier 5
+# A guest cannot write to the build folder, so it leaves its counts in an archive.
+merge_guest_coverage() {
+	local folder=$1 archive
+	for archive in "$GUEST_COVERAGE"/*.tar; do
+		mkdir "$archive.d" && tar -C "$archive.d" -xf "$archive" || return
+		[ ! -d "$archive.d$folder" ] || gcov-tool merge -o "$archive.d/sum" "$folder" \
+			"$archive.d$folder" && cp -r "$archive.d/sum/." "$folder" || return
 	done
-	check "line coverage" gcovr -j "$cpus" --filter lib/ --filter drivers/ --fail-under-line 90 \
-		--output "$build-coverage/coverage.txt" "$build-coverage"
-	grep ^TOTAL "$build-coverage/coverage.txt"
-	echo "The lines that no test reached are in $build-coverage/coverage.txt"
+}
+
+tier_coverage() {
+	local folder=$build-coverage name
+	configure "$folder" -Db_coverage=true -Doptimization=1 -Dchecks=true -Dwerror=false &&
+		build_all "$folder" || return
+	export GUEST_COVERAGE=$build/guest-coverage
+	rm -rf "$GUEST_COVERAGE"
+	mkdir "$GUEST_COVERAGE"
+	find "$folder" -name '*.gcda' -delete
+
+	for name in unit sim shm mlx5 guest interop; do
+		suite "$folder" "$name" --timeout-multiplier 5
+	done
+	merge_guest_coverage "$folder"
+	check "line coverage" gcovr -j "$cpus" --filter lib/ --filter drivers/ \
+		--gcov-ignore-parse-errors --fail-under-line 90 --output "$folder/coverage.txt" "$folder"
+	grep ^TOTAL "$folder/coverage.txt"
+	echo "The lines that no test reached are in $folder/coverage.txt"
 }
 
 run_tier() {

@@ -13,10 +13,11 @@ BuildRequires:  binutils
 BuildRequires:  dpdk-devel >= 22.11
 BuildRequires:  gcc
 BuildRequires:  jansson-devel
-BuildRequires:  libpcap-devel
+BuildRequires:  libnl3-devel
 BuildRequires:  libyaml-devel
 BuildRequires:  meson >= 0.61
 BuildRequires:  ninja-build
+BuildRequires:  numactl-devel
 BuildRequires:  pkgconf-pkg-config
 BuildRequires:  rdma-core-devel
 

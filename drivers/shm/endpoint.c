@@ -12,6 +12,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <rte_bitops.h>
+#include <rte_common.h>
+
 #include "segment.h"
 #include "shm.h"
 

@@ -7,6 +7,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <rte_bitops.h>
+#include <rte_common.h>
+
 #include "common/errors.h"
 #include "segment.h"
 #include "shm.h"

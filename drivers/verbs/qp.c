@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+#include <rte_bitops.h>
 #include <rte_common.h>
 
 #include "control.h"

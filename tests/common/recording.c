@@ -14,7 +14,7 @@
 enum {
 	ETHER_TYPE = 12,
 	IP_VERSION = 14,
-	IP_PROTOCOL = 23,
+	IP_NEXT_HEADER = 23,
 	IP_SRC = 26,
 	IP_DST = 30,
 	UDP_DST_PORT = 36,
@@ -87,7 +87,7 @@ static bool
 read_frame(const uint8_t *frame, uint32_t length, struct recorded *recorded)
 {
 	if (length < BODY + ICRC_SIZE || big_endian(frame + ETHER_TYPE, 2) != 0x0800 ||
-	    frame[IP_VERSION] != 0x45 || frame[IP_PROTOCOL] != 17 ||
+	    frame[IP_VERSION] != 0x45 || frame[IP_NEXT_HEADER] != 17 ||
 	    big_endian(frame + UDP_DST_PORT, 2) != 4791)
 		return false;
 	recorded->src_addr = big_endian(frame + IP_SRC, 4);

@@ -13,6 +13,10 @@ import results
 NOISE = re.compile(r"\[\d+/\d+\] |ninja: (Entering|no work)|Full log|\s*$|"
                    r"(Ok|Expected Fail|Fail|Unexpected Pass|Skipped|Ignored|Timeout): +\d")
 
+# Parts that a passing test left out: a guest's job, or a cmocka case after a line that says why.
+SKIPPED_PART = re.compile(r"^SKIP (?P<job>.+?): (?P<job_why>.*)|"
+                          r"^(?P<case_why>[^[\n].*)\n\[  SKIPPED \] (?P<case>\w+)$", re.M)
+
 
 def last_words(test):
     """A test that skips itself says why as the last thing that it prints."""
@@ -46,6 +50,9 @@ def main(path, build, *options):
     outcomes = [judge(test) for test in tests]
     for test, outcome in zip(tests, outcomes):
         results.record(path, f"{label}: {test['name']}", *outcome)
+        for part in SKIPPED_PART.finditer(test.get("stdout", "") if test["result"] == "OK" else ""):
+            results.record(path, f"{label}: {test['name']}: {part['job'] or part['case']}",
+                           "skipped", part["job_why"] or part["case_why"])
 
     if not any(outcome == "failed" for outcome, _ in outcomes) and (meson.returncode or not tests):
         why = f"meson exited with {meson.returncode} after {len(tests)} tests"
