@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <numaif.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -14,7 +15,6 @@
 
 #define KIB 1024U
 #define HUGE_PAGE_2M (UINT64_C(1) << 21)
-#define HUGE_PAGE_1G (UINT64_C(1) << 30)
 
 void *
 verbs_zalloc(size_t size)
@@ -72,6 +72,38 @@ memlock_limit(void)
 	return getrlimit(RLIMIT_MEMLOCK, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
 }
 
+static bool
+fork_safety_is_on(void)
+{
+	return getenv("RDMAV_FORK_SAFE") != NULL || getenv("IBV_FORK_SAFE") != NULL ||
+	       ibv_is_fork_initialized() == IBV_FORK_ENABLED;
+}
+
+/* The size of the page that holds addr, or 1 if that is unknown. */
+static size_t
+page_size_at(uintptr_t addr)
+{
+	static const char key[] = "KernelPageSize:";
+	FILE *maps = fopen("/proc/self/smaps", "re");
+	char *line = NULL, *rest;
+	size_t size = 1, room = 0;
+	bool inside = false;
+
+	if (maps == NULL)
+		return size;
+	while (size == 1 && getline(&line, &room, maps) > 0) {
+		uintptr_t start = strtoull(line, &rest, 16);
+
+		if (*rest == '-')
+			inside = start <= addr && addr < strtoull(rest + 1, NULL, 16);
+		else if (inside && strncmp(line, key, strlen(key)) == 0)
+			size = strtoull(line + strlen(key), NULL, 10) * KIB;
+	}
+	free(line);
+	fclose(maps);
+	return size;
+}
+
 /*
  * With fork safety on, libibverbs calls madvise() on the range, which fails unless it covers whole
  * huge pages. Only a region with no remote access may be widened so.
@@ -79,19 +111,15 @@ memlock_limit(void)
 static struct ibv_mr *
 register_pages(struct ibv_pd *pd, void *addr, size_t length, int access)
 {
-	static const uint64_t page_sizes[] = {HUGE_PAGE_2M, HUGE_PAGE_1G};
-	struct ibv_mr *mr = ibv_reg_mr(pd, addr, length, access);
+	uintptr_t start = (uintptr_t)addr, end = start + length;
 
-	if (mr != NULL || errno != EINVAL || (access & IBV_ACCESS_REMOTE_WRITE))
-		return mr;
-	for (size_t i = 0; mr == NULL && i < RTE_DIM(page_sizes); i++) {
-		uintptr_t start = RTE_ALIGN_FLOOR((uintptr_t)addr, page_sizes[i]);
-		uintptr_t end = RTE_ALIGN_CEIL((uintptr_t)addr + length, page_sizes[i]);
+	if (!(access & IBV_ACCESS_REMOTE_WRITE) && fork_safety_is_on()) {
+		size_t first = page_size_at(start), last = page_size_at(end - 1);
 
-		mr = ibv_reg_mr(pd, (void *)start, end - start, access);
+		start = RTE_ALIGN_FLOOR(start, first);
+		end = RTE_ALIGN_CEIL(end, last);
 	}
-	errno = EINVAL;
-	return mr;
+	return ibv_reg_mr(pd, (void *)start, end - start, access);
 }
 
 int
@@ -116,8 +144,9 @@ verbs_region_register(const struct verbs_dev *dev, struct verbs_region *region, 
 	/* The kernel says EPERM for a limit of 0. */
 	if ((status == -ENOMEM || status == -EPERM) && memlock_limit() != RLIM_INFINITY)
 		return memlock_error(region->length, memlock_limit(), error);
-	return error_set(error, status, "cannot register %zu bytes with %s: %s", region->length,
-	                 dev->base.name, strerror(-status));
+	return error_set(error, status, "cannot register %zu bytes with %s: %s%s", region->length,
+	                 dev->base.name, strerror(-status),
+	                 status == -EINVAL ? "; on huge pages, try RDMAV_HUGEPAGES_SAFE=1" : "");
 }
 
 void

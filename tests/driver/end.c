@@ -61,11 +61,17 @@ end_open(const char *driver_name, const struct fab_dev_conf *conf,
 }
 
 void
-end_close(struct end *end)
+end_close_links(struct end *end)
 {
 	for (unsigned int i = 0; i < end->link_count; i++)
 		if (end->links[i].in_use)
 			link_close(&end->links[i]);
+}
+
+void
+end_close(struct end *end)
+{
+	end_close_links(end);
 	end->ops->cq_destroy(end->cq);
 	end->ops->close(end->dev);
 	if (end->other != NULL)
@@ -91,6 +97,15 @@ end_alloc(struct end *end, size_t length, uint32_t flags)
 	if (end->ops->mr_create(end->dev, NULL, length, flags, &mr, &error) != 0)
 		fail_msg("%s", error.text);
 	return mr;
+}
+
+void
+need_bounds_checks(const struct end *end)
+{
+	if (strstr(end->dev->detail, "Soft-RoCE") == NULL)
+		return;
+	print_message("Soft-RoCE checks a window's key, but not its bounds\n");
+	skip();
 }
 
 static struct link *

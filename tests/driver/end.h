@@ -60,10 +60,13 @@ struct fab_dev_conf end_dev_conf(uint32_t addr);
 
 struct end *end_open(const char *driver, const struct fab_dev_conf *conf,
                      const struct fab_cq_conf *cq_conf);
-/* Also closes its links, as a failed test leaves them. */
+void end_close_links(struct end *end);
+/* Also closes its links. */
 void end_close(struct end *end);
 void end_listen(struct end *end);
 struct fab_mr *end_alloc(struct end *end, size_t length, uint32_t flags);
+/* Skips the test if the device does not check a window's bounds. */
+void need_bounds_checks(const struct end *end);
 
 /* Record this end's events and completions. Returns how many there were. */
 unsigned int end_poll(struct end *end);

@@ -60,9 +60,7 @@ close_end(struct end **end, struct fab_mr **mr)
 {
 	if (*end == NULL)
 		return;
-	for (unsigned int i = 0; i < (*end)->link_count; i++)
-		if ((*end)->links[i].in_use)
-			link_close(&(*end)->links[i]);
+	end_close_links(*end);
 	if (*mr != NULL)
 		(*end)->ops->mr_destroy(*mr);
 	end_close(*end);

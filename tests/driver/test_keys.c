@@ -247,20 +247,11 @@ test_region_has_no_remote_access_of_its_own(void **state __rte_unused)
 }
 
 static void
-need_bounds_checks(void)
-{
-	if (strstr(fix.b->dev->detail, "Soft-RoCE") == NULL)
-		return;
-	print_message("Soft-RoCE checks a window's key, but not its bounds\n");
-	skip();
-}
-
-static void
 test_write_past_a_sinks_end_is_refused(void **state __rte_unused)
 {
 	struct fab_key key;
 
-	need_bounds_checks();
+	need_bounds_checks(fix.b);
 	key = offer(fix.ba);
 	assert_write_refused(key.addr + GUARDED / 3 - 99, 100, key.rkey);
 }
@@ -270,7 +261,7 @@ test_write_before_a_sinks_start_is_refused(void **state __rte_unused)
 {
 	struct fab_key key;
 
-	need_bounds_checks();
+	need_bounds_checks(fix.b);
 	key = offer(fix.ba);
 	assert_write_refused(key.addr - 1, 100, key.rkey);
 }
