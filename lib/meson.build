@@ -4,6 +4,11 @@ subdir('eal')
 subdir('wire')
 subdir('config')
 subdir('capture')
+subdir('mailbox')
+subdir('queue')
+subdir('connd')
+subdir('port')
+subdir('lnet')
 
 # Tests link this, and so reach the internals of the code that ships.
 o2pmd_static = static_library('o2pmd-internal', lib_sources,

@@ -16,4 +16,8 @@ void error_write(struct o2_error *error, int code, const char *format, ...)
 		error_code;                                  \
 	})
 
+/* Yields -ENOMEM. */
+#define error_no_eal_memory(error, what) \
+	error_set(error, -ENOMEM, "too little EAL memory for %s: raise -m, or add hugepages", what)
+
 #endif /* O2_COMMON_ERRORS_H */

@@ -19,7 +19,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The size of every message buffer. They are aligned to at least 8 bytes. */
+/* The size of every message buffer. A receive buffer is aligned to 8 bytes, a send buffer to 4. */
 #define FAB_MESSAGE_MAX 4096U
 
 /* A message this small needs only room in its own QP, so other QPs cannot starve it. */

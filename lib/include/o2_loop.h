@@ -28,7 +28,9 @@ unsigned int o2_queue_poll(struct o2_queue *queue);
  * Prepare to sleep: from now on, new work makes o2_queue_fd() readable. The next o2_queue_poll()
  * undoes it. Queue's thread.
  *
- * @return Milliseconds until the queue's next deadline; 0 if there is work now.
+ * @return Milliseconds until the queue's next deadline; 0 if there is work now, which
+ *   includes completions and messages that are not yet collected. To sleep while short of
+ *   buffers, collect the messages and leave them unsettled.
  */
 int o2_queue_arm(struct o2_queue *queue);
 
@@ -85,7 +87,8 @@ typedef int o2_work_fn(struct o2_queue *queue, void *arg);
 
 /**
  * Poll a queue and call @p work (which may be NULL) in turn, until o2_port_stopped(). An idle
- * loop spins, then yields, then sleeps, unless the option "spin" is on. Queue's thread.
+ * loop spins, then yields, then sleeps, unless the option "spin" is on. Even then it calls
+ * @p work every 10 ms, so that the application can keep timers. Queue's thread.
  *
  * @return 0, or the negative value with which @p work ended the loop.
  */

@@ -94,10 +94,11 @@ enum o2_event_type {
 
 /** Later releases may add types, and take members from reserved, which is zero. */
 struct o2_event {
-	uint32_t type;  /**< enum o2_event_type. */
-	int32_t status; /**< Why, as a negative errno value; or 0. */
-	o2_nid_t nid;   /**< The peer's; for a link event, the port's. */
-	uint64_t reserved[2];
+	uint32_t type;        /**< enum o2_event_type. */
+	int32_t status;       /**< Why, as a negative errno value; or 0. */
+	o2_nid_t nid;         /**< The peer's; for a link event, the port's. */
+	uint64_t incarnation; /**< The peer's, when it goes up or down. It changes on restart. */
+	uint64_t reserved[3];
 };
 
 /**

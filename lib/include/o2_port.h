@@ -39,8 +39,9 @@ int o2_port_open(const struct o2_conf *conf, struct o2_port **port, struct o2_er
 
 /**
  * Begin an orderly shutdown. New and waiting descriptors complete with -ESHUTDOWN, what is on
- * the wire gets half a second to finish, and every connection closes. Keep driving the port, and
- * collecting completions, until o2_port_stopped(). Any thread.
+ * the wire, owed ACKs included, gets half a second to finish, and every connection closes. Keep
+ * driving the port, and collecting completions, until o2_port_stopped(). Any thread, and signal
+ * handlers.
  */
 void o2_port_stop(struct o2_port *port);
 

@@ -64,9 +64,10 @@ void o2_rx_drop(struct o2_queue *queue, const struct o2_rx *rxs, unsigned int co
 
 /**
  * Settle a message by giving it a buffer: the sink of a PUT, or the source for a GET. The
- * shorter of the two lengths moves. Queue's thread.
+ * shorter of the two lengths moves. It serves small PUTs too, by copying. Queue's thread.
  *
- * @param tx Its buf, length, iovcnt, mem and timeout_ms are used. For a PUT that asked for an
+ * @param tx Its buf, length, iovcnt, mem and timeout_ms are used; know it again by its
+ *   tag or user. For a PUT that asked for an
  *   ACK, one is sent once the data is in place. @p tx always comes back from o2_tx_done() on this
  *   queue, with status and actual; if it is invalid, the message is dropped.
  */

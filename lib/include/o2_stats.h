@@ -16,6 +16,7 @@ struct o2_xstat {
 	const char *name;
 	const char *help;
 	uint64_t value;
+	uint64_t reserved; /**< Zero. */
 };
 
 /**

@@ -59,8 +59,9 @@ struct o2_tx {
 	 * - -EHOSTUNREACH: nobody listens there. -ECONNREFUSED: the peer said no.
 	 * - -ECONNRESET, -EPROTO, -ESTALE: the connection broke; the peer misbehaved; it restarted.
 	 * - -ECONNABORTED: the application disconnected or deleted the peer.
-	 * - -ETIMEDOUT: its deadline passed, or another's did and closed the connection.
-	 * - -ENODATA: nothing matched the GET. -EREMOTEIO: the peer failed its half of a transfer.
+	 * - -ETIMEDOUT: its deadline passed, or the peer did not answer a dial.
+	 * - -ENODATA: the peer dropped it as unmatched. -EREMOTEIO: the peer failed its half of a
+	 * transfer.
 	 * - -ENOBUFS, -ENOMEM: a configured limit was reached; a connection found no memory.
 	 * - -ESHUTDOWN: the port is stopping.
 	 */

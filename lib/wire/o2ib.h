@@ -166,6 +166,19 @@ void o2ib_seal(struct o2ib_header *header);
  */
 const char *o2ib_decode(void *message, uint32_t received);
 
+/* Whether it is an IMMEDIATE with a PUT that o2ib_decode() would pass, and leave as it is. */
+static inline bool
+o2ib_is_ordinary_put(const struct o2ib_immediate *message, uint32_t received)
+{
+	const struct o2ib_header *header = &message->header;
+
+	return received >= sizeof(*message) && header->magic == O2IB_MAGIC &&
+	       header->version == O2IB_VERSION && header->type == O2IB_IMMEDIATE &&
+	       header->length == received && header->checksum == 0 &&
+	       header->ends.src_nid != O2_NID_ANY && message->lnet.type == htole32(LNET_PUT) &&
+	       le32toh(message->lnet.payload_length) == received - sizeof(*message);
+}
+
 /* Read a reject's private data. Fields that it lacks become 0. False if it holds no record. */
 bool o2ib_decode_reject(const void *data, uint32_t length, struct o2ib_reject *reject);
 

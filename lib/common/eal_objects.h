@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* DPDK objects without global names, so that a process can hold many ports. */
+#ifndef O2_COMMON_EAL_OBJECTS_H
+#define O2_COMMON_EAL_OBJECTS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include <rte_hash.h>
+#include <rte_ring.h>
+
+/* Zeroed, cache-aligned, and on that NUMA node if it has room. Free it with rte_free(). */
+void *eal_zalloc(size_t size, int socket);
+
+/* A ring with room for at least count elements. Free it with rte_free(). */
+struct rte_ring *eal_ring_create(uint32_t count, uint32_t element_size, unsigned int flags,
+                                 int socket);
+
+/* Maps NIDs to positions below eal_nid_table_size(count). owner makes its name unique. */
+struct rte_hash *eal_nid_table_create(uint32_t count, const void *owner, int socket);
+
+static inline uint32_t
+eal_nid_table_size(uint32_t count)
+{
+	/* rte_hash refuses less than one bucket. */
+	return count < 8 ? 8 : count;
+}
+
+#endif /* O2_COMMON_EAL_OBJECTS_H */

@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The accepting side of the handshake. Everything is decided before a QP is created. */
+#include <errno.h>
+
+#include "internal.h"
+
+#define FIRST_UNPRIVILEGED_PORT 1024
+
+/* Why a request is refused. The text is NULL where that is routine. */
+struct refusal {
+	enum o2ib_reason reason;
+	const char *why;
+};
+
+#define ACCEPTABLE ((struct refusal){0})
+
+void
+accept_reject(struct connd *connd, struct fab_ep *ep, o2_nid_t nid, enum o2ib_reason reason)
+{
+	struct o2ib_reject reject;
+
+	o2ib_encode_reject(&reject, reason, connd->node->incarnation, connd->conf->peer_credits,
+	                   O2IB_MAX_FRAGS);
+	handshake_record(connd, nid, 0, CAPTURE_REJECT, true, &reject, sizeof(reject));
+	connd->dev->ops->reject(ep, &reject, sizeof(reject));
+	COUNT(connd, rejects_sent);
+}
+
+static const char *
+check_access(const struct connd *connd, const struct fab_event *event, o2_nid_t nid)
+{
+	if (connd->conf->require_privileged_port && event->port >= FIRST_UNPRIVILEGED_PORT)
+		return "its source port is not privileged (require_privileged_port)";
+	if (connd->conf->check_source_address && event->addr != o2_nid_addr(nid))
+		return "its NID is not its source address (check_source_address)";
+	if (connd->allow != NULL && !o2_nid_list_contains(connd->allow, nid))
+		return "it is not on the allow list";
+	return NULL;
+}
+
+static const char *
+check_fields(const struct connd *connd, const struct o2ib_connect *request)
+{
+	const struct o2ib_ends *ends = &request->header.ends;
+
+	if (request->header.type != O2IB_CONNREQ)
+		return "not a CONNREQ";
+	if (ends->dst_nid != connd->node->nid)
+		return "it wants another NID";
+	if (!node_is_neighbour(connd->node, ends->src_nid))
+		return "its NID is not on our network";
+	if (ends->src_nid == connd->node->nid && ends->src_incarnation != connd->node->incarnation)
+		return "it claims our own NID";
+	if (request->limits.depth == 0 || request->limits.max_frags == 0)
+		return "its queue depth or fragment limit is 0";
+	if (request->limits.message_size > O2IB_MESSAGE_MAX)
+		return "its message size is above 4096";
+	return NULL;
+}
+
+/* What can be decided without a record of the peer. */
+static struct refusal
+check_request(struct connd *connd, const struct fab_event *event, struct o2ib_connect *request)
+{
+	const char *why = handshake_decode(event, request);
+	uint64_t our_incarnation = request->header.ends.dst_incarnation;
+
+	if (why == NULL)
+		why = check_fields(connd, request);
+	if (why != NULL)
+		return (struct refusal){O2IB_REJECT_FATAL, why};
+	why = check_access(connd, event, request->header.ends.src_nid);
+	if (why != NULL) {
+		COUNT(connd, access_denied);
+		return (struct refusal){O2IB_REJECT_FATAL, why};
+	}
+	if (our_incarnation != 0 && our_incarnation != connd->node->incarnation)
+		return (struct refusal){O2IB_REJECT_CONN_STALE, NULL};
+	if (connd->stopping || connd->device_state != DEVICE_PRESENT)
+		return (struct refusal){O2IB_REJECT_NO_RESOURCES, NULL};
+	return ACCEPTABLE;
+}
+
+static struct refusal
+over_limit(struct connd *connd, const char *why)
+{
+	COUNT(connd, limit_refusals);
+	return (struct refusal){O2IB_REJECT_NO_RESOURCES, why};
+}
+
+static struct refusal
+check_peer(struct connd *connd, struct cm_peer *peer, const struct o2ib_connect *request)
+{
+	if (peer == NULL)
+		return over_limit(connd, "max_peers is reached");
+	if (peer_close_stale(connd, peer, request->header.ends.src_incarnation))
+		return (struct refusal){O2IB_REJECT_CONN_STALE, NULL};
+	if (race_refuses(connd, peer, request->header.credits))
+		return (struct refusal){O2IB_REJECT_CONN_RACE, NULL};
+	if (connd->accepting >= connd->conf->max_handshakes)
+		return over_limit(connd, "max_handshakes is reached");
+	if (connd->attempts >= connd->conf->max_conns)
+		return over_limit(connd, "max_conns is reached");
+	if (peer_census(peer).all >= connd->conf->max_conns_per_peer)
+		return over_limit(connd, "max_conns_per_peer is reached");
+	return ACCEPTABLE;
+}
+
+/* A request for more than we can give gets a smaller CONNACK, which saves a round trip. */
+static struct refusal
+prepare(struct connd *connd, struct attempt *attempt, const struct o2ib_connect *request)
+{
+	uint16_t asked = request->limits.depth;
+	uint8_t flags = request->header.credits;
+	bool o2pmd = (flags & O2IB_CONN_NOOP) != 0;
+
+	if (attempt_create_qp(connd, attempt, depth_to_try(connd, attempt->peer, asked)) != 0)
+		return (struct refusal){O2IB_REJECT_NO_RESOURCES, "cannot create a QP"};
+	if (!o2pmd && attempt->depth == 1 && asked > 1)
+		return (struct refusal){O2IB_REJECT_NO_RESOURCES, KERNEL_AT_DEPTH_ONE};
+	attempt->own_limit = attempt->depth < asked;
+	attempt->link.terms = (struct link_terms){
+		.incarnation = request->header.ends.src_incarnation,
+		.depth = attempt->depth,
+		.max_frags = RTE_MIN(request->limits.max_frags, (uint16_t)O2IB_MAX_FRAGS),
+		.o2pmd = o2pmd,
+		.packing = o2pmd && (flags & O2IB_CONN_PACKING) != 0 &&
+	                   handshake_offers_packing(connd, attempt->depth),
+	};
+	return ACCEPTABLE;
+}
+
+void
+accept_on_request(struct connd *connd, const struct fab_event *event)
+{
+	struct o2ib_connect request;
+	struct refusal refusal = check_request(connd, event, &request);
+	o2_nid_t nid = request.header.ends.src_nid;
+	struct attempt *attempt = NULL;
+	struct cm_peer *peer = NULL;
+
+	if (refusal.reason == 0) {
+		peer = cm_peer_get(connd, nid);
+		refusal = check_peer(connd, peer, &request);
+	}
+	if (refusal.reason == 0) {
+		attempt = attempt_create(connd, peer, event->ep, true);
+		refusal = attempt != NULL
+		                  ? prepare(connd, attempt, &request)
+		                  : (struct refusal){O2IB_REJECT_NO_RESOURCES, "out of memory"};
+	}
+	if (!node_is_neighbour(connd->node, nid))
+		nid = o2_nid_make(o2_nid_net(connd->node->nid), event->addr);
+	handshake_record(connd, nid, refusal.reason == 0 ? attempt->link.tag : 0, CAPTURE_REQUEST,
+	                 false, event->data, event->data_length);
+	if (refusal.reason == 0) {
+		peer->race_refusals = 0;
+		COUNT(connd, accepts);
+		attempt_attach(connd, attempt);
+	} else {
+		if (refusal.why != NULL)
+			PEER_LOG(connd, WARNING, nid, "refused its request: %s", refusal.why);
+		if (refusal.why != NULL && peer != NULL)
+			peer_set_error(peer, -ECONNREFUSED, "we refused it: %s", refusal.why);
+		accept_reject(connd, event->ep, nid, refusal.reason);
+		if (attempt != NULL)
+			attempt_close(connd, attempt, NOTICE_CLOSE, -ECONNREFUSED);
+		else
+			connd->dev->ops->ep_destroy(event->ep);
+	}
+	if (peer != NULL)
+		peer_reconsider(connd, peer);
+}
+
+void
+accept_send_answer(struct connd *connd, struct attempt *attempt)
+{
+	const struct link_terms *terms = &attempt->link.terms;
+	struct o2ib_ends ends = {connd->node->nid, connd->node->incarnation, attempt->link.nid,
+	                         terms->incarnation};
+	uint8_t flags =
+		(terms->o2pmd ? O2IB_CONN_NOOP : 0) | (terms->packing ? O2IB_CONN_PACKING : 0);
+	struct o2ib_connect answer;
+
+	o2ib_encode_connect(&answer, &ends, O2IB_CONNACK, flags, terms->depth, terms->max_frags);
+	if (connd->conf->cksum)
+		o2ib_seal(&answer.header);
+	handshake_record(connd, ends.dst_nid, attempt->link.tag, CAPTURE_ACCEPT, true, &answer,
+	                 sizeof(answer));
+
+	int status = connd->dev->ops->accept(attempt->ep, &answer, sizeof(answer));
+
+	if (status == 0)
+		attempt_enter(connd, attempt, STATE_ACCEPTING);
+	else
+		handshake_fail(connd, attempt, status,
+		               status == -EMSGSIZE ? "its RDMA MTU is above ours"
+		                                   : "the connection manager would not accept");
+}

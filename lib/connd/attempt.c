@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A connection's resources: taking them, handing them to a queue, and giving them back. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "internal.h"
+
+#define TEARDOWN_PATIENCE (10 * SECOND)
+#define MIN_CONNECT_TIMEOUT (5 * SECOND)
+/* A peer that drops each connection at once must not make us dial in a loop. */
+#define SHORT_LIFE (100 * MILLISECOND)
+
+static uint64_t
+connect_timeout(const struct o2_conf *conf)
+{
+	if (conf->connect_timeout != 0)
+		return conf->connect_timeout * SECOND;
+	return RTE_MAX(conf->timeout * SECOND / 4, MIN_CONNECT_TIMEOUT);
+}
+
+void
+attempt_set_timer(struct attempt *attempt, struct attempt_list *list, uint64_t deadline)
+{
+	if (attempt->timer_list != NULL)
+		TAILQ_REMOVE(attempt->timer_list, attempt, timer_entry);
+	attempt->timer_list = list;
+	attempt->deadline = deadline;
+	if (list != NULL)
+		TAILQ_INSERT_TAIL(list, attempt, timer_entry);
+}
+
+static uint32_t
+take_tag(struct connd *connd)
+{
+	uint32_t tag = connd->free_tag_count != 0 ? connd->free_tags[--connd->free_tag_count]
+	                                          : connd->tags_made++;
+
+	return tag + (1U << LINK_INDEX_BITS);
+}
+
+struct attempt *
+attempt_create(struct connd *connd, struct cm_peer *peer, struct fab_ep *ep, bool passive)
+{
+	struct attempt *attempt = calloc(1, sizeof(*attempt));
+
+	if (attempt == NULL)
+		return NULL;
+	attempt->link =
+		(struct link){.nid = peer->info.nid, .tag = take_tag(connd), .passive = passive};
+	attempt->letter.notice.link = &attempt->link;
+	attempt->peer = peer;
+	attempt->ep = ep;
+	attempt->started = connd->now;
+	ep->context = attempt;
+	TAILQ_INSERT_TAIL(&peer->attempts, attempt, peer_entry);
+	attempt_set_timer(attempt, &connd->handshakes, connd->now + connect_timeout(connd->conf));
+	connd->attempts++;
+	connd->device_users++;
+	connd->accepting += passive;
+	return attempt;
+}
+
+void
+attempt_enter(struct connd *connd, struct attempt *attempt, enum attempt_state state)
+{
+	if (attempt->state < STATE_ESTABLISHED && state >= STATE_ESTABLISHED)
+		connd->accepting -= attempt->link.passive;
+	if (attempt->state != STATE_HELD && state == STATE_HELD)
+		connd->device_users--;
+	attempt->state = state;
+	/* The whole handshake runs on one deadline. */
+	if (state == STATE_ESTABLISHED)
+		attempt_set_timer(attempt, NULL, NEVER);
+	else if (state > STATE_ESTABLISHED)
+		attempt_set_timer(attempt, &connd->teardowns, connd->now + TEARDOWN_PATIENCE);
+}
+
+void
+attempt_tell_queue(struct connd *connd, struct attempt *attempt, enum notice_kind kind)
+{
+	mailbox_post(&home_of(connd, attempt->link.nid)->queue.channel->to_queue, &attempt->letter,
+	             kind);
+}
+
+int
+attempt_create_qp(struct connd *connd, struct attempt *attempt, uint16_t depth)
+{
+	int status = depth_create_qp(connd, attempt, depth);
+
+	if (status != 0)
+		return status;
+	attempt->link.receives = link_receives(attempt->depth);
+	attempt->link.queue_space = calloc(1, connd->conn_size(attempt->link.receives));
+	return attempt->link.queue_space != NULL ? 0 : -ENOMEM;
+}
+
+void
+attempt_attach(struct connd *connd, struct attempt *attempt)
+{
+	attempt_enter(connd, attempt, STATE_ATTACHING);
+	attempt_tell_queue(connd, attempt, NOTICE_ATTACH);
+}
+
+void
+attempt_establish(struct connd *connd, struct attempt *attempt)
+{
+	const struct link_terms *terms = &attempt->link.terms;
+	struct cm_peer *peer = attempt->peer;
+	struct o2_peer_info *info = &peer->info;
+
+	peer_close_stale(connd, peer, terms->incarnation);
+	attempt_enter(connd, attempt, STATE_ESTABLISHED);
+	attempt->was_established = true;
+	attempt_tell_queue(connd, attempt, NOTICE_ESTABLISH);
+	COUNT(connd, conns_established);
+
+	info->incarnation = terms->incarnation;
+	info->connects++;
+	info->o2pmd = terms->o2pmd;
+	info->packing = terms->packing;
+	info->max_frags = terms->max_frags;
+	info->connect_us = (connd->now - attempt->started) / MICROSECOND;
+	attempt->started = connd->now;
+	depth_explain(connd, peer, attempt);
+	if (peer_census(peer).established == 1)
+		event_emit(connd, (struct o2_event){.type = O2_EVENT_PEER_UP,
+		                                    .nid = info->nid,
+		                                    .incarnation = terms->incarnation});
+}
+
+static void
+leave_established(struct connd *connd, struct attempt *attempt, int status)
+{
+	struct cm_peer *peer = attempt->peer;
+
+	COUNT(connd, conns_closed);
+	if (status != -ECONNABORTED && connd->now - attempt->started < SHORT_LIFE)
+		peer->not_before = connd->now + SHORT_LIFE;
+	if (peer_census(peer).established == 1)
+		event_emit(connd,
+		           (struct o2_event){.type = O2_EVENT_PEER_DOWN,
+		                             .status = status,
+		                             .nid = peer->info.nid,
+		                             .incarnation = attempt->link.terms.incarnation});
+}
+
+void
+attempt_close(struct connd *connd, struct attempt *attempt, enum notice_kind how, int status)
+{
+	/* No queue knows of it yet. */
+	if (attempt->state == STATE_RESOLVING) {
+		attempt_destroy_qp(connd, attempt);
+		attempt_free(connd, attempt);
+		return;
+	}
+	if (attempt->state == STATE_ESTABLISHED)
+		leave_established(connd, attempt, status);
+	else if (attempt->state == STATE_ATTACHING && attempt->link.passive)
+		accept_reject(connd, attempt->ep, attempt->link.nid, O2IB_REJECT_NO_RESOURCES);
+	attempt_enter(connd, attempt, STATE_CLOSING);
+	attempt->letter.notice.status = status;
+	attempt_tell_queue(connd, attempt, how);
+}
+
+void
+attempt_destroy_qp(struct connd *connd, struct attempt *attempt)
+{
+	if (attempt->link.qp != NULL)
+		connd->dev->ops->qp_destroy(attempt->link.qp);
+	connd->dev->ops->ep_destroy(attempt->ep);
+	attempt->ep = NULL;
+}
+
+void
+attempt_free(struct connd *connd, struct attempt *attempt)
+{
+	attempt_enter(connd, attempt, STATE_HELD);
+	attempt_set_timer(attempt, NULL, NEVER);
+	TAILQ_REMOVE(&attempt->peer->attempts, attempt, peer_entry);
+	if (attempt->link.qp != NULL)
+		connd->dev->ops->qp_free(attempt->link.qp);
+	connd->free_tags[connd->free_tag_count++] = attempt->link.tag;
+	connd->attempts--;
+	free(attempt->link.queue_space);
+	free(attempt);
+}

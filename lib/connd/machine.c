@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The connection state machine: a defined result for every input in every state. */
+#include <errno.h>
+#include <string.h>
+
+#include "internal.h"
+
+typedef void action_fn(struct connd *connd, struct attempt *attempt, struct input input);
+
+#define ACTION(name)                                                                             \
+	static void name(struct connd *connd __rte_unused, struct attempt *attempt __rte_unused, \
+	                 struct input input __rte_unused)
+
+/* Expected, and of no consequence: both ends and the queue can each notice the same failure. */
+ACTION(ignore)
+{
+}
+
+/* Late, repeated or stray. It changes nothing, so a working connection stays up. */
+ACTION(surprise)
+{
+	COUNT(connd, cm_surprises);
+}
+
+ACTION(resolved)
+{
+	dial_on_resolved(connd, attempt);
+}
+
+ACTION(attached)
+{
+	if (attempt->link.passive)
+		accept_send_answer(connd, attempt);
+	else
+		dial_send_request(connd, attempt);
+}
+
+ACTION(accepted)
+{
+	dial_on_accepted(connd, attempt, input.event);
+}
+
+ACTION(rejected)
+{
+	dial_on_rejected(connd, attempt, input.event);
+}
+
+ACTION(establish)
+{
+	attempt_establish(connd, attempt);
+}
+
+ACTION(unreachable)
+{
+	handshake_fail(connd, attempt, -EHOSTUNREACH, "unreachable: no route, or no answer");
+}
+
+ACTION(broken)
+{
+	handshake_fail(connd, attempt, -ECONNRESET, "the peer gave up, or the handshake broke");
+}
+
+/* Before CONNREQ or CONNACK is sent, only a requester that withdraws can end a handshake. */
+ACTION(withdrawn)
+{
+	(attempt->link.passive ? broken : surprise)(connd, attempt, input);
+}
+
+ACTION(timed_out)
+{
+	COUNT(connd, dial_timeouts);
+	handshake_fail(connd, attempt, -ETIMEDOUT,
+	               attempt->state == STATE_ATTACHING ? "our own queue is not being polled"
+	                                                 : "no answer within connect_timeout");
+}
+
+static void
+close_established(struct connd *connd, struct attempt *attempt, int status, const char *why)
+{
+	peer_set_error(attempt->peer, status, "%s", why);
+	attempt_close(connd, attempt, NOTICE_CLOSE, status);
+}
+
+ACTION(peer_closed)
+{
+	close_established(connd, attempt, -ECONNRESET, "the peer closed the connection, or died");
+}
+
+ACTION(qp_failed)
+{
+	close_established(connd, attempt, -ECONNRESET, "the device failed the QP");
+}
+
+ACTION(disconnect)
+{
+	connd->dev->ops->disconnect(attempt->ep);
+	attempt_enter(connd, attempt, STATE_DRAINING);
+	attempt_tell_queue(connd, attempt, NOTICE_DRAIN);
+}
+
+/* The queue found fault with the connection before we did. */
+ACTION(queue_closed)
+{
+	struct cm_peer *peer = attempt->peer;
+	const char *why = input.notice->why != NULL ? input.notice->why : "closed by its queue";
+	int status = input.notice->status;
+
+	if (status == -EPROTO) {
+		peer_set_error(peer, status, "protocol error: %s", why);
+		PEER_LOG(connd, WARNING, peer->info.nid, "closing: %s", peer->info.last_error_text);
+	} else if (status == -ECONNRESET) {
+		peer_set_error(peer, status, "%s", why);
+	} else {
+		peer_set_error(peer, status, "%s (%s)", why, strerror(-status));
+		PEER_LOG(connd, NOTICE, peer->info.nid, "closing: %s", peer->info.last_error_text);
+	}
+	if (attempt->state != STATE_ESTABLISHED && !attempt->link.passive)
+		peer->failure = status;
+	attempt_close(connd, attempt, NOTICE_CLOSE, status);
+	disconnect(connd, attempt, input);
+}
+
+ACTION(destroy)
+{
+	attempt_destroy_qp(connd, attempt);
+	attempt_enter(connd, attempt, STATE_RECLAIMING);
+	attempt_tell_queue(connd, attempt, NOTICE_DESTROYED);
+}
+
+ACTION(reclaimed)
+{
+	attempt_enter(connd, attempt, STATE_HELD);
+}
+
+ACTION(release)
+{
+	attempt_free(connd, attempt);
+}
+
+/* Forcing the step would take objects from the lcore that owns them, so say who is late. */
+ACTION(overdue)
+{
+	COUNT(connd, teardown_stalls);
+	PEER_LOG(connd, NOTICE, attempt->link.nid, "a closed connection waits for %s",
+	         attempt->state == STATE_HELD ? "the application to settle its messages"
+	                                      : "its queue to be polled");
+}
+
+/* clang-format off */
+#define S surprise
+static action_fn *const actions[STATE_COUNT][INPUT_COUNT] = {
+/*                     REQUEST RESOLVED ESTABLISHED REJECTED UNREACHABLE DISCONNECTED QP_ERROR
+ *                     ATTACHED STOPPED DRAINED RECLAIMED RELEASED DEADLINE */
+[STATE_RESOLVING]   = {S, resolved, S, S, unreachable, S, S,
+                       S, S, S, S, S, timed_out},
+[STATE_ATTACHING]   = {S, S, S, withdrawn, withdrawn, withdrawn, broken,
+                       attached, queue_closed, S, S, S, timed_out},
+[STATE_CONNECTING]  = {S, S, accepted, rejected, unreachable, broken, broken,
+                       S, queue_closed, S, S, S, timed_out},
+[STATE_ACCEPTING]   = {S, S, establish, broken, unreachable, broken, broken,
+                       S, queue_closed, S, S, S, timed_out},
+/* The queue keeps an established connection's deadlines. */
+[STATE_ESTABLISHED] = {S, S, S, S, S, peer_closed, qp_failed,
+                       S, queue_closed, S, S, S, S},
+[STATE_CLOSING]     = {S, S, S, S, S, ignore, ignore,
+                       ignore, disconnect, S, S, S, overdue},
+[STATE_DRAINING]    = {S, S, S, S, S, ignore, ignore,
+                       S, S, destroy, S, S, overdue},
+[STATE_RECLAIMING]  = {S, S, S, S, S, S, S,
+                       S, S, S, reclaimed, S, overdue},
+[STATE_HELD]        = {S, S, S, S, S, S, S,
+                       S, S, S, S, release, overdue},
+};
+#undef S
+/* clang-format on */
+
+void
+machine_run(struct connd *connd, struct attempt *attempt, unsigned int input_type,
+            struct input input)
+{
+	struct cm_peer *peer = attempt->peer;
+
+	actions[attempt->state][input_type](connd, attempt, input);
+	peer_reconsider(connd, peer);
+}

@@ -1,0 +1,194 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Control's table of peers, and what is done to all of a peer's connections at once. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/eal_objects.h"
+#include "internal.h"
+
+int
+peers_init(struct connd *connd)
+{
+	uint32_t size = eal_nid_table_size(connd->conf->max_peers);
+
+	TAILQ_INIT(&connd->due);
+	TAILQ_INIT(&connd->deferred);
+	TAILQ_INIT(&connd->idle);
+	connd->peer_table = eal_nid_table_create(size, connd, SOCKET_ID_ANY);
+	connd->peers = calloc(size, sizeof(*connd->peers));
+	connd->published = calloc(size, sizeof(*connd->published));
+	return connd->peer_table != NULL && connd->peers != NULL && connd->published != NULL
+	               ? 0
+	               : -ENOMEM;
+}
+
+void
+peers_fini(struct connd *connd)
+{
+	rte_hash_free(connd->peer_table);
+	free(connd->peers);
+	free(connd->published);
+}
+
+struct cm_peer *
+cm_peer_find(struct connd *connd, o2_nid_t nid)
+{
+	int32_t position = rte_hash_lookup(connd->peer_table, &nid);
+
+	return position >= 0 ? &connd->peers[position] : NULL;
+}
+
+static bool
+reclaim(struct connd *connd, struct cm_peer *peer)
+{
+	if (peer == NULL || letter_pending(&peer->letter))
+		return false;
+	peer_move(peer, NULL, NULL);
+	rte_hash_del_key(connd->peer_table, &peer->info.nid);
+	memset(peer, 0, sizeof(*peer));
+	peer_publish(connd, peer);
+	connd->peer_count--;
+	COUNT(connd, peers_reclaimed);
+	return true;
+}
+
+struct cm_peer *
+cm_peer_get(struct connd *connd, o2_nid_t nid)
+{
+	struct cm_peer *peer = cm_peer_find(connd, nid);
+
+	if (peer != NULL)
+		return peer;
+	if (connd->peer_count == connd->conf->max_peers &&
+	    !reclaim(connd, TAILQ_FIRST(&connd->idle)))
+		return NULL;
+
+	int32_t position = rte_hash_add_key(connd->peer_table, &nid);
+
+	if (position < 0)
+		return NULL;
+	peer = &connd->peers[position];
+	peer->info.nid = peer->letter.notice.nid = nid;
+	peer->info.home = node_home(connd->node, nid);
+	TAILQ_INIT(&peer->attempts);
+	connd->peer_count++;
+	if ((uint32_t)position >= connd->peers_end)
+		connd->peers_end = position + 1;
+	return peer;
+}
+
+unsigned int
+peers_reclaim_idle(struct connd *connd)
+{
+	struct cm_peer *peer;
+	unsigned int count = 0;
+
+	while ((peer = TAILQ_FIRST(&connd->idle)) != NULL && peer->idle_until <= connd->now &&
+	       reclaim(connd, peer))
+		count++;
+	return count;
+}
+
+void
+peer_move(struct cm_peer *peer, struct cm_peer_list *list, struct cm_peer *next)
+{
+	if (peer->list != NULL)
+		TAILQ_REMOVE(peer->list, peer, entry);
+	peer->list = list;
+	if (next != NULL)
+		TAILQ_INSERT_BEFORE(next, peer, entry);
+	else if (list != NULL)
+		TAILQ_INSERT_TAIL(list, peer, entry);
+}
+
+struct census
+peer_census(const struct cm_peer *peer)
+{
+	struct census census = {.least_depth = O2IB_MAX_DEPTH};
+	const struct attempt *attempt;
+
+	TAILQ_FOREACH(attempt, &peer->attempts, peer_entry) {
+		bool passive = attempt->link.passive;
+
+		census.all++;
+		census.receives += attempt->link.receives;
+		if (attempt->state < STATE_ESTABLISHED) {
+			census.dialling += !passive;
+			census.accepting += passive;
+		} else if (attempt->state == STATE_ESTABLISHED) {
+			census.established++;
+			census.least_depth = RTE_MIN(census.least_depth, attempt->link.terms.depth);
+		} else {
+			bool dead_dial = !passive && !attempt->was_established;
+
+			/* Messages that the application sits on must not keep its peer away. */
+			census.dying += dead_dial || attempt->state != STATE_HELD;
+			census.dead_dials += dead_dial;
+		}
+	}
+	return census;
+}
+
+void
+peer_close_all(struct connd *connd, struct cm_peer *peer, enum notice_kind how, int status)
+{
+	struct attempt *attempt, *next;
+
+	for (attempt = TAILQ_FIRST(&peer->attempts); attempt != NULL; attempt = next) {
+		next = TAILQ_NEXT(attempt, peer_entry);
+		if (attempt_is_live(attempt))
+			attempt_close(connd, attempt, how, status);
+	}
+}
+
+void
+peers_close_all(struct connd *connd, enum notice_kind how, int status, const char *why)
+{
+	for (uint32_t i = 0; i < connd->peers_end; i++) {
+		struct cm_peer *peer = &connd->peers[i];
+
+		if (peer->info.nid == 0 || peer->list == &connd->idle)
+			continue;
+		peer_set_error(peer, status, "%s", why);
+		peer_close_all(connd, peer, how, status);
+		peer_reconsider(connd, peer);
+	}
+}
+
+bool
+peer_close_stale(struct connd *connd, struct cm_peer *peer, uint64_t incarnation)
+{
+	struct attempt *attempt;
+	bool found = false;
+
+	TAILQ_FOREACH(attempt, &peer->attempts, peer_entry) {
+		/* A dial learns its peer's incarnation only with the CONNACK. */
+		bool has_terms = attempt->link.passive || attempt->state == STATE_ESTABLISHED;
+
+		if (!attempt_is_live(attempt) || !has_terms ||
+		    attempt->link.terms.incarnation == incarnation)
+			continue;
+		peer_set_error(peer, -ESTALE, "it restarted");
+		COUNT(connd, conns_stale);
+		attempt_close(connd, attempt, NOTICE_CLOSE, -ESTALE);
+		found = true;
+	}
+	return found;
+}
+
+void
+peer_fail_sends(struct connd *connd, o2_nid_t nid, int status)
+{
+	struct queue_end *home = home_of(connd, nid);
+	struct mailbox *mailbox = &home->queue.channel->to_queue;
+	struct cm_peer *peer = cm_peer_find(connd, nid);
+	struct letter *letter = peer != NULL ? &peer->letter : &home->refusal;
+
+	/* If the spare letter is overwritten, the sends that it named fail at their deadline. */
+	if (peer == NULL)
+		mailbox_flush(mailbox);
+	letter->notice.nid = nid;
+	letter->notice.status = status;
+	mailbox_post(mailbox, letter, NOTICE_FAIL_SENDS);
+}

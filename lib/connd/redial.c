@@ -1,0 +1,181 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* When a peer is dialled: only if wanted, never beside a dead attempt, and not too often. */
+#include <errno.h>
+
+#include "internal.h"
+
+#define DIALS_PER_PASS 100
+#define PACE SECOND
+#define PACE_JITTER (SECOND / 4)
+#define FAILURE_PAUSE (100 * MILLISECOND)
+/* Sends that keep expiring and coming back do not earn a fresh burst of retries. */
+#define RETRY_MEMORY (2 * SECOND)
+
+/* splitmix64. It is private, so that a simulated run can be replayed. */
+static uint64_t
+next_random(struct connd *connd)
+{
+	uint64_t value = connd->random += UINT64_C(0x9e3779b97f4a7c15);
+
+	value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+	value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
+	return value ^ value >> 31;
+}
+
+static bool
+is_wanted(const struct connd *connd, const struct cm_peer *peer)
+{
+	return !connd->stopping && (peer->wanted || connd->now < peer->asked_until);
+}
+
+void
+peer_set_wanted(struct connd *connd, struct cm_peer *peer, bool wanted)
+{
+	if (!wanted && peer->wanted)
+		peer->unwanted_since = connd->now;
+	if (wanted && !is_wanted(connd, peer) && connd->now - peer->unwanted_since > RETRY_MEMORY)
+		peer->info.retries = 0;
+	peer->wanted = wanted;
+	peer->forget &= !wanted;
+	peer_reconsider(connd, peer);
+}
+
+static void
+give_up(struct connd *connd, struct cm_peer *peer, int status)
+{
+	COUNT(connd, dial_failures);
+	PEER_LOG(connd, INFO, peer->info.nid, "cannot connect: %s", peer->info.last_error_text);
+	peer->wanted = false;
+	peer->asked_until = 0;
+	peer->info.retries = 0;
+	peer->not_before = connd->now + FAILURE_PAUSE;
+	peer_fail_sends(connd, peer->info.nid, status);
+	event_emit(connd, (struct o2_event){.type = O2_EVENT_DIAL_FAILED,
+	                                    .status = status,
+	                                    .nid = peer->info.nid});
+}
+
+/* Every dial of a round has ended, and none is connected. */
+static void
+end_round(struct connd *connd, struct cm_peer *peer)
+{
+	if (peer->retry) {
+		peer->redialling = true;
+		if (++peer->info.retries > RETRIES_AT_ONCE) {
+			peer->not_before = connd->now + PACE + next_random(connd) % PACE_JITTER;
+			COUNT(connd, reconnects_paced);
+		}
+	} else if (peer->failure != 0) {
+		give_up(connd, peer, peer->failure);
+	}
+	peer->retry = false;
+	peer->failure = 0;
+}
+
+static void
+schedule(struct connd *connd, struct cm_peer *peer)
+{
+	struct cm_peer *before, *next = NULL;
+
+	if (peer->list == &connd->due || peer->list == &connd->deferred)
+		return;
+	if (peer->not_before <= connd->now) {
+		peer_move(peer, &connd->due, NULL);
+		return;
+	}
+	for (before = TAILQ_LAST(&connd->deferred, cm_peer_list);
+	     before != NULL && before->not_before > peer->not_before;
+	     before = TAILQ_PREV(before, cm_peer_list, entry))
+		next = before;
+	peer_move(peer, &connd->deferred, next);
+}
+
+static void
+rest(struct connd *connd, struct cm_peer *peer)
+{
+	if (peer->forget) {
+		peer->idle_until = 0;
+		peer_move(peer, NULL, NULL);
+		peer_move(peer, &connd->idle, TAILQ_FIRST(&connd->idle));
+	} else if (peer->list != &connd->idle) {
+		peer->idle_until = connd->now + connd->conf->peer_idle * SECOND;
+		peer_move(peer, &connd->idle, NULL);
+	}
+}
+
+static void
+connected(struct connd *connd, struct cm_peer *peer)
+{
+	COUNT_N(connd, reconnects_cancelled, peer->redialling || peer->retry);
+	peer->redialling = peer->retry = peer->lost_race = peer->forget = false;
+	peer->failure = 0;
+	peer->info.retries = 0;
+	peer->asked_until = 0;
+	peer->not_before = 0;
+}
+
+/* With no connection and no handshake. */
+static enum o2_peer_state
+plan_dial(struct connd *connd, struct cm_peer *peer, const struct census *census)
+{
+	end_round(connd, peer);
+	if (is_wanted(connd, peer) && !connd_link_up(connd)) {
+		peer_set_error(peer, -ENETDOWN, "our link or device is down");
+		give_up(connd, peer, -ENETDOWN);
+	}
+	if (!is_wanted(connd, peer)) {
+		peer->redialling = false;
+		if (census->all == 0)
+			rest(connd, peer);
+		else
+			peer_move(peer, NULL, NULL);
+		return O2_PEER_DOWN;
+	}
+	/* Dialling beside dead attempts is how QPs pile up until memory runs out. */
+	if (census->dying == 0)
+		schedule(connd, peer);
+	else
+		peer_move(peer, NULL, NULL);
+	return O2_PEER_WAITING;
+}
+
+void
+peer_reconsider(struct connd *connd, struct cm_peer *peer)
+{
+	struct census census = peer_census(peer);
+
+	if (census.established + census.dialling + census.accepting == 0) {
+		peer->info.state = plan_dial(connd, peer, &census);
+	} else {
+		peer_move(peer, NULL, NULL);
+		if (census.established != 0)
+			connected(connd, peer);
+		peer->info.state = census.established != 0 ? O2_PEER_UP : O2_PEER_CONNECTING;
+	}
+	if (census.established != 0)
+		peer->info.queue_depth = census.least_depth;
+	peer->info.conns = census.established;
+	peer->info.dead_dials = census.dead_dials;
+	peer_publish(connd, peer);
+}
+
+unsigned int
+redials_run(struct connd *connd)
+{
+	struct cm_peer *peer;
+	unsigned int count = 0;
+
+	while ((peer = TAILQ_FIRST(&connd->deferred)) != NULL && peer->not_before <= connd->now)
+		peer_move(peer, &connd->due, NULL);
+	/* A bounded batch, so that many redials starve neither events nor deadlines. */
+	for (; count < DIALS_PER_PASS && (peer = TAILQ_FIRST(&connd->due)) != NULL; count++) {
+		peer_move(peer, NULL, NULL);
+		if (is_wanted(connd, peer)) {
+			COUNT_N(connd, reconnects, peer->redialling);
+			peer->redialling = false;
+			dial_start(connd, peer);
+		}
+		peer_reconsider(connd, peer);
+	}
+	return count;
+}

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: BSD-3-Clause
+lib_sources += files('mailbox.c')

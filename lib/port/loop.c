@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Driving a port: the clock goes in here, and all sleeping is done here. */
+#include <limits.h>
+#include <poll.h>
+#include <sched.h>
+
+#include <rte_pause.h>
+
+#include "common/nanotime.h"
+#include "o2_loop.h"
+#include "port.h"
+
+/* A control step makes system calls, so a thread that also moves data takes few of them. */
+#define CONTROL_INTERVAL (500 * MICROSECOND)
+/* An idle loop spins this long, then yields until SLEEP_AFTER, then sleeps. */
+#define YIELD_AFTER (50 * MICROSECOND)
+#define SLEEP_AFTER (500 * MICROSECOND)
+#define WORK_INTERVAL_MS 10
+
+static int
+milliseconds_until(uint64_t deadline, uint64_t now)
+{
+	if (deadline <= now)
+		return 0;
+	return RTE_MIN((deadline - now - 1) / MILLISECOND + 1, (uint64_t)INT_MAX);
+}
+
+static int
+shorter(int armed_ms, int timeout_ms)
+{
+	return timeout_ms < 0 ? armed_ms : RTE_MIN(armed_ms, timeout_ms);
+}
+
+static void
+sleep_on(int fd, int timeout_ms)
+{
+	struct pollfd watched = {.fd = fd, .events = POLLIN};
+
+	if (timeout_ms != 0 && fd >= 0)
+		poll(&watched, 1, timeout_ms);
+}
+
+unsigned int
+o2_queue_poll(struct o2_queue *queue)
+{
+	return queue_step(queue, port_now(queue->setup.port));
+}
+
+int
+o2_queue_arm(struct o2_queue *queue)
+{
+	uint64_t now = port_now(queue->setup.port);
+
+	return milliseconds_until(queue_arm(queue, now), now);
+}
+
+int
+o2_queue_fd(const struct o2_queue *queue)
+{
+	return queue->bell.fd;
+}
+
+void
+o2_queue_wait(struct o2_queue *queue, int timeout_ms)
+{
+	sleep_on(o2_queue_fd(queue), shorter(o2_queue_arm(queue), timeout_ms));
+}
+
+void
+o2_queue_wake(struct o2_queue *queue)
+{
+	doorbell_wake(&queue->bell);
+}
+
+/* Loops that sleep must learn that the port has stopped. */
+static void
+announce_stop(struct o2_port *port)
+{
+	if (likely(!o2_port_stopped(port)) || port->stop_announced)
+		return;
+	port->stop_announced = true;
+	for (uint32_t i = 0; i < port->queue_count; i++)
+		o2_queue_wake(port->queues[i]);
+}
+
+unsigned int
+o2_control_poll(struct o2_port *port)
+{
+	unsigned int work = connd_step(port->connd, port_now(port));
+
+	announce_stop(port);
+	return work;
+}
+
+int
+o2_control_arm(struct o2_port *port)
+{
+	bool was_stopped = o2_port_stopped(port);
+	uint64_t now = port_now(port);
+	uint64_t deadline = connd_arm(port->connd, now);
+
+	announce_stop(port);
+	return o2_port_stopped(port) != was_stopped ? 0 : milliseconds_until(deadline, now);
+}
+
+int
+o2_control_fd(const struct o2_port *port)
+{
+	return connd_bell(port->connd)->fd;
+}
+
+unsigned int
+o2_port_poll(struct o2_port *port)
+{
+	uint64_t now = port_now(port);
+	unsigned int work = 0;
+
+	if (unlikely(now >= port->next_control || connd_has_mail(port->connd))) {
+		work = o2_control_poll(port);
+		port->next_control = work != 0 ? now : now + CONTROL_INTERVAL;
+	}
+	for (uint32_t i = 0; i < port->queue_count; i++)
+		work += queue_step(port->queues[i], now);
+	return work;
+}
+
+void
+o2_port_wait(struct o2_port *port, int timeout_ms)
+{
+	struct pollfd watched[1 + MAX_QUEUES] = {{.fd = o2_control_fd(port), .events = POLLIN}};
+
+	/* Whatever one step hands to another that is armed already, its doorbell reports. */
+	timeout_ms = shorter(o2_control_arm(port), timeout_ms);
+	for (uint32_t i = 0; i < port->queue_count; i++) {
+		timeout_ms = shorter(o2_queue_arm(port->queues[i]), timeout_ms);
+		watched[1 + i] =
+			(struct pollfd){.fd = o2_queue_fd(port->queues[i]), .events = POLLIN};
+	}
+	if (timeout_ms != 0 && node_can_sleep(&port->node))
+		poll(watched, 1 + port->queue_count, timeout_ms);
+	port->next_control = 0;
+}
+
+int
+o2_control_loop(void *port)
+{
+	while (!o2_port_stopped(port))
+		sleep_on(o2_control_fd(port), o2_control_arm(port));
+	return 0;
+}
+
+static void
+back_off(struct o2_queue *queue, uint64_t idle_for)
+{
+	if (idle_for < YIELD_AFTER || queue->node->conf->spin)
+		rte_pause();
+	else if (idle_for < SLEEP_AFTER)
+		sched_yield();
+	else
+		o2_queue_wait(queue, WORK_INTERVAL_MS);
+}
+
+int
+o2_queue_loop(struct o2_queue *queue, o2_work_fn *work, void *arg)
+{
+	struct o2_port *port = queue->setup.port;
+	uint64_t last_busy = port_now(port);
+
+	for (;;) {
+		/* Read first, so that work still sees the completions of the stop. */
+		bool stopped = o2_port_stopped(port);
+		uint64_t now = port_now(port);
+		unsigned int polled = queue_step(queue, now);
+		int worked = work != NULL ? work(queue, arg) : 0;
+
+		if (worked < 0)
+			return worked;
+		if (stopped && (worked == 0 || STAILQ_EMPTY(&queue->done)))
+			return 0;
+		if (polled != 0 || worked != 0)
+			last_busy = now;
+		else
+			back_off(queue, now - last_busy);
+	}
+}

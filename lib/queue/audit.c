@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Recounts what a queue keeps running totals of, for tests. */
+#include "internal.h"
+
+struct tally {
+	uint32_t work, keys, get_reqs, rendezvous, put_dones;
+	uint32_t bounce_bytes[2];
+};
+
+static void
+tally_tx(struct tally *tally, const struct tx *tx)
+{
+	const struct tx_exchange *exchange = &tx->exchange;
+
+	tally->keys += exchange->keyed;
+	if (exchange->bounce != NULL)
+		tally->bounce_bytes[exchange->is_sink] += exchange->bounce_length;
+	tally->rendezvous += tx->step == TX_AWAIT_SINK || tx->step == TX_OFFER_GET ||
+	                     tx->step == TX_AWAIT_GET_DONE;
+	tally->put_dones += tx->step == TX_OFFER_PUT || tx->step == TX_AWAIT_PUT_DONE;
+}
+
+static uint32_t
+tally_list(struct tally *tally, const struct tx_list *list)
+{
+	const struct tx *tx;
+	uint32_t count = 0;
+
+	STAILQ_FOREACH(tx, list, entry) {
+		tally_tx(tally, tx);
+		count++;
+	}
+	return count;
+}
+
+static const char *
+audit_conn(const struct conn *conn, struct tally *tally)
+{
+	uint32_t held[3] = {0};
+	const struct slot *slot;
+	const struct tx *tx;
+
+	tally->rendezvous = tally->put_dones = 0;
+	tally_list(tally, &conn->in_flight);
+	tally->work = tally_list(tally, &conn->filled);
+	tally->work += tally_list(tally, &conn->sinks);
+	tally->work += tally_list(tally, &conn->sources);
+	LIST_FOREACH(tx, &conn->awaiting, exchange.awaiting)
+		tally_tx(tally, tx);
+	STAILQ_FOREACH(slot, &conn->refusals, entry)
+		tally->work++;
+	for (uint32_t i = 0; i < conn->link->receives; i++)
+		held[conn->slots[i].refund] += conn->slots[i].refs != 0;
+	if (tally->work != conn->transfer_work)
+		return "transfer_work differs from the rendezvous lists";
+	if (held[REFUND_NOTHING] + held[REFUND_CREDIT] + held[REFUND_RESERVED] != conn->slots_held)
+		return "slots_held differs from the slots in use";
+	if (!conn_can_post(conn))
+		return NULL;
+	if (conn->credits > conn->terms.depth)
+		return "more send credits than the depth";
+	if (conn->peer_credits + conn->owed + held[REFUND_CREDIT] + tally->put_dones !=
+	    conn->terms.depth)
+		return "the peer's credits do not add up to the depth";
+	if (conn->reserved + held[REFUND_RESERVED] + tally->rendezvous != conn->terms.depth)
+		return "reserved credits do not add up to the depth";
+	return conn->flushed != conn->posted ? "operations were posted without a doorbell" : NULL;
+}
+
+static const char *
+audit_peer(const struct peer *peer)
+{
+	struct tally tally = {0};
+	const struct conn *conn;
+	const struct tx *tx;
+	uint64_t bytes = 0;
+
+	TAILQ_FOREACH(conn, &peer->conns, peer_entry) {
+		const char *fault = audit_conn(conn, &tally);
+
+		if (fault != NULL)
+			return fault;
+	}
+	STAILQ_FOREACH(tx, &peer->waiting, entry)
+		bytes += tx->pub.length;
+	if (bytes != peer->waiting_bytes)
+		return "waiting_bytes differs from the waiting list";
+	if (!STAILQ_EMPTY(&peer->waiting) && !peer->watched)
+		return "sends wait unseen by the deadline scan";
+	if (STAILQ_EMPTY(&peer->ready) != (peer->deliver_turn == TURN_NONE))
+		return "received messages wait on no list";
+	if (tally.keys != peer->keys)
+		return "a peer's keys differ from its sinks";
+	if (memcmp(tally.bounce_bytes, peer->bounce_bytes, sizeof(tally.bounce_bytes)) != 0)
+		return "a peer's bounce bytes differ from its transfers";
+	return NULL;
+}
+
+const char *
+queue_audit(const struct o2_queue *queue)
+{
+	if (queue->repost.count != 0 || queue->outbox.count != 0)
+		return "a call left a batch unflushed";
+	for (uint32_t i = 0; i < queue->peers_end; i++) {
+		const char *fault = audit_peer(&queue->peers[i]);
+
+		if (fault != NULL)
+			return fault;
+	}
+	return NULL;
+}
+
+uint16_t
+conn_credits_in_hand(const struct conn *conn)
+{
+	const struct tx *tx;
+	uint16_t count = 0;
+
+	STAILQ_FOREACH(tx, &conn->sinks, entry)
+		count += tx->step == TX_OFFER_GET;
+	return count;
+}

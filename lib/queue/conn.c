@@ -1,0 +1,341 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A connection's life on its queue, from attachment to the release of its last buffer. */
+#include <errno.h>
+
+#include "internal.h"
+
+#define LINGER_TIME (500 * MILLISECOND)
+/* Some devices never say that a QP has drained. A busy CQ gets longer, for what it may hold. */
+#define DRAIN_TIME (50 * MILLISECOND)
+#define BUSY_DRAIN_TIME (200 * MILLISECOND)
+
+size_t
+queue_conn_size(uint16_t receives)
+{
+	return sizeof(struct conn) + receives * sizeof(struct slot);
+}
+
+static void
+tell_control(struct conn *conn, enum notice_kind kind)
+{
+	mailbox_post(&conn->queue->channel.to_control, &conn->letter, kind);
+}
+
+static bool
+is_closing(enum conn_state state)
+{
+	return state == CONN_LINGERING || state == CONN_DRAINING || state == CONN_RECLAIMING;
+}
+
+static void
+enter(struct conn *conn, enum conn_state state)
+{
+	struct o2_queue *queue = conn->queue;
+
+	if (is_closing(conn->state))
+		TAILQ_REMOVE(&queue->closing, conn, closing_entry);
+	if (is_closing(state))
+		TAILQ_INSERT_TAIL(&queue->closing, conn, closing_entry);
+	conn->state = state;
+	conn->since = queue->now;
+}
+
+static void
+attach(struct o2_queue *queue, struct link *link)
+{
+	struct conn *conn = link->queue_space;
+	struct peer *peer = peer_get(queue, link->nid);
+
+	conn->queue = queue;
+	conn->peer = peer != NULL ? peer : &queue->nobody;
+	conn->link = link;
+	conn->qp = link->qp;
+	conn->tag = link->tag;
+	conn->letter.notice.link = link;
+	conn->owed_limit = UINT16_MAX;
+	STAILQ_INIT(&conn->in_flight);
+	STAILQ_INIT(&conn->filled);
+	STAILQ_INIT(&conn->refusals);
+	STAILQ_INIT(&conn->sinks);
+	STAILQ_INIT(&conn->sources);
+	STAILQ_INIT(&conn->early);
+	for (uint32_t i = link->receives; i-- > 0;) {
+		conn->slots[i] = (struct slot){.entry.stqe_next = conn->free_slots, .conn = conn};
+		conn->free_slots = &conn->slots[i];
+	}
+	TAILQ_INSERT_TAIL(&conn->peer->conns, conn, peer_entry);
+	queue->conns[LINK_INDEX(link->tag)] = conn;
+	queue->burst.qp_attach(conn->qp);
+	if (peer != NULL) {
+		tell_control(conn, NOTICE_ATTACHED);
+	} else {
+		conn->deaf = true;
+		conn_stop(conn, -ENOBUFS, "its queue has max_peers peers already");
+	}
+}
+
+/* The high-water mark, scaled to the negotiated depth so that it can always be reached. */
+static uint16_t
+owed_limit(const struct o2_conf *conf, uint16_t depth)
+{
+	uint32_t mark = RTE_MIN(conf->peer_credits_hiw, conf->peer_credits - 1);
+
+	return RTE_MAX(mark != 0 ? depth * mark / conf->peer_credits : depth / 2U, 1U);
+}
+
+static void
+adopt_terms(struct conn *conn)
+{
+	const struct node *node = conn->queue->node;
+	struct link_terms terms = conn->link->terms;
+	o2_nid_t nid = conn->link->nid;
+
+	conn->terms = terms;
+	conn->established = true;
+	conn->credits = conn->reserved = conn->peer_credits = terms.depth;
+	conn->owed_limit = owed_limit(node->conf, terms.depth);
+	conn->kept_credits = terms.o2pmd && terms.depth > 1;
+	conn->inspected = node->conf->cksum || node->capture != NULL;
+	conn->outgoing = (struct o2ib_ends){node->nid, node->incarnation, nid, terms.incarnation};
+	conn->incoming = (struct o2ib_ends){nid, terms.incarnation, node->nid, node->incarnation};
+}
+
+static void
+establish(struct conn *conn)
+{
+	if (conn->state != CONN_ATTACHED)
+		return;
+	adopt_terms(conn);
+	enter(conn, CONN_OPEN);
+	conn->quiet_since = conn->queue->now;
+	TAILQ_INSERT_TAIL(&conn->peer->open, conn, open_entry);
+	peer_schedule(conn->queue, conn->peer);
+	receive_early(conn);
+	if (conn->early_error != 0)
+		conn_failed(conn, conn->early_error);
+}
+
+/* Its requests may still arrive, so those that follow them wait until it is destroyed. */
+static void
+retire(struct conn *conn)
+{
+	if (conn->state != CONN_OPEN || conn->queue->conns_per_peer != 1)
+		return;
+	conn->retiring = true;
+	conn->peer->retiring++;
+}
+
+static void
+linger(struct conn *conn, int status)
+{
+	if (conn->state != CONN_OPEN) {
+		conn_stop(conn, status, NULL);
+		return;
+	}
+	retire(conn);
+	conn->status = status;
+	enter(conn, CONN_LINGERING);
+	peer_schedule(conn->queue, conn->peer);
+}
+
+static void
+leave_open_list(struct conn *conn)
+{
+	struct peer *peer = conn->peer;
+	struct request *request;
+
+	TAILQ_REMOVE(&peer->open, conn, open_entry);
+	while (TAILQ_EMPTY(&peer->open) && (request = STAILQ_FIRST(&peer->responses)) != NULL) {
+		STAILQ_REMOVE_HEAD(&peer->responses, entry);
+		response_drop(conn->queue, request, conn->status);
+	}
+	peer_schedule(conn->queue, peer);
+}
+
+/* What the descriptors that die with a connection are told. */
+static int
+status_for_descriptors(int status)
+{
+	switch (status) {
+	case -ECONNABORTED:
+	case -ENETDOWN:
+	case -EPROTO:
+	case -ESHUTDOWN:
+	case -ESTALE:
+		return status;
+	default:
+		return -ECONNRESET;
+	}
+}
+
+void
+conn_stop(struct conn *conn, int status, const char *why)
+{
+	bool was_open = conn_can_post(conn);
+
+	if (conn->state >= CONN_STOPPED)
+		return;
+	retire(conn);
+	conn->status = status_for_descriptors(status);
+	enter(conn, CONN_STOPPED);
+	if (was_open)
+		leave_open_list(conn);
+	conn->letter.notice.status = status;
+	conn->letter.notice.why = why;
+	tell_control(conn, NOTICE_STOPPED);
+}
+
+void
+conn_violated(struct conn *conn, const char *why)
+{
+	if (conn->deaf)
+		return;
+	conn->deaf = true;
+	COUNT(conn->queue, protocol_errors);
+	conn_stop(conn, -EPROTO, why);
+}
+
+void
+conn_failed(struct conn *conn, int status)
+{
+	/* A reject flushes the QP too, and only control learns its reason. */
+	if (conn->state == CONN_ATTACHED)
+		conn->early_error = status;
+	else if (status == -ECANCELED)
+		conn_stop(conn, -ECONNRESET, "the peer closed the connection, or it broke");
+	else
+		conn_stop(conn, status, "the device reported an error");
+}
+
+static void
+drain(struct conn *conn)
+{
+	/* The dialler may have sent, and seen its sends complete, though we missed ESTABLISHED. */
+	if (!conn->established && conn->link->passive)
+		adopt_terms(conn);
+	receive_early(conn);
+	conn->drained |= !conn->established;
+	enter(conn, CONN_DRAINING);
+}
+
+static void
+detach(struct conn *conn)
+{
+	receive_early(conn);
+	conn->queue->burst.qp_detach(conn->qp);
+	conn->queue->conns[LINK_INDEX(conn->tag)] = NULL;
+	enter(conn, CONN_DETACHED);
+	tell_control(conn, NOTICE_DRAINED);
+}
+
+static void
+fail_descriptor(struct conn *conn, struct tx *tx)
+{
+	struct o2_queue *queue = conn->queue;
+
+	/* A sink whose DONE came has its data, and its key died with the QP. */
+	if (tx->step == TX_FILLED || tx->step == TX_REVOKING)
+		sink_finish(queue, tx);
+	else if (tx->step == TX_SENT && tx->exchange.acked)
+		tx_sent(conn, tx);
+	else if (tx->deadline != 0 && tx->deadline <= queue->now)
+		tx_complete(queue, tx, -ETIMEDOUT);
+	else
+		tx_complete(queue, tx, conn->status);
+}
+
+/* Only now that the QP is gone is every buffer safe from the device and the peer. */
+static void
+destroyed(struct conn *conn)
+{
+	struct tx_list *lists[] = {&conn->in_flight, &conn->filled, &conn->sinks, &conn->sources};
+	struct slot *slot;
+	struct tx *tx;
+
+	for (size_t i = 0; i < RTE_DIM(lists); i++) {
+		while ((tx = STAILQ_FIRST(lists[i])) != NULL) {
+			STAILQ_REMOVE_HEAD(lists[i], entry);
+			fail_descriptor(conn, tx);
+		}
+	}
+	while ((tx = LIST_FIRST(&conn->awaiting)) != NULL) {
+		tx_stop_awaiting(tx);
+		fail_descriptor(conn, tx);
+	}
+	while ((slot = STAILQ_FIRST(&conn->refusals)) != NULL) {
+		STAILQ_REMOVE_HEAD(&conn->refusals, entry);
+		slot_free(conn->queue, slot);
+	}
+	conn->transfer_work = 0;
+	conn->peer->retiring -= conn->retiring;
+	conn->retiring = false;
+	peer_schedule(conn->queue, conn->peer);
+	enter(conn, CONN_RECLAIMING);
+}
+
+void
+conn_handle_notice(struct o2_queue *queue, const struct notice *notice)
+{
+	struct conn *conn = notice->link->queue_space;
+
+	if (notice->kinds & NOTICE_ATTACH)
+		attach(queue, notice->link);
+	O2_ASSERT(conn->queue == queue);
+	if (notice->kinds & NOTICE_ESTABLISH)
+		establish(conn);
+	if (notice->kinds & NOTICE_LINGER)
+		linger(conn, notice->status);
+	if (notice->kinds & NOTICE_CLOSE)
+		conn_stop(conn, notice->status, NULL);
+	if (notice->kinds & NOTICE_DRAIN)
+		drain(conn);
+	if (notice->kinds & NOTICE_DESTROYED)
+		destroyed(conn);
+}
+
+void
+conn_release(struct conn *conn)
+{
+	TAILQ_REMOVE(&conn->peer->conns, conn, peer_entry);
+	peer_watch(conn->queue, conn->peer);
+	tell_control(conn, NOTICE_RELEASED);
+}
+
+static void
+reclaimed(struct conn *conn)
+{
+	if (conn->queue->repost.count != 0)
+		repost_flush(conn->queue);
+	enter(conn, CONN_HELD);
+	tell_control(conn, NOTICE_RECLAIMED);
+	if (conn->slots_held == 0)
+		conn_release(conn);
+}
+
+static bool
+is_quiet(const struct conn *conn)
+{
+	return conn->completed == conn->posted && conn->transfer_work == 0 &&
+	       LIST_EMPTY(&conn->awaiting) && STAILQ_EMPTY(&conn->peer->responses);
+}
+
+void
+conns_advance_closing(struct o2_queue *queue, bool cq_empty)
+{
+	struct conn *conn, *next;
+
+	for (conn = TAILQ_FIRST(&queue->closing); conn != NULL; conn = next) {
+		uint64_t waited = queue->now - conn->since;
+
+		next = TAILQ_NEXT(conn, closing_entry);
+		if (conn->state == CONN_LINGERING) {
+			if (is_quiet(conn) || waited >= LINGER_TIME)
+				conn_stop(conn, conn->status, NULL);
+		} else if (conn->state == CONN_DRAINING) {
+			if (conn->drained || waited >= (cq_empty ? DRAIN_TIME : BUSY_DRAIN_TIME))
+				detach(conn);
+		} else if (queue->burst.qp_reclaim(conn->qp)) {
+			reclaimed(conn);
+		}
+	}
+}

@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: BSD-3-Clause
+lib_sources += files(
+    'audit.c',
+    'bounce.c',
+    'complete.c',
+    'conn.c',
+    'deadline.c',
+    'deliver.c',
+    'forward.c',
+    'payload.c',
+    'peer.c',
+    'pool.c',
+    'queue.c',
+    'receive.c',
+    'respond.c',
+    'send.c',
+    'settle.c',
+    'setup.c',
+    'sink.c',
+    'source.c',
+    'submit.c',
+)

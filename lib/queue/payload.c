@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Checking and copying a descriptor's fragments. */
+#include "payload.h"
+
+#include <errno.h>
+
+#include "tx.h"
+
+static bool
+region_holds(const struct fab_mr *mr, struct iovec frag)
+{
+	size_t offset = (uintptr_t)frag.iov_base - (uintptr_t)mr->addr;
+
+	return offset <= mr->length && frag.iov_len <= mr->length - offset;
+}
+
+int
+payload_check(const struct o2_tx *tx)
+{
+	uint32_t count = tx->iovcnt == 0 ? 1 : tx->iovcnt;
+	size_t total = 0;
+
+	if (tx->length > O2_MTU || count > O2_MAX_FRAGS)
+		return -EMSGSIZE;
+	if (tx->iovcnt != 0 && tx->buf == NULL)
+		return -EINVAL;
+	for (uint32_t i = 0; i < count; i++) {
+		struct iovec frag = payload_frag(tx, i);
+
+		if (frag.iov_len == 0)
+			continue;
+		if (frag.iov_base == NULL || frag.iov_len > O2_MTU)
+			return -EINVAL;
+		if (tx->mem != NULL && !region_holds(tx->mem->mr, frag))
+			return -EFAULT;
+		total += frag.iov_len;
+	}
+	return total == tx->length ? 0 : -EINVAL;
+}
+
+void
+payload_gather(const struct o2_tx *tx, void *to, uint32_t length)
+{
+	for (uint32_t i = 0, done = 0; done < length; i++) {
+		struct iovec frag = payload_frag(tx, i);
+		uint32_t piece = RTE_MIN(frag.iov_len, (size_t)length - done);
+
+		copy_small((uint8_t *)to + done, frag.iov_base, piece);
+		done += piece;
+	}
+}
+
+void
+payload_scatter(const struct o2_tx *tx, const void *from, uint32_t length)
+{
+	for (uint32_t i = 0, done = 0; done < length; i++) {
+		struct iovec frag = payload_frag(tx, i);
+		uint32_t piece = RTE_MIN(frag.iov_len, (size_t)length - done);
+
+		copy_small(frag.iov_base, (const uint8_t *)from + done, piece);
+		done += piece;
+	}
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A descriptor's buffers: checking them, and copying to and from them. */
+#ifndef O2_QUEUE_PAYLOAD_H
+#define O2_QUEUE_PAYLOAD_H
+
+#include <stdint.h>
+#include <string.h>
+
+#include <rte_branch_prediction.h>
+
+#include "o2_tx.h"
+
+/* 0, or the status with which the descriptor fails. */
+int payload_check(const struct o2_tx *tx);
+
+/* Copy the first length bytes. */
+void payload_gather(const struct o2_tx *tx, void *to, uint32_t length);
+void payload_scatter(const struct o2_tx *tx, const void *from, uint32_t length);
+
+static inline struct iovec
+payload_frag(const struct o2_tx *tx, uint32_t index)
+{
+	if (tx->iovcnt == 0)
+		return (struct iovec){tx->buf, tx->length};
+	return ((const struct iovec *)tx->buf)[index];
+}
+
+/* memcpy(), without the call for the sizes where the call would be most of the cost. */
+static inline void
+copy_small(uint8_t *to, const uint8_t *from, uint32_t length)
+{
+	if (likely(length - 8 <= 8)) {
+		memcpy(to, from, 8);
+		memcpy(to + length - 8, from + length - 8, 8);
+	} else if (length - 16 <= 16) {
+		memcpy(to, from, 16);
+		memcpy(to + length - 16, from + length - 16, 16);
+	} else if (length - 32 <= 32) {
+		memcpy(to, from, 32);
+		memcpy(to + length - 32, from + length - 32, 32);
+	} else if (length != 0) {
+		memcpy(to, from, length);
+	}
+}
+
+/* Zero what will be a payload's padding to 8 bytes, lest an older message show through. */
+static inline void
+clear_padding(uint8_t *payload, uint32_t length)
+{
+	if (unlikely(length % 8 != 0))
+		memset(payload + (length & ~7U), 0, 8);
+}
+
+#endif /* O2_QUEUE_PAYLOAD_H */

@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Creating the descriptor pool, and taking from it. */
+#include "pool.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <rte_lcore.h>
+
+#if defined(__SANITIZE_ADDRESS__) || defined(RTE_MALLOC_ASAN)
+#define POISONS 1
+#elif defined(__has_feature)
+#define POISONS __has_feature(address_sanitizer)
+#else
+#define POISONS 0
+#endif
+
+#if POISONS
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(addr, size) ((void)(addr))
+#define ASAN_UNPOISON_MEMORY_REGION(addr, size) ((void)(addr))
+#endif
+
+#define CACHE_SIZE 128
+/* A smaller pool has no caches, so that it holds exactly what was asked for. */
+#define CACHED_POOL_MIN 1024
+#define PUT_BATCH 64
+
+static void
+tx_init(struct rte_mempool *mempool __rte_unused, void *arg __rte_unused, void *object,
+        unsigned int index)
+{
+	struct tx *tx = object;
+
+	*tx = (struct tx){.index = index};
+	ASAN_POISON_MEMORY_REGION(tx, sizeof(*tx));
+}
+
+static void
+tx_fini(struct rte_mempool *mempool __rte_unused, void *arg __rte_unused, void *object,
+        unsigned int index __rte_unused)
+{
+	ASAN_UNPOISON_MEMORY_REGION(object, sizeof(struct tx));
+}
+
+int
+tx_pool_init(struct tx_pool *pool, uint32_t count, int socket)
+{
+	uint32_t cache = count >= CACHED_POOL_MIN ? CACHE_SIZE : 0;
+	char name[RTE_MEMPOOL_NAMESIZE];
+
+	/* A cache holds up to one and a half times its size. */
+	pool->size = count + (rte_lcore_count() - 1) * (cache + cache / 2);
+	snprintf(name, sizeof(name), "o2tx_%p", (void *)pool);
+	pool->mempool = rte_mempool_create(name, pool->size, sizeof(struct tx), cache, 0, NULL,
+	                                   NULL, tx_init, NULL, socket,
+	                                   RTE_MEMPOOL_F_NO_IOVA_CONTIG | RTE_MEMPOOL_F_NO_SPREAD);
+	return pool->mempool != NULL ? 0 : -ENOMEM;
+}
+
+void
+tx_pool_fini(struct tx_pool *pool)
+{
+	if (pool->mempool == NULL)
+		return;
+	rte_mempool_obj_iter(pool->mempool, tx_fini, NULL);
+	rte_mempool_free(pool->mempool);
+}
+
+int
+tx_pool_get(const struct tx_pool *pool, struct o2_tx **txs, unsigned int count)
+{
+	void **objects = (void **)txs;
+
+	if (count > 0 && rte_mempool_get_bulk(pool->mempool, objects, count) != 0)
+		return -ENOBUFS;
+	for (unsigned int i = 0; i < count; i++) {
+		struct tx *tx;
+
+		memcpy(&tx, &objects[i], sizeof(tx));
+		ASAN_UNPOISON_MEMORY_REGION(tx, sizeof(*tx));
+		tx->pub = (struct o2_tx){0};
+		txs[i] = &tx->pub;
+	}
+	return 0;
+}
+
+void
+tx_pool_put(const struct tx_pool *pool, struct o2_tx *const *txs, unsigned int count)
+{
+	void *objects[PUT_BATCH];
+
+	while (count > 0) {
+		unsigned int batch = RTE_MIN(count, (unsigned int)PUT_BATCH);
+
+		for (unsigned int i = 0; i < batch; i++) {
+			objects[i] = tx_of(txs[i]);
+			ASAN_POISON_MEMORY_REGION(objects[i], sizeof(struct tx));
+		}
+		rte_mempool_put_bulk(pool->mempool, objects, batch);
+		txs += batch;
+		count -= batch;
+	}
+}

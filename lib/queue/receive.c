@@ -1,0 +1,351 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Completions from the driver: checking each message, and passing it to whatever waits for it. */
+#include <errno.h>
+
+#include "internal.h"
+#include "payload.h"
+
+void
+repost_flush(struct o2_queue *queue)
+{
+	struct repost_batch *batch = &queue->repost;
+	struct conn *conn = batch->conn;
+
+	queue->burst.recv_release(conn->qp, batch->ids, batch->count);
+	/* Only now may the peer hear of these buffers. */
+	conn->owed += batch->refunds[REFUND_CREDIT];
+	conn->reserved += batch->refunds[REFUND_RESERVED];
+	conn->slots_held -= batch->count;
+	if (unlikely(batch->refunds[REFUND_RESERVED] != 0))
+		peer_schedule(queue, conn->peer);
+	batch->count = 0;
+	memset(batch->refunds, 0, sizeof(batch->refunds));
+	if (likely(conn->state != CONN_HELD))
+		conn_check_credits(conn);
+	else if (conn->slots_held == 0)
+		conn_release(conn);
+}
+
+static inline void
+slot_ready(struct o2_queue *queue, struct peer *peer, struct slot *slot)
+{
+	STAILQ_INSERT_TAIL(&peer->ready, slot, entry);
+	if (peer->deliver_turn == TURN_NONE) {
+		peer->deliver_turn = TURN_DUE;
+		TAILQ_INSERT_TAIL(&queue->to_deliver, peer, deliver_entry);
+	}
+}
+
+/* The descriptor that an ACK or a REPLY is for, or NULL. */
+static struct tx *
+requester_of(struct o2_queue *queue, const struct lnet_fields *fields)
+{
+	struct tx *tx = tx_by_cookie(queue, fields->handle.object);
+
+	if (tx != NULL && fields->handle.instance == queue->node->incarnation &&
+	    fields->src_nid == tx->pub.nid) {
+		bool fits_get = fields->type == LNET_REPLY || fields->length == ACK_UNMATCHED;
+
+		if (tx->exchange.expects == EXPECTS_ACK && fields->type == LNET_ACK)
+			return tx;
+		if (tx->exchange.expects == EXPECTS_REPLY && tx->step == TX_AWAIT_RESPONSE &&
+		    fits_get)
+			return tx;
+	}
+	COUNT(queue, rx_stale_responses);
+	return NULL;
+}
+
+static void
+receive_response(struct o2_queue *queue, const struct lnet_fields *fields, const void *payload)
+{
+	struct tx *tx = requester_of(queue, fields);
+
+	if (tx == NULL)
+		return;
+	if (fields->type == LNET_ACK) {
+		tx_acked(queue, tx, fields->length);
+		return;
+	}
+	tx->pub.actual = RTE_MIN(fields->length, tx->pub.length);
+	payload_scatter(&tx->pub, payload, tx->pub.actual);
+	tx_stop_awaiting(tx);
+	tx_complete(queue, tx, 0);
+}
+
+static void
+receive_bulk_reply(struct conn *conn, struct slot *slot, const struct lnet_fields *fields)
+{
+	struct tx *tx = requester_of(conn->queue, fields);
+
+	if (tx == NULL) {
+		slot_refuse(slot);
+		return;
+	}
+	tx_stop_awaiting(tx);
+	tx->exchange.expects = EXPECTS_NOTHING;
+	sink_accept_put(slot, tx, RTE_MIN(fields->length, tx->pub.length));
+}
+
+static void
+receive_response_pack(struct conn *conn, struct slot *slot)
+{
+	const struct pack_record *record = (const void *)((struct pack_header *)slot->buffer + 1);
+
+	for (uint32_t left = slot->refs; left > 0; left--, record = pack_next(record)) {
+		struct lnet_fields fields;
+		const void *payload = pack_decode(record, &fields);
+
+		fields.src_nid = conn->peer->nid;
+		receive_response(conn->queue, &fields, payload);
+	}
+	slot_free(conn->queue, slot);
+}
+
+/* An IMMEDIATE, a PUT_REQ or a GET_REQ. Returns NULL, or how it breaks the protocol. */
+static const char *
+receive_lnet(struct conn *conn, struct slot *slot)
+{
+	struct o2_queue *queue = conn->queue;
+	const struct o2ib_immediate *message = slot->buffer;
+	struct lnet_fields fields;
+
+	lnet_decode(&message->lnet, &fields);
+	if (fields.dst_nid != queue->node->nid) {
+		if (o2_nid_net(fields.dst_nid) == o2_nid_net(queue->node->nid) ||
+		    message->header.type == O2IB_GET_REQ)
+			return "LNet message for another node";
+		/* We are no router. */
+		COUNT(queue, rx_dropped);
+		slot_refuse(slot);
+	} else if (fields.type == LNET_PUT || fields.type == LNET_GET) {
+		if (!deliver_to_port(queue, slot, &fields))
+			slot_ready(queue, conn->peer, slot);
+	} else if (message->header.type == O2IB_PUT_REQ) {
+		receive_bulk_reply(conn, slot, &fields);
+	} else {
+		receive_response(queue, &fields, message->payload);
+		slot_free(queue, slot);
+	}
+	return NULL;
+}
+
+static inline const char *
+spend_peer_credit(struct conn *conn, struct slot *slot)
+{
+	if (unlikely(conn->peer_credits == 0))
+		return "it sent without a credit";
+	slot->refund = REFUND_CREDIT;
+	if (unlikely(--conn->peer_credits == 0))
+		conn_check_credits(conn);
+	return NULL;
+}
+
+static inline bool
+names_our_ends(const struct conn *conn, const struct o2ib_header *header)
+{
+	return memcmp(&header->ends, &conn->incoming, sizeof(header->ends)) == 0;
+}
+
+static const char *
+dispatch_o2ib(struct conn *conn, struct slot *slot)
+{
+	const struct o2ib_header *header = slot->buffer;
+	const char *fault;
+
+	switch (header->type) {
+	case O2IB_IMMEDIATE:
+	case O2IB_PUT_REQ:
+	case O2IB_GET_REQ:
+		fault = spend_peer_credit(conn, slot);
+		return fault != NULL ? fault : receive_lnet(conn, slot);
+	case O2IB_PUT_ACK:
+		return source_on_put_ack(conn, slot);
+	case O2IB_PUT_NAK:
+		return source_on_put_nak(conn, slot);
+	case O2IB_PUT_DONE:
+	case O2IB_GET_DONE:
+		return sink_on_done(conn, slot);
+	case O2IB_NOOP:
+		slot_free(conn->queue, slot);
+		return NULL;
+	default:
+		return "handshake message on an established connection";
+	}
+}
+
+static inline const char *
+take_credits(struct conn *conn, uint8_t credits)
+{
+	if (credits == 0)
+		return NULL;
+	if (unlikely(conn->credits + credits > conn->terms.depth))
+		return "it returned more credits than the depth allows";
+	conn->credits += credits;
+	if (!STAILQ_EMPTY(&conn->peer->waiting) || !STAILQ_EMPTY(&conn->peer->responses))
+		peer_schedule(conn->queue, conn->peer);
+	return NULL;
+}
+
+static inline const char *
+dispatch_pack(struct conn *conn, struct slot *slot)
+{
+	const struct pack_header *header = slot->buffer;
+	const char *fault = conn->terms.packing ? take_credits(conn, header->credits)
+	                                        : "it sent a pack, which was not agreed";
+
+	if (fault == NULL)
+		fault = spend_peer_credit(conn, slot);
+	if (unlikely(fault != NULL))
+		return fault;
+	if (likely(header->type == PACK_REQUESTS))
+		slot_ready(conn->queue, conn->peer, slot);
+	else
+		receive_response_pack(conn, slot);
+	return NULL;
+}
+
+/* Act on a well-formed message. Unless that finds a fault, the slot is freed or passed on. */
+static inline const char *
+dispatch(struct conn *conn, struct slot *slot, bool is_put)
+{
+	const struct o2ib_immediate *message = slot->buffer;
+
+	if (slot->packed)
+		return dispatch_pack(conn, slot);
+	if (unlikely(!names_our_ends(conn, &message->header)))
+		return "its NIDs or incarnations are not the connection's";
+
+	const char *fault = take_credits(conn, message->header.credits);
+
+	if (unlikely(fault != NULL))
+		return fault;
+	if (!is_put || unlikely(le64toh(message->lnet.dst_nid) != conn->incoming.dst_nid ||
+	                        le64toh(message->lnet.match_bits) == O2_PING_MATCH_BITS))
+		return dispatch_o2ib(conn, slot);
+	fault = spend_peer_credit(conn, slot);
+	if (likely(fault == NULL))
+		slot_ready(conn->queue, conn->peer, slot);
+	return fault;
+}
+
+static void
+refuse_message(struct conn *conn, struct slot *slot, const char *fault)
+{
+	slot_free(conn->queue, slot);
+	conn_violated(conn, fault);
+}
+
+void
+receive_early(struct conn *conn)
+{
+	struct slot *slot;
+
+	while ((slot = STAILQ_FIRST(&conn->early)) != NULL) {
+		STAILQ_REMOVE_HEAD(&conn->early, entry);
+		if (conn->deaf || !conn->established) {
+			slot_free(conn->queue, slot);
+			continue;
+		}
+
+		const char *fault = dispatch(conn, slot, false);
+
+		if (fault != NULL)
+			refuse_message(conn, slot, fault);
+	}
+}
+
+static void
+discard(struct conn *conn, const struct fab_wc *wc)
+{
+	conn->queue->burst.recv_release(conn->qp, &wc->id, 1);
+	conn_violated(conn, "it sent more than our buffers allow");
+}
+
+static inline void
+receive(struct conn *conn, const struct fab_wc *wc)
+{
+	struct slot *slot = conn->free_slots;
+	const char *fault = NULL;
+	uint32_t messages = 1;
+	bool is_put = false;
+
+	if (unlikely(slot == NULL || conn->deaf)) {
+		discard(conn, wc);
+		return;
+	}
+	if (unlikely(conn->queue->capture != NULL))
+		conn_record(conn, false, wc->buffer, wc->length);
+	conn->free_slots = STAILQ_NEXT(slot, entry);
+	conn->slots_held++;
+	slot->buffer = wc->buffer;
+	slot->id = wc->id;
+	slot->refund = REFUND_NOTHING;
+	slot->packed = pack_is_pack(wc->buffer, wc->length);
+	if (slot->packed)
+		fault = pack_check(wc->buffer, wc->length, &messages);
+	else if (!(is_put = o2ib_is_ordinary_put(wc->buffer, wc->length)))
+		fault = o2ib_decode(wc->buffer, wc->length);
+	slot->refs = messages;
+	if (likely(fault == NULL && conn->established)) {
+		fault = dispatch(conn, slot, is_put);
+	} else if (fault == NULL) {
+		COUNT(conn->queue, rx_early);
+		STAILQ_INSERT_TAIL(&conn->early, slot, entry);
+	}
+	if (unlikely(fault != NULL))
+		refuse_message(conn, slot, fault);
+}
+
+struct conn *
+queue_find_conn(const struct o2_queue *queue, uint32_t tag)
+{
+	struct conn *conn =
+		LINK_INDEX(tag) < queue->max_conns ? queue->conns[LINK_INDEX(tag)] : NULL;
+
+	return conn != NULL && conn->tag == tag ? conn : NULL;
+}
+
+static void
+fail_all(struct o2_queue *queue, int status)
+{
+	struct conn *conn;
+
+	COUNT(queue, cq_errors);
+	for (uint32_t i = 0; i < queue->peers_end; i++)
+		TAILQ_FOREACH(conn, &queue->peers[i].conns, peer_entry)
+			conn_stop(conn, status, "its completion queue failed");
+}
+
+unsigned int
+receive_completions(struct o2_queue *queue)
+{
+	struct fab_wc wcs[QUEUE_BURST];
+	int count = queue->burst.cq_poll(queue->cq, wcs, QUEUE_BURST);
+	struct conn *conn = NULL;
+	uint32_t received = 0;
+
+	if (count <= 0) {
+		if (unlikely(count < 0))
+			fail_all(queue, count);
+		return 0;
+	}
+	for (const struct fab_wc *wc = wcs; wc < wcs + count; wc++) {
+		if (conn == NULL || conn->tag != wc->tag)
+			conn = queue_find_conn(queue, wc->tag);
+		if (unlikely(conn == NULL)) {
+			COUNT(queue, stray_completions);
+		} else if (likely(wc->type == FAB_WC_RECV)) {
+			receive(conn, wc);
+			received++;
+		} else if (likely(wc->type == FAB_WC_SENT)) {
+			conn_ops_completed(conn, wc->done);
+		} else if (wc->type == FAB_WC_ERROR) {
+			conn_failed(conn, wc->status);
+		} else {
+			conn->drained = true;
+		}
+	}
+	COUNT_N(queue, rx_wire_messages, received);
+	return count;
+}

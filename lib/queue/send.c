@@ -1,0 +1,496 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Spending credits: what a peer's connections send next, and in which form. */
+#include <errno.h>
+
+#include "capture/capture.h"
+#include "internal.h"
+#include "payload.h"
+
+enum progress {
+	PROGRESS_MADE,
+	PROGRESS_NO_CREDIT, /* a message from the peer will end the wait */
+	PROGRESS_NO_ROOM,   /* try again at the next poll */
+};
+
+void
+conn_record(const struct conn *conn, bool outgoing, const void *message, uint32_t length)
+{
+	struct capture_record record = {
+		.kind = CAPTURE_MESSAGE,
+		.outgoing = outgoing,
+		.tag = conn->tag,
+		.peer = conn->peer->nid,
+		.peer_incarnation = conn->terms.incarnation,
+		.data = message,
+		.length = length,
+	};
+
+	capture_add(conn->queue->capture, &record);
+}
+
+void
+conn_inspect(const struct conn *conn, void *message, uint32_t length)
+{
+	if (conn->queue->node->conf->cksum)
+		o2ib_seal(message);
+	if (conn->queue->capture != NULL)
+		conn_record(conn, true, message, length);
+}
+
+static __rte_always_inline struct lnet_fields
+put_fields(o2_nid_t self, const struct o2_tx *tx)
+{
+	return (struct lnet_fields){
+		.type = LNET_PUT,
+		.length = tx->length,
+		.dst_nid = tx->nid,
+		.src_nid = self,
+		.dst_pid = O2_PID,
+		.src_pid = O2_PID,
+		.handle = LNET_NO_HANDLE,
+		.match_bits = tx->match_bits,
+		.hdr_data = tx->hdr_data,
+		.portal = tx->portal,
+		.offset = tx->offset,
+	};
+}
+
+static enum tx_expects
+expectation(const struct o2_tx *tx)
+{
+	if (tx->op == O2_GET)
+		return EXPECTS_REPLY;
+	return (tx->flags & O2_TX_ACK) != 0 ? EXPECTS_ACK : EXPECTS_NOTHING;
+}
+
+void
+request_fields(struct o2_queue *queue, struct tx *tx, struct lnet_fields *fields)
+{
+	*fields = put_fields(queue->node->nid, &tx->pub);
+	if (tx->pub.op == O2_GET) {
+		fields->type = LNET_GET;
+		fields->hdr_data = 0;
+	}
+	if (expectation(&tx->pub) != EXPECTS_NOTHING)
+		fields->handle =
+			(struct lnet_handle){queue->node->incarnation, tx_cookie(queue, tx)};
+}
+
+static inline uint32_t
+inline_length(const struct o2_tx *tx)
+{
+	return tx->op == O2_PUT ? tx->length : 0;
+}
+
+static void
+take_first(struct o2_queue *queue, struct peer *peer)
+{
+	uint32_t length = STAILQ_FIRST(&peer->waiting)->pub.length;
+
+	STAILQ_REMOVE_HEAD(&peer->waiting, entry);
+	peer->waiting_bytes -= length;
+	COUNT(queue, tx_messages);
+	COUNT_N(queue, tx_bytes, length);
+}
+
+/* Move the waiting list's front, up to the link at end, to the connection in one piece. */
+static inline void
+take_run(struct conn *conn, struct tx **end, uint32_t count, uint64_t bytes)
+{
+	struct peer *peer = conn->peer;
+
+	*conn->in_flight.stqh_last = STAILQ_FIRST(&peer->waiting);
+	conn->in_flight.stqh_last = end;
+	STAILQ_FIRST(&peer->waiting) = *end;
+	if (*end == NULL)
+		STAILQ_INIT(&peer->waiting);
+	*end = NULL;
+	peer->waiting_bytes -= bytes;
+	COUNT_N(conn->queue, tx_messages, count);
+	COUNT_N(conn->queue, tx_bytes, bytes);
+}
+
+/* The first waiting request is in the message that the next operation posts. */
+static void
+take_inline(struct conn *conn, struct tx *tx)
+{
+	take_first(conn->queue, conn->peer);
+	tx->exchange.expects = expectation(&tx->pub);
+	if (tx->exchange.expects != EXPECTS_NOTHING) {
+		tx_await(conn, tx, TX_AWAIT_RESPONSE);
+		return;
+	}
+	tx_in_flight(conn, tx, TX_SENT);
+	tx->last_op++;
+}
+
+/* Pack the plain PUTs at the front while they fit. Returns where the pack now ends. */
+static inline uint8_t *
+pack_plain_run(struct conn *conn, uint8_t *at, const uint8_t *limit)
+{
+	struct tx **next = &STAILQ_FIRST(&conn->peer->waiting);
+	const uint32_t op = conn->posted + 1;
+	uint64_t bytes = 0;
+	uint32_t count = 0;
+
+	for (struct tx *tx = *next; tx != NULL && tx->step == TX_PLAIN; tx = *next) {
+		uint32_t length = tx->pub.length;
+		uint8_t *end = at + pack_record_size(PACK_PUT, length);
+
+		if (end > limit)
+			break;
+		*(struct pack_record *)at = (struct pack_record){
+			.match_bits = htole64(tx->pub.match_bits),
+			.hdr_data = htole64(tx->pub.hdr_data),
+			.length = htole16(length),
+			.portal = tx->pub.portal,
+			.kind = PACK_PUT,
+			.offset = htole32(tx->pub.offset),
+		};
+		clear_padding(at + sizeof(struct pack_record), length);
+		copy_small(at + sizeof(struct pack_record), tx->pub.buf, length);
+		tx->last_op = op;
+		next = &STAILQ_NEXT(tx, entry);
+		bytes += length;
+		count++;
+		at = end;
+	}
+	if (likely(count != 0))
+		take_run(conn, next, count, bytes);
+	return at;
+}
+
+static bool
+is_for_port(const struct o2_tx *tx)
+{
+	return tx->portal == O2_PING_PORTAL && tx->match_bits == O2_PING_MATCH_BITS;
+}
+
+/* A ping travels alone, so that it is answered even while requests before it are not collected. */
+static bool
+is_packable(const struct conn *conn, const struct o2_tx *tx)
+{
+	return tx->nid == conn->peer->nid && tx->length <= O2_INLINE_MAX && !is_for_port(tx);
+}
+
+static uint32_t
+packed_size(const struct o2_tx *tx)
+{
+	return pack_record_size(expectation(tx) == EXPECTS_NOTHING ? PACK_PUT : PACK_PUT_ACKED,
+	                        inline_length(tx));
+}
+
+static uint8_t *
+pack_other(struct conn *conn, struct tx *tx, uint8_t *at)
+{
+	struct lnet_fields fields;
+
+	request_fields(conn->queue, tx, &fields);
+
+	uint8_t *payload = pack_encode((struct pack_record *)at, &fields);
+
+	clear_padding(payload, inline_length(&tx->pub));
+	payload_gather(&tx->pub, payload, inline_length(&tx->pub));
+	take_inline(conn, tx);
+	return at + packed_size(&tx->pub);
+}
+
+/* Send as many waiting requests as one pack holds. It never waits for more. */
+static inline enum progress
+send_pack(struct conn *conn, struct tx *tx)
+{
+	struct o2_queue *queue = conn->queue;
+	uint32_t room = STAILQ_NEXT(tx, entry) != NULL
+	                        ? O2IB_MESSAGE_MAX
+	                        : sizeof(struct pack_header) + packed_size(&tx->pub);
+	uint8_t *pack = queue->burst.send_begin(conn->qp, room);
+
+	if (unlikely(pack == NULL))
+		return PROGRESS_NO_ROOM;
+
+	uint8_t *at = pack + sizeof(struct pack_header);
+
+	for (;;) {
+		at = pack_plain_run(conn, at, pack + room);
+		tx = STAILQ_FIRST(&conn->peer->waiting);
+		if (tx == NULL || tx->step == TX_PLAIN || !is_packable(conn, &tx->pub) ||
+		    at + packed_size(&tx->pub) > pack + room)
+			break;
+		at = pack_other(conn, tx, at);
+	}
+	pack_encode_header((struct pack_header *)pack, PACK_REQUESTS, at - pack);
+	conn->credits--;
+	COUNT(queue, tx_packs);
+	conn_post(conn, pack, at - pack);
+	return PROGRESS_MADE;
+}
+
+static __rte_always_inline uint32_t
+encode_headers(const struct conn *conn, struct o2ib_immediate *message,
+               const struct lnet_fields *fields)
+{
+	uint32_t payload = lnet_has_payload(fields->type) ? fields->length : 0;
+
+	lnet_encode(&message->lnet, fields);
+	return o2ib_encode_header(&message->header, &conn->outgoing, O2IB_IMMEDIATE,
+	                          sizeof(*message) + payload);
+}
+
+uint32_t
+immediate_encode(const struct conn *conn, struct o2ib_immediate *message,
+                 const struct lnet_fields *fields)
+{
+	return encode_headers(conn, message, fields);
+}
+
+/* Send the plain PUTs at the front, an IMMEDIATE each. With several connections, only one. */
+static inline enum progress
+send_plain_run(struct conn *conn)
+{
+	struct o2_queue *queue = conn->queue;
+	struct tx **next = &STAILQ_FIRST(&conn->peer->waiting);
+	uint32_t most = queue->conns_per_peer == 1 ? conn->credits - conn->kept_credits : 1;
+	uint64_t bytes = 0;
+	uint32_t count = 0;
+
+	for (struct tx *tx = *next; count < most && tx != NULL && tx->step == TX_PLAIN;
+	     tx = *next) {
+		uint32_t length = tx->pub.length;
+		struct o2ib_immediate *message =
+			queue->burst.send_begin(conn->qp, sizeof(*message) + length);
+
+		if (unlikely(message == NULL))
+			break;
+
+		struct lnet_fields fields = put_fields(conn->outgoing.src_nid, &tx->pub);
+
+		encode_headers(conn, message, &fields);
+		copy_small(message->payload, tx->pub.buf, length);
+		conn_post(conn, message, sizeof(*message) + length);
+		tx->last_op = conn->posted;
+		next = &STAILQ_NEXT(tx, entry);
+		bytes += length;
+		count++;
+	}
+	if (unlikely(count == 0))
+		return PROGRESS_NO_ROOM;
+	conn->credits -= count;
+	take_run(conn, next, count, bytes);
+	return PROGRESS_MADE;
+}
+
+static enum progress
+send_immediate(struct conn *conn, struct tx *tx, const struct lnet_fields *fields)
+{
+	struct o2ib_immediate *message =
+		conn->queue->burst.send_begin(conn->qp, sizeof(*message) + inline_length(&tx->pub));
+
+	if (message == NULL)
+		return PROGRESS_NO_ROOM;
+
+	uint32_t length = immediate_encode(conn, message, fields);
+
+	payload_gather(&tx->pub, message->payload, inline_length(&tx->pub));
+	take_inline(conn, tx);
+	conn->credits--;
+	conn_post(conn, message, length);
+	return PROGRESS_MADE;
+}
+
+static enum progress
+send_put_req(struct conn *conn, struct tx *tx, const struct lnet_fields *fields)
+{
+	if (conn->reserved == 0)
+		return PROGRESS_NO_CREDIT;
+
+	void *message = conn->queue->burst.send_begin(conn->qp, sizeof(struct o2ib_put_req));
+
+	if (message == NULL)
+		return PROGRESS_NO_ROOM;
+	take_first(conn->queue, conn->peer);
+	tx->exchange.expects = expectation(&tx->pub);
+	source_announce(conn, tx, message, fields);
+	return PROGRESS_MADE;
+}
+
+/* 0, or why the request cannot go to this peer. */
+static int
+objection(const struct conn *conn, const struct tx *tx, const struct lnet_fields *fields)
+{
+	const struct o2_tx *pub = &tx->pub;
+	bool maybe_kernel = !conn->terms.o2pmd || pub->nid != conn->peer->nid;
+
+	if (maybe_kernel && lnet_harms_kernel(fields, pub->iovcnt == 0 ? pub->buf : NULL))
+		return -EPERM;
+	if (inline_length(pub) > O2_INLINE_MAX && !source_is_possible(conn->queue, tx))
+		return -ENOBUFS;
+	return 0;
+}
+
+/* Send the first waiting request in a message of its own. */
+static enum progress
+send_alone(struct conn *conn, struct tx *tx)
+{
+	struct o2_queue *queue = conn->queue;
+	struct lnet_fields fields;
+
+	request_fields(queue, tx, &fields);
+
+	int status = objection(conn, tx, &fields);
+
+	if (status != 0) {
+		STAILQ_REMOVE_HEAD(&conn->peer->waiting, entry);
+		conn->peer->waiting_bytes -= tx->pub.length;
+		tx_complete(queue, tx, status);
+		return PROGRESS_MADE;
+	}
+	if (inline_length(&tx->pub) > O2_INLINE_MAX)
+		return send_put_req(conn, tx, &fields);
+	if (tx->pub.op == O2_GET && !is_for_port(&tx->pub) && sink_suits_get_req(conn, tx)) {
+		take_first(queue, conn->peer);
+		sink_start_get(conn, tx);
+		return PROGRESS_MADE;
+	}
+	return send_immediate(conn, tx, &fields);
+}
+
+static inline enum progress
+send_requests(struct conn *conn)
+{
+	struct tx *tx = STAILQ_FIRST(&conn->peer->waiting);
+
+	if (conn->credits <= conn->kept_credits || conn->state != CONN_OPEN)
+		return PROGRESS_NO_CREDIT;
+	if (conn->terms.packing && (tx->step == TX_PLAIN || is_packable(conn, &tx->pub)))
+		return send_pack(conn, tx);
+	if (tx->step == TX_PLAIN && conn->terms.o2pmd)
+		return send_plain_run(conn);
+	return send_alone(conn, tx);
+}
+
+static inline enum progress
+send_next(struct conn *conn)
+{
+	struct peer *peer = conn->peer;
+	const struct request *response = STAILQ_FIRST(&peer->responses);
+
+	if (unlikely(response != NULL)) {
+		if (conn->credits == 0 ||
+		    (conn->reserved == 0 && response_needs_rendezvous(response)))
+			return PROGRESS_NO_CREDIT;
+		return responses_send(conn) ? PROGRESS_MADE : PROGRESS_NO_ROOM;
+	}
+	if (STAILQ_EMPTY(&peer->waiting) || unlikely(peer->retiring != 0))
+		return PROGRESS_NO_CREDIT;
+	return send_requests(conn);
+}
+
+/*
+ * With conns_per_peer 1, only the oldest connection carries messages, which keeps them in order
+ * when a race has left two. Otherwise the connections take turns. Returns whether room ran out.
+ */
+static inline bool
+send_messages(struct o2_queue *queue, struct peer *peer)
+{
+	struct conn *conn = TAILQ_FIRST(&peer->open);
+	struct conn *first_idle = NULL;
+	bool blocked = false;
+
+	while (!STAILQ_EMPTY(&peer->waiting) || !STAILQ_EMPTY(&peer->responses)) {
+		enum progress progress = send_next(conn);
+
+		blocked |= progress == PROGRESS_NO_ROOM;
+		peer->moved |= progress == PROGRESS_MADE;
+		if (likely(queue->conns_per_peer == 1)) {
+			if (progress != PROGRESS_MADE)
+				break;
+			continue;
+		}
+		if (progress == PROGRESS_MADE)
+			first_idle = NULL;
+		else if (first_idle == NULL)
+			first_idle = conn;
+		TAILQ_REMOVE(&peer->open, conn, open_entry);
+		TAILQ_INSERT_TAIL(&peer->open, conn, open_entry);
+		conn = TAILQ_FIRST(&peer->open);
+		if (conn == first_idle)
+			break;
+	}
+	return blocked;
+}
+
+/* False if it found no room: the peer then stays on the blocked list, and needs no new traffic. */
+static bool
+send_noop(struct conn *conn)
+{
+	if (conn->noops_in_flight == CONN_NOOPS)
+		return false;
+
+	struct o2ib_header *noop = conn->queue->burst.send_begin(conn->qp, sizeof(*noop));
+
+	if (noop == NULL)
+		return false;
+	conn_post(conn, noop, o2ib_encode_header(noop, &conn->outgoing, O2IB_NOOP, sizeof(*noop)));
+	conn->noops[conn->noops_in_flight++] = conn->posted;
+	conn->keepalive_due = false;
+	COUNT(conn->queue, tx_noops);
+	return true;
+}
+
+static bool
+push_transfers(struct conn *conn)
+{
+	bool sinks_done = sinks_push(conn);
+
+	return sources_push(conn) && sinks_done;
+}
+
+static inline void
+peer_push(struct o2_queue *queue, struct peer *peer)
+{
+	struct conn *conn;
+	bool blocked = false;
+
+	peer_watch(queue, peer);
+	/* Messages that cost no credit go first. */
+	TAILQ_FOREACH(conn, &peer->open, open_entry)
+		if (unlikely(conn->transfer_work != 0))
+			push_transfers(conn);
+	if (likely(!TAILQ_EMPTY(&peer->open)))
+		blocked = send_messages(queue, peer);
+	TAILQ_FOREACH(conn, &peer->open, open_entry) {
+		if (unlikely(conn->transfer_work != 0))
+			blocked |= !push_transfers(conn);
+		if (unlikely(conn->keepalive_due || conn_credits_due(conn)))
+			blocked |= !send_noop(conn);
+		if (conn->flushed != conn->posted) {
+			conn->flushed = conn->posted;
+			queue->burst.flush(conn->qp);
+		}
+	}
+	if (unlikely(peer->wanted || !STAILQ_EMPTY(&peer->waiting)))
+		peer_update_want(queue, peer);
+	if (unlikely(blocked) && peer->push_turn == TURN_NONE) {
+		peer->push_turn = TURN_BLOCKED;
+		TAILQ_INSERT_TAIL(&queue->blocked, peer, push_entry);
+		COUNT(queue, tx_blocked);
+	}
+}
+
+void
+queue_push(struct o2_queue *queue)
+{
+	struct peer *peer;
+
+	for (;;) {
+		/* Reposting first lets the messages carry those credits. */
+		if (queue->repost.count != 0)
+			repost_flush(queue);
+		peer = TAILQ_FIRST(&queue->to_push);
+		if (peer == NULL)
+			return;
+		TAILQ_REMOVE(&queue->to_push, peer, push_entry);
+		peer->push_turn = TURN_NONE;
+		peer_push(queue, peer);
+	}
+}

@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Taking descriptors from the application: checking them, and queueing them for their peer. */
+#include <errno.h>
+
+#include "internal.h"
+#include "payload.h"
+
+#define NET_TYPE_LOOPBACK 9
+
+/* Whether it is a valid, small, direct PUT with no ACK. The fast paths handle nothing else. */
+static inline bool
+is_plain(const struct o2_tx *tx)
+{
+	static const union {
+		struct {
+			uint8_t portal, op;
+			uint16_t flags, iovcnt, tag;
+		};
+		uint64_t word;
+	} unusual = {{.portal = (uint8_t) ~(O2_PORTALS - 1),
+	              .op = 0xff,
+	              .flags = 0xffff,
+	              .iovcnt = 0xffff}};
+	uint64_t word;
+
+	RTE_BUILD_BUG_ON(offsetof(struct o2_tx, tag) != offsetof(struct o2_tx, portal) + 6);
+	memcpy(&word, (const uint8_t *)tx + offsetof(struct o2_tx, portal), sizeof(word));
+	return ((word & unusual.word) | tx->via) == 0 && tx->length <= O2_INLINE_MAX &&
+	       (likely(tx->buf != NULL) || tx->length == 0);
+}
+
+static int
+check(const struct o2_queue *queue, const struct o2_tx *tx, o2_nid_t hop)
+{
+	if (tx->op > O2_GET || tx->portal >= O2_PORTALS || (tx->flags & ~O2_TX_ACK) != 0)
+		return -EINVAL;
+	if (o2_nid_net(tx->nid) >> 16 == NET_TYPE_LOOPBACK)
+		return -EPERM;
+	if (tx->nid == 0 || tx->nid == O2_NID_ANY)
+		return -EINVAL;
+	if (!node_is_neighbour(queue->node, hop))
+		return -ENETUNREACH;
+	/* A router closes the connection if asked to route within its own network. */
+	if (hop != tx->nid && o2_nid_net(tx->nid) == o2_nid_net(hop))
+		return -EINVAL;
+	return is_plain(tx) ? 0 : payload_check(tx);
+}
+
+static inline void
+enqueue(struct tx *tx, enum tx_step step, struct tx ***tail)
+{
+	tx->step = step;
+	tx->deadline = 0;
+	tx->pub.status = 0;
+	tx->pub.actual = tx->pub.length;
+	**tail = tx;
+	*tail = &STAILQ_NEXT(tx, entry);
+}
+
+/* Queue the plain PUTs at the front that are for the same peer as the last. Returns how many. */
+static __rte_always_inline unsigned int
+admit_plain_run(struct o2_queue *queue, struct o2_tx *const *txs, unsigned int count, bool direct)
+{
+	struct peer *peer = queue->last_peer;
+	struct tx **tail = peer->waiting.stqh_last;
+	uint64_t bytes = peer->waiting_bytes;
+	const uint64_t limit = queue->max_queued_bytes;
+	const o2_nid_t nid = peer->nid;
+	unsigned int taken = 0;
+
+	for (; taken < count; taken++) {
+		struct tx *tx = tx_of(txs[taken]);
+
+		if (!direct && tx->step != TX_FORWARDED)
+			break;
+		if (unlikely(tx->pub.nid != nid || !is_plain(&tx->pub) || bytes >= limit))
+			break;
+		if (direct)
+			tx->submitter = queue;
+		bytes += tx->pub.length;
+		enqueue(tx, TX_PLAIN, &tail);
+	}
+	if (likely(taken != 0)) {
+		*tail = NULL;
+		peer->waiting.stqh_last = tail;
+		peer->waiting_bytes = bytes;
+		peer_schedule(queue, peer);
+	}
+	return taken;
+}
+
+static void
+forward(struct o2_queue *queue, struct o2_queue *home, struct tx *tx)
+{
+	tx->step = TX_FORWARDED;
+	queue->away++;
+	COUNT(queue, tx_forwarded);
+	outbox_add(queue, home, tx);
+}
+
+/* Queue, forward or fail one descriptor of any kind. False if its peer has too much waiting. */
+static bool
+admit(struct o2_queue *queue, struct tx *tx)
+{
+	o2_nid_t hop = tx->pub.via != 0 ? tx->pub.via : tx->pub.nid;
+	int status = node_stopping(queue->node) ? -ESHUTDOWN : check(queue, &tx->pub, hop);
+
+	if (status != 0) {
+		tx_complete(queue, tx, status);
+		return true;
+	}
+
+	struct peer *peer = queue->last_peer;
+
+	if (peer->nid != hop) {
+		struct o2_queue *home = queue->setup.queues[node_home(queue->node, hop)];
+
+		if (home != queue) {
+			forward(queue, home, tx);
+			return true;
+		}
+		peer = peer_get(queue, hop);
+	}
+	if (peer == NULL) {
+		COUNT(queue, limit_refusals);
+		tx_complete(queue, tx, -ENOBUFS);
+		return true;
+	}
+	queue->last_peer = peer;
+	if (peer->waiting_bytes >= queue->max_queued_bytes) {
+		COUNT(queue, tx_backpressure);
+		return false;
+	}
+	peer->waiting_bytes += tx->pub.length;
+	STAILQ_NEXT(tx, entry) = NULL;
+	enqueue(tx, is_plain(&tx->pub) ? TX_PLAIN : TX_WAITING, &peer->waiting.stqh_last);
+	peer_schedule(queue, peer);
+	return true;
+}
+
+unsigned int
+o2_tx_burst(struct o2_queue *queue, struct o2_tx *const *txs, unsigned int count)
+{
+	OWNED_BY_CALLER(queue);
+	unsigned int taken = 0;
+
+	if (unlikely(node_stopping(queue->node)))
+		queue->last_peer = &queue->nobody;
+	for (;;) {
+		taken += admit_plain_run(queue, txs + taken, count - taken, true);
+		if (taken == count)
+			break;
+		tx_of(txs[taken])->submitter = queue;
+		if (!admit(queue, tx_of(txs[taken])))
+			break;
+		taken++;
+	}
+	queue_push(queue);
+	queue_flush_batches(queue);
+	return taken;
+}
+
+unsigned int
+o2_tx_enqueue(struct o2_queue *queue, struct o2_tx *const *txs, unsigned int count)
+{
+	for (unsigned int i = 0; i < count; i++) {
+		tx_of(txs[i])->submitter = queue;
+		tx_of(txs[i])->step = TX_FORWARDED;
+	}
+	count = rte_ring_mp_enqueue_burst(queue->inbox, (void *const *)txs, count, NULL);
+	doorbell_ring(&queue->bell);
+	return count;
+}
+
+unsigned int
+submit_from_inbox(struct o2_queue *queue)
+{
+	struct o2_tx *txs[4 * QUEUE_BURST];
+	unsigned int count =
+		rte_ring_sc_dequeue_burst(queue->inbox, (void **)txs, RTE_DIM(txs), NULL);
+
+	for (unsigned int i = 0;; i++) {
+		i += admit_plain_run(queue, txs + i, count - i, false);
+		if (i == count)
+			return count;
+
+		struct tx *tx = tx_of(txs[i]);
+
+		if (tx->step == TX_RETURNING) {
+			queue->away--;
+			STAILQ_INSERT_TAIL(&queue->done, tx, entry);
+		} else if (!admit(queue, tx)) {
+			/* Leaving it in the ring would hold up every other peer. */
+			tx_complete(queue, tx, -ENOBUFS);
+		}
+	}
+}
