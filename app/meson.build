@@ -10,5 +10,5 @@ o2ctl = executable('o2ctl', ctl_sources,
         dependency('librdmacm'),
         dependency('yaml-0.1'),
     ],
-    build_by_default: false,
+    install: true,
 )

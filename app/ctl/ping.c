@@ -130,9 +130,9 @@ ping_node(const struct pinger *pinger, o2_nid_t nid, json_t *results)
 	if (via == 0)
 		o2_peer_delete(pinger->port, nid);
 	if (rc != 0) {
-		complain(0, "no answer from %s (as %s, on %s): %s%s%s", o2_nid_format(nid, target),
-		         o2_nid_format(self->nid, source), self->driver, o2_strerror(rc),
-		         peer.last_error_text[0] != '\0' ? ": " : "", peer.last_error_text);
+		complain(0, "no answer from %s (as %s, on %s): %s", o2_nid_format(nid, target),
+		         o2_nid_format(self->nid, source), self->driver,
+		         peer.last_error == rc ? peer.last_error_text : o2_strerror(rc));
 		return false;
 	}
 	result = describe_node(nid, &answer.info);
