@@ -276,7 +276,7 @@ session_made(struct st_call *call, int status)
 	const struct st_reply *reply = &call->in.reply;
 
 	if (status == 0 && reply->status == EBUSY && !load->stopping) {
-		if (strncmp(reply->make.name, SESSION_NAME, ST_NAME_SIZE) == 0 &&
+		if (memcmp(reply->make.name, SESSION_NAME, sizeof(SESSION_NAME)) == 0 &&
 		    load->joins++ < MAX_JOINS) {
 			load->sid = reply->sid;
 			take_step(load, ST_MAKE_SESSION, session_made);

@@ -1,0 +1,38 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+# o2pmd on a host whose kernel runs LNet, under live kernel traffic.
+. "$O2_SOURCE/tests/interop/lustre.sh"
+
+lnet_up
+selftest_up
+# The second recipe: a spare address on the kernel's interface.
+start node --nid $NODE
+session_up
+batch_up live kernel o2pmd brw write check=full size=4k
+traffic_of o2pmd >/dev/null
+before=$(kernel_connections $NODE)
+[ -n "$before" ]
+
+for user in env as_nobody; do
+	for options in "" "--peer $NODE" "--peer $NODE --set listen=off"; do
+		# shellcheck disable=SC2086
+		refused 1 "kernel" $user o2-testpmd "${EAL[@]}" -- --nid $KERNEL --duration 1 $options
+	done
+	refused 1 "service" $user o2ctl ping $NODE --nid $KERNEL
+	refused 1 "ip addr" $user o2ctl ping $NODE --nid $KERNEL
+done
+echo "the kernel's NID is refused, with and without root, and both recipes are given"
+
+# The first recipe: the kernel's own address, and another service port.
+start other --nid $KERNEL --set service=1987
+run --nid 192.0.2.3@o2ib --peer $KERNEL --set service=1987 --size 8,64k --count 50 --verify
+stop other
+
+traffic_of o2pmd >/dev/null
+[ "$(kernel_connections $NODE)" = "$before" ]
+expect "is stopped" lst stop live
+no_lst_errors
+session_down
+stop node
+echo "both recipes work, and the kernel's connection has survived"
+finish
