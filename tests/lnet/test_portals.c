@@ -212,6 +212,8 @@ test_request_buffer_fills_and_unlinks(void **state __rte_unused)
 	assert_int_equal(put(near, 0, 0, 5), -1);
 	assert_int_equal(put(near, 0, 9, 2), 2);
 	assert_int_equal(put(far, 0, 9, 4), 4);
+	/* Events come as transfers end, and this one's has a ring to cross first. */
+	run_for(1);
 	assert_int_equal(put(near, 0, 9, 1), 1);
 	assert_int_equal(put(near, 0, 9, 1), -1);
 	assert_int_equal(o2_entry_unlink(server->lq, handle), -ENOENT);
