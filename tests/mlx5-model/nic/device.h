@@ -30,6 +30,7 @@ struct send_register {
 	uint64_t file_offset;
 	uint64_t address; /* In the client; 0 until first used. */
 	unsigned int qps;
+	bool shared; /* Between threads, which cannot agree on its halves without libmlx5's lock. */
 	int last_half; /* -1 if either may come next. */
 };
 
@@ -52,7 +53,7 @@ enum object_kind {
 	OBJECT_KINDS,
 };
 
-/* Starts every object. The id is its handle, and its QP, CQ, SRQ or key number, never reused. */
+/* Starts every object. The id is its handle, and its QP, CQ, SRQ or key number. */
 struct object {
 	enum object_kind kind;
 	uint32_t id;

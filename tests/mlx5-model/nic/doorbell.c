@@ -13,6 +13,8 @@
 /* Register 0 has no BlueFlame. libmlx5 takes no lock on the last four, so they are not shared. */
 #define FIRST_SHARED_REGISTER 1
 #define FIRST_DEDICATED_REGISTER 12
+/* With MLX5_SHUT_UP_BF, libmlx5 maps the same pages at this distance, without write combining. */
+#define UNCACHED_ALIAS ((uint64_t)(MLX5_IB_MMAP_NC_PAGE << 8) * MODEL_PAGE_SIZE)
 #define FIRST_DYNAMIC_PAGE (MLX5_IB_MMAP_ALLOC_WC << 8)
 
 static unsigned int
@@ -44,6 +46,7 @@ doorbell_assign(struct context *context, const struct mlx5_ib_create_qp *request
 		return -EINVAL;
 	reg = &context->registers[number + (dynamic ? STATIC_REGISTERS : 0)];
 	reg->file_offset = page * MODEL_PAGE_SIZE + FIRST_REGISTER_OFFSET + slot * REGISTER_SIZE;
+	reg->shared = !dynamic && number < FIRST_DEDICATED_REGISTER;
 	if (reg->qps == 0)
 		reg->last_half = -1;
 	*assigned = reg;
@@ -107,7 +110,7 @@ accept_wqes(struct qp *qp, struct wqe *last, unsigned int *count)
 static const char *
 ring_send(struct qp *qp, int half, const uint8_t value[8], struct model_reply *reply)
 {
-	bool alternates = half != qp->send_register->last_half;
+	bool alternates = half != qp->send_register->last_half || qp->send_register->shared;
 	unsigned int count;
 	struct wqe last;
 	const char *fault = accept_wqes(qp, &last, &count);
@@ -150,7 +153,8 @@ is_own_register(struct qp *qp, pid_t pid, uint64_t address)
 	if (context->pid != pid)
 		return false;
 	if (reg->address != start && uar_locate(pid, start, &inode, &offset) &&
-	    inode == context->inode && offset == reg->file_offset)
+	    inode == context->inode &&
+	    (offset == reg->file_offset || offset == reg->file_offset + UNCACHED_ALIAS))
 		reg->address = start;
 	return reg->address == start;
 }

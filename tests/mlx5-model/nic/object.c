@@ -12,6 +12,8 @@
 static struct object **table;
 static uint32_t capacity;
 static uint32_t next_id = FIRST_ID;
+/* A card may reuse a QP's number at once, which is the hardest case for a driver. */
+static uint32_t freed_qp_id;
 
 static void
 grow_table(void)
@@ -29,14 +31,21 @@ grow_table(void)
 void *
 object_create(struct context *context, enum object_kind kind, struct object *pd, size_t size)
 {
+	uint32_t id = next_id;
 	struct object *object;
 
 	if (next_id == MAX_OBJECTS)
 		return NULL;
 	if (next_id >= capacity)
 		grow_table();
+	if (kind == OBJECT_QP && freed_qp_id != 0) {
+		id = freed_qp_id;
+		freed_qp_id = 0;
+	} else {
+		next_id++;
+	}
 	object = must_alloc(size);
-	*object = (struct object){.kind = kind, .id = next_id++, .context = context, .pd = pd};
+	*object = (struct object){.kind = kind, .id = id, .context = context, .pd = pd};
 	if (pd != NULL)
 		pd->users++;
 	table[object->id] = object;
@@ -82,10 +91,12 @@ object_destroy(struct object *object)
 	if (events_read > 0)
 		events_read -= event_pipe_recall(object->context->async_events, object->user_handle,
 		                                 sizeof(struct ib_uverbs_async_event_desc));
-	if (object->kind == OBJECT_QP)
+	if (object->kind == OBJECT_QP) {
 		qp_release((struct qp *)object);
-	else if (object->kind == OBJECT_CQ)
+		freed_qp_id = object->id;
+	} else if (object->kind == OBJECT_CQ) {
 		cq_release((struct cq *)object);
+	}
 	if (object->pd != NULL)
 		object->pd->users--;
 	table[object->id] = NULL;

@@ -3,6 +3,8 @@
 # rping and perftest, which know nothing of the model, work on it between two processes.
 set -u
 address=192.0.2.1
+# perftest meets over TCP. With rdma_cm it dials a second time, and may beat its own listener.
+port=$((10000 + $$ % 20000))
 
 for tool in rping ib_send_bw; do
 	command -v $tool >/dev/null || { echo "skipped: $tool is not installed"; exit 77; }
@@ -28,5 +30,5 @@ pair() {
 pair "rping -s -a $address -C 100 -S 1000 -V" "rping -c -a $address -C 100 -S 1000 -V"
 for test in ib_send_bw 'ib_send_bw --use-srq' 'ib_write_bw -s 1048576' ib_read_bw \
 	'ib_send_lat --events' ib_write_lat; do
-	pair "$test -R -F -n 20" "$test -R -F -n 20 $address"
+	pair "$test -F -n 20 -p $port" "$test -F -n 20 -p $port 127.0.0.1"
 done
