@@ -2,3 +2,4 @@
 lib_sources += files('registry.c')
 subdir('shm')
 subdir('verbs')
+subdir('mlx5')

@@ -158,7 +158,7 @@ verbs_on_recv(struct verbs_cq *cq, struct verbs_qp *qp, uint32_t id, uint32_t le
  * ringful. So progress counts entries, and an empty ring as a ringful.
  */
 static inline void
-verbs_ring_polled(struct verbs_ring *ring, unsigned int consumed, bool emptied)
+verbs_ring_polled(struct verbs_ring *ring, size_t consumed, bool emptied)
 {
 	ring->progress += emptied ? ring->size : consumed;
 }

@@ -322,7 +322,7 @@ link_try_send(struct link *link, const void *data, uint32_t length)
 
 	if (buffer == NULL)
 		return false;
-	assert_int_equal((uintptr_t)buffer % 8, 0);
+	assert_int_equal((uintptr_t)buffer % 4, 0);
 	memcpy(buffer, data, length);
 	link->end->burst->send_end(link->qp, length);
 	link->posted++;

@@ -22,4 +22,8 @@ if mlx5_model.length() > 0
     test('verbs-stingy', mlx5_model_run, kwargs: on_model, args: test_verbs)
     test('contract-verbs', mlx5_model_run, kwargs: on_model,
         args: [test_contract, 'verbs', '10.0.0.1', 'verbs', '10.0.0.2'])
+    foreach pair: [['mlx5', 'mlx5'], ['mlx5', 'verbs'], ['verbs', 'mlx5']]
+        test('contract-@0@-@1@'.format(pair[0], pair[1]), mlx5_model_run, kwargs: on_model,
+            args: [test_contract, pair[0], '10.0.0.1', pair[1], '10.0.0.2'])
+    endforeach
 endif

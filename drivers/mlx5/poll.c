@@ -1,0 +1,341 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Completion rings: parsing CQEs, and asking for an event. */
+#include <string.h>
+
+#include "mlx5.h"
+
+#define QP_NUMBER_MASK 0xffffffU
+#define INDEX_MASK 0xffffffU
+#define KIND_MASK 0xfc /* of op_own: the type, and where the data is */
+#define ARM_SEQUENCE_SHIFT 28
+#define ARM_SEQUENCE_MASK 3U
+
+/* In a CQE's last word: the QP number, the type, where the data is, and the owner bit. */
+#define SAME_KIND_MASK htobe64(UINT64_C(0x00ffffff000000fd))
+
+enum {
+	RECORD_CONSUMED,
+	RECORD_ARM
+};
+
+/* The card writes the owner bit last, and flips it on each lap. */
+static inline bool
+is_written(const struct mlx5_cqe64 *cqe, uint8_t owner)
+{
+	if ((*(const volatile uint8_t *)&cqe->op_own ^ owner) & MLX5_CQE_OWNER_MASK)
+		return false;
+	mlx5_acquire_barrier();
+	return true;
+}
+
+/* Whether a CQE is written, and is for the same QP and of the same kind as an earlier one. */
+static inline bool
+is_like(const struct mlx5_cqe64 *cqe, mlx5_word earlier_last_word)
+{
+	mlx5_word word = *(const volatile mlx5_word *)&cqe->sop_drop_qpn;
+
+	if ((word ^ earlier_last_word) & SAME_KIND_MASK)
+		return false;
+	mlx5_acquire_barrier();
+	return true;
+}
+
+static inline uint32_t
+qp_number_of(const struct mlx5_cqe64 *cqe)
+{
+	return be32toh(cqe->sop_drop_qpn) & QP_NUMBER_MASK;
+}
+
+static enum ibv_wc_status
+status_of(const struct mlx5_cqe64 *cqe)
+{
+	switch (((const uint8_t *)cqe)[offsetof(struct mlx5_err_cqe, syndrome)]) {
+	case MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR:
+		return IBV_WC_LOC_LEN_ERR;
+	case MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR:
+		return IBV_WC_LOC_QP_OP_ERR;
+	case MLX5_CQE_SYNDROME_LOCAL_PROT_ERR:
+		return IBV_WC_LOC_PROT_ERR;
+	case MLX5_CQE_SYNDROME_WR_FLUSH_ERR:
+		return IBV_WC_WR_FLUSH_ERR;
+	case MLX5_CQE_SYNDROME_MW_BIND_ERR:
+		return IBV_WC_MW_BIND_ERR;
+	case MLX5_CQE_SYNDROME_BAD_RESP_ERR:
+		return IBV_WC_BAD_RESP_ERR;
+	case MLX5_CQE_SYNDROME_LOCAL_ACCESS_ERR:
+		return IBV_WC_LOC_ACCESS_ERR;
+	case MLX5_CQE_SYNDROME_REMOTE_INVAL_REQ_ERR:
+		return IBV_WC_REM_INV_REQ_ERR;
+	case MLX5_CQE_SYNDROME_REMOTE_ACCESS_ERR:
+		return IBV_WC_REM_ACCESS_ERR;
+	case MLX5_CQE_SYNDROME_REMOTE_OP_ERR:
+		return IBV_WC_REM_OP_ERR;
+	case MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR:
+		return IBV_WC_RETRY_EXC_ERR;
+	case MLX5_CQE_SYNDROME_RNR_RETRY_EXC_ERR:
+		return IBV_WC_RNR_RETRY_EXC_ERR;
+	case MLX5_CQE_SYNDROME_REMOTE_ABORTED_ERR:
+		return IBV_WC_REM_ABORT_ERR;
+	default:
+		return IBV_WC_GENERAL_ERR;
+	}
+}
+
+/* Returns the id of the buffer that the CQE's WQE points at. The WQE goes to the list's tail. */
+static inline uint32_t
+take_shared(struct verbs_cq *cq, const struct mlx5_cqe64 *cqe)
+{
+	struct mlx5_shared_queue *shared = &mlx5_cq_of(cq)->shared;
+	uint64_t buffer;
+
+	shared->wqes[shared->tail].link.next_wqe_index = cqe->wqe_counter;
+	shared->tail = be16toh(cqe->wqe_counter);
+	buffer = be64toh(shared->wqes[shared->tail].data.addr);
+	return (buffer - (uintptr_t)cq->shared.region.addr) / FAB_MESSAGE_MAX;
+}
+
+/*
+ * Delivers the message of this CQE, and those of the same QP that follow it before stop. A CQE has
+ * no request id, but the WQEs complete in order and still point at their buffers.
+ */
+static __rte_always_inline const struct mlx5_cqe64 *
+receive_run(const struct mlx5_qp *qp, const struct mlx5_cqe64 *cqe, const struct mlx5_cqe64 *stop,
+            struct fab_wc **next_wc)
+{
+	struct mlx5_wqe_data_seg *wqes = qp->rq.wqes;
+	size_t offset = be16toh(cqe->wqe_counter) * sizeof(*wqes);
+	mlx5_word first = *(const mlx5_word *)&cqe->sop_drop_qpn;
+	struct fab_wc *wc = *next_wc;
+
+	do {
+		offset &= qp->rq.offset_mask;
+		wc->buffer = (void *)be64toh(mlx5_recv_wqe(wqes, offset)->addr);
+		wc->id = (uint8_t *)wc->buffer - qp->verbs.own.region.addr;
+		wc->type = FAB_WC_RECV;
+		wc->length = be32toh(cqe->byte_cnt);
+		wc->tag = qp->verbs.base.tag;
+		wc++;
+		offset += sizeof(*wqes);
+	} while (++cqe != stop && is_like(cqe, first));
+	*next_wc = wc;
+	return cqe;
+}
+
+static inline unsigned int
+on_sent(struct verbs_cq *cq, struct verbs_qp *qp, const struct mlx5_cqe64 *cqe, struct fab_wc *wc)
+{
+	const struct mlx5_send_queue *sq = &mlx5_qp_of(&qp->base)->sq;
+
+	return verbs_on_sent(cq, qp, sq->operations[be16toh(cqe->wqe_counter) & sq->block_mask],
+	                     wc);
+}
+
+/* An unknown or silent QP's own ring may have been freed, so it is not looked at. */
+static inline unsigned int
+on_message(struct verbs_cq *cq, struct verbs_qp *qp, const struct mlx5_cqe64 *cqe,
+           struct fab_wc *wc)
+{
+	uint32_t length = be32toh(cqe->byte_cnt);
+	struct fab_wc *next = wc;
+
+	if (cq->srq != NULL)
+		next += verbs_on_recv(cq, qp, take_shared(cq, cqe), length, wc);
+	else if (qp != NULL && qp->state < VERBS_QP_SILENT)
+		receive_run(mlx5_qp_of(&qp->base), cqe, cqe + 1, &next);
+	else
+		verbs_recv_drop(cq, qp, UINT32_MAX);
+	/* The card puts a very short message in the CQE, and not in its buffer. */
+	if (unlikely(cqe->op_own & MLX5_INLINE_SCATTER_32) && next != wc)
+		memcpy(wc->buffer, cqe, length);
+	return next != wc;
+}
+
+static unsigned int
+on_failed_receive(struct verbs_cq *cq, struct verbs_qp *qp, const struct mlx5_cqe64 *cqe,
+                  enum ibv_wc_status status, struct fab_wc *wc)
+{
+	if (cq->srq != NULL)
+		verbs_shared_recycle(cq, take_shared(cq, cqe));
+	return verbs_on_error(cq, qp, status, wc);
+}
+
+/* Any one CQE, for a QP in any state or for none. Returns how many completions it stored. */
+static inline unsigned int
+on_any(struct verbs_cq *cq, struct verbs_qp *qp, const struct mlx5_cqe64 *cqe, struct fab_wc *wc)
+{
+	switch (cqe->op_own >> 4) {
+	case MLX5_CQE_RESP_SEND:
+	case MLX5_CQE_RESP_SEND_IMM:
+	case MLX5_CQE_RESP_SEND_INV:
+		return on_message(cq, qp, cqe, wc);
+	case MLX5_CQE_REQ:
+		return qp != NULL ? on_sent(cq, qp, cqe, wc) : verbs_on_sent(cq, NULL, 0, wc);
+	case MLX5_CQE_RESP_ERR:
+		return on_failed_receive(cq, qp, cqe, status_of(cqe), wc);
+	case MLX5_CQE_RESP_WR_IMM: /* takes a buffer, and leaves old bytes in it */
+		return on_failed_receive(cq, qp, cqe, IBV_WC_REM_INV_REQ_ERR, wc);
+	case MLX5_CQE_REQ_ERR:
+		return verbs_on_error(cq, qp, status_of(cqe), wc);
+	default:
+		return verbs_on_error(cq, qp, IBV_WC_GENERAL_ERR, wc);
+	}
+}
+
+/* Gives the card back the CQEs before next. */
+static inline void
+consume(struct mlx5_ring *ring, const struct mlx5_cqe64 *next, size_t count)
+{
+	ring->next = (struct mlx5_cqe64 *)next;
+	if (unlikely(next == ring->end)) {
+		ring->next = ring->start;
+		ring->owner ^= MLX5_CQE_OWNER_MASK;
+	}
+	ring->consumed += count;
+	verbs_ring_polled(&ring->verbs, count, false);
+	mlx5_release_barrier();
+	ring->record[RECORD_CONSUMED] = htobe32(ring->consumed & INDEX_MASK);
+}
+
+/* A poll under way. Small enough to travel in registers. */
+struct batch {
+	struct fab_wc *next;
+	size_t room;
+};
+
+static inline bool
+has_loans(const struct verbs_qp *qp)
+{
+	return !TAILQ_EMPTY(&qp->sending) || !TAILQ_EMPTY(&qp->revoking);
+}
+
+/*
+ * Takes what needs no call: a live QP's messages in its own buffers, and completions that end no
+ * loan. Returns false if it stopped at any other CQE.
+ */
+static __rte_always_inline bool
+take_common(struct mlx5_ring *ring, struct batch *batch)
+{
+	while (batch->room > 0) {
+		const struct mlx5_cqe64 *cqe = ring->next, *next;
+		struct verbs_qp *qp;
+		uint8_t kind;
+
+		if (!is_written(cqe, ring->owner)) {
+			verbs_ring_polled(&ring->verbs, 0, true);
+			break;
+		}
+		kind = cqe->op_own & KIND_MASK;
+		qp = verbs_qp_find(ring->verbs.cq, qp_number_of(cqe));
+		if (unlikely(qp == NULL || qp->state != VERBS_QP_LIVE))
+			return false;
+		if (kind == MLX5_CQE_REQ << 4 && !has_loans(qp)) {
+			unsigned int stored = on_sent(ring->verbs.cq, qp, cqe, batch->next);
+
+			batch->next += stored;
+			batch->room -= stored;
+			consume(ring, cqe + 1, 1);
+			continue;
+		}
+		if (kind != MLX5_CQE_RESP_SEND << 4 || mlx5_qp_of(&qp->base)->rq.wqes == NULL)
+			return false;
+		next = receive_run(mlx5_qp_of(&qp->base), cqe,
+		                   RTE_MIN(cqe + batch->room, ring->end), &batch->next);
+		batch->room -= next - ring->next;
+		consume(ring, next, next - ring->next);
+	}
+	return true;
+}
+
+/* Finishes a poll for count completions, from a CQE that take_common() stopped at. */
+static __rte_noinline int
+take_rest(struct mlx5_ring *ring, struct batch batch, unsigned int count)
+{
+	struct verbs_cq *cq = ring->verbs.cq;
+
+	do {
+		const struct mlx5_cqe64 *cqe = ring->next;
+		unsigned int stored =
+			on_any(cq, verbs_qp_find(cq, qp_number_of(cqe)), cqe, batch.next);
+
+		batch.next += stored;
+		batch.room -= stored;
+		consume(ring, cqe + 1, 1);
+	} while (!take_common(ring, &batch));
+	return count - batch.room;
+}
+
+static __rte_always_inline int
+ring_poll(struct verbs_ring *base, struct fab_wc *wcs, unsigned int count)
+{
+	struct batch batch = {wcs, count};
+
+	if (likely(take_common(mlx5_ring_of(base), &batch)))
+		return count - batch.room;
+	return take_rest(mlx5_ring_of(base), batch, count);
+}
+
+static __rte_noinline int
+poll_in_turn(struct verbs_cq *cq, struct fab_wc *wcs, unsigned int count)
+{
+	return verbs_cq_poll(cq, wcs, count, ring_poll);
+}
+
+int
+mlx5_cq_poll(struct fab_cq *base, struct fab_wc *wcs, unsigned int count)
+{
+	struct verbs_cq *cq = verbs_cq_of(base);
+	unsigned int chores = atomic_load_explicit(&cq->chores, memory_order_relaxed);
+
+	/* Usually there is one ring, and no chore. */
+	if (unlikely(((cq->rings_polled - 1) | chores) != 0))
+		return poll_in_turn(cq, wcs, count);
+	return ring_poll(cq->rings[0], wcs, count);
+}
+
+/* ibv_req_notify_cq() would send libmlx5's own consumer index, which never moves. */
+int
+mlx5_ring_arm(struct verbs_ring *base)
+{
+	struct mlx5_ring *ring = mlx5_ring_of(base);
+	uint32_t request = (base->events & ARM_SEQUENCE_MASK) << ARM_SEQUENCE_SHIFT |
+	                   MLX5_CQ_DB_REQ_NOT | (ring->consumed & INDEX_MASK);
+
+	ring->record[RECORD_ARM] = htobe32(request);
+	mlx5_register_barrier();
+	mlx5_write_word(ring->arm_register, htobe64((uint64_t)request << 32 | ring->number));
+	mlx5_register_barrier();
+	return 0;
+}
+
+/*
+ * A card may give a new QP the number of one whose CQEs are still in a ring. The new one has none
+ * yet, so whatever bears its number is stale, and is given to QP 0, which is never ours.
+ */
+static void
+disown_cqes(const struct mlx5_ring *ring, uint32_t qp_number)
+{
+	struct mlx5_cqe64 *cqe = ring->next;
+	uint8_t owner = ring->owner;
+
+	while (is_written(cqe, owner)) {
+		if (qp_number_of(cqe) == qp_number)
+			cqe->sop_drop_qpn = 0;
+		if (++cqe == ring->end) {
+			cqe = ring->start;
+			owner ^= MLX5_CQE_OWNER_MASK;
+		}
+	}
+}
+
+void
+mlx5_qp_attach(struct fab_qp *base)
+{
+	struct mlx5_qp *qp = mlx5_qp_of(base);
+	struct verbs_qp *namesake = verbs_qp_find(qp->verbs.cq, qp->verbs.number);
+
+	if (namesake != NULL)
+		disown_cqes(mlx5_ring_of(namesake->ring), namesake->number);
+	if (qp->rq.wqes != NULL)
+		mlx5_recv_queue_start(qp);
+	verbs_qp_attach(base);
+}
