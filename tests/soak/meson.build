@@ -1,0 +1,4 @@
+# SPDX-License-Identifier: BSD-3-Clause
+soak = executable('o2-soak', 'supervisor.c', 'node.c', dependencies: o2pmd_dep)
+
+test('soak', soak, args: ['--seconds', '9', '--seed', '1'], suite: 'shm', timeout: 300)
