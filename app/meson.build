@@ -12,3 +12,10 @@ o2ctl = executable('o2ctl', ctl_sources,
     ],
     install: true,
 )
+
+subdir('testpmd')
+testpmd = executable('o2-testpmd', testpmd_sources,
+    c_args: '-DO2_VERSION_TEXT="@0@"'.format(meson.project_version()),
+    dependencies: testpmd_deps,
+    install: true,
+)

@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,50 +16,6 @@
 #include "common/errors.h"
 #include "config/conf.h"
 #include "eal.h"
-
-/* The affinity mask as EAL writes sets: "0-3,8". */
-static void
-format_affinity(char *text, size_t size)
-{
-	size_t length = 0;
-	cpu_set_t cpus;
-
-	snprintf(text, size, "0");
-	if (sched_getaffinity(0, sizeof(cpus), &cpus) != 0)
-		return;
-	for (int cpu = 0; cpu < CPU_SETSIZE && length < size; cpu++) {
-		if (!CPU_ISSET(cpu, &cpus))
-			continue;
-
-		int first = cpu;
-
-		while (cpu + 1 < CPU_SETSIZE && CPU_ISSET(cpu + 1, &cpus))
-			cpu++;
-		length += snprintf(text + length, size - length, "%s%d", length ? "," : "", first);
-		if (cpu > first && length < size)
-			length += snprintf(text + length, size - length, "-%d", cpu);
-	}
-}
-
-/*
- * EAL would pin the main lcore of every process to the mask's first CPU. Ours float over the
- * mask, so that the scheduler keeps processes apart.
- */
-static void
-lcore_defaults(struct eal_args *args, const struct o2_conf *conf)
-{
-	uint32_t queues = conf != NULL ? conf->queues + conf->clients : 1;
-	char cpus[CPU_SETSIZE * 3];
-
-	if (eal_args_has(args, "-l", "-c", "--lcores", "--main-lcore", "-s", "-S"))
-		return;
-	format_affinity(cpus, sizeof(cpus));
-	if (queues == 1)
-		eal_args_add(args, "--lcores=0@(%s)", cpus);
-	else /* One more, for the control step. */
-		eal_args_add(args, "--lcores=(0-%u)@(%s)", RTE_MIN(queues, RTE_MAX_LCORE - 1U),
-		             cpus);
-}
 
 static void
 process_defaults(struct eal_args *args, const struct o2_conf *conf)
@@ -144,10 +99,10 @@ explain(int code, struct o2_error *error)
 static int
 start(struct eal_args *args, const struct o2_conf *conf, struct o2_error *error)
 {
-	lcore_defaults(args, conf);
+	int ret = eal_lcore_defaults(args, conf, error);
 
-	int ret = eal_memory_defaults(args, error);
-
+	if (ret == 0)
+		ret = eal_memory_defaults(args, conf, error);
 	if (ret < 0)
 		return ret;
 	process_defaults(args, conf);

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "o2_error.h"
+#include "o2_conf.h"
 
 #define EAL_MAX_ARGS 256
 #define EAL_DEFAULTS_SIZE 16384
@@ -42,8 +42,11 @@ void eal_args_add(struct eal_args *args, const char *format, ...)
 /* Remove an option, with its value if it takes one. */
 void eal_args_remove(struct eal_args *args, const char *option, bool takes_value);
 
+/* Choose lcores: the queues' first, and the control step's last. Returns 0 or -EINVAL. */
+int eal_lcore_defaults(struct eal_args *args, const struct o2_conf *conf, struct o2_error *error);
+
 /* Choose between hugepages and plain memory, and bound it. Returns 0, -EINVAL or -ENOMEM. */
-int eal_memory_defaults(struct eal_args *args, struct o2_error *error);
+int eal_memory_defaults(struct eal_args *args, const struct o2_conf *conf, struct o2_error *error);
 
 /* Remove this process's runtime directory if it is empty, and those of killed processes. */
 void eal_runtime_tidy(void);

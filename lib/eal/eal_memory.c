@@ -13,6 +13,7 @@
 #include <rte_common.h>
 
 #include "common/errors.h"
+#include "config/conf.h"
 #include "eal.h"
 
 #define LEAST_MB 8       /* EAL's own tables and the smallest port. */
@@ -147,20 +148,26 @@ use_plain_pages(struct eal_args *args, uint64_t wanted, struct o2_error *error)
 }
 
 int
-eal_memory_defaults(struct eal_args *args, struct o2_error *error)
+eal_memory_defaults(struct eal_args *args, const struct o2_conf *conf, struct o2_error *error)
 {
+	const char *hugepages = conf != NULL ? conf->hugepages : "auto";
 	uint64_t wanted;
+
+	if (conf != NULL && conf->memory_mb != 0 && !eal_args_has(args, "-m", "--socket-mem"))
+		eal_args_add(args, "-m%" PRIu32, conf->memory_mb);
+
 	int ret = requested_mb(args, &wanted, error);
-
-	if (ret < 0)
-		return ret;
-	if (eal_args_has(args, "--no-huge"))
-		return use_plain_pages(args, wanted, error);
-
-	uint64_t free_mb = free_hugepage_mb();
 	bool insisted = eal_args_has(args, "--huge-dir", "--huge-unlink", "--huge-worker-stack",
 	                             "--single-file-segments", "--socket-limit", "--legacy-mem",
 	                             "--match-allocations");
+
+	if (ret < 0)
+		return ret;
+	if (eal_args_has(args, "--no-huge") || (!insisted && strcmp(hugepages, "off") == 0))
+		return use_plain_pages(args, wanted, error);
+	insisted |= strcmp(hugepages, "on") == 0;
+
+	uint64_t free_mb = free_hugepage_mb();
 	uint64_t needed = wanted != 0 ? wanted : insisted ? LEAST_MB : LEAST_HUGE_MB;
 
 	if (free_mb >= needed) {

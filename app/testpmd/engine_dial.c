@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * --op churn and dial-race: close the connection, and time a new one up to the answer to its first
+ * ping. In a race, the peer has been asked to dial at the same moment.
+ */
+#include "flow.h"
+#include "node.h"
+#include "request.h"
+#include "worker.h"
+
+#define LEAST_NOTICE_SECONDS 0.01
+#define CLOSE_SECONDS 10
+
+enum phase {
+	PHASE_UP,
+	PHASE_ARRANGING,
+	PHASE_CLOSING,
+	PHASE_DOWN,
+	PHASE_DIALLING,
+};
+
+struct dial {
+	struct flow flow;
+	enum phase phase;
+	uint64_t since;  /* When the phase began. */
+	uint64_t notice; /* How far ahead a race is arranged: time enough to close. */
+	uint64_t dial_at;
+	struct request request;
+};
+
+static void
+enter(struct dial *dial, enum phase phase)
+{
+	dial->phase = phase;
+	dial->since = ticks_now();
+}
+
+static void
+give_up(struct dial *dial)
+{
+	dial->flow.tally.n[FAILED]++;
+	flow_finish(&dial->flow);
+}
+
+static void
+disconnect(struct dial *dial)
+{
+	int ret = o2_peer_disconnect(dial->flow.worker->node->port, dial->flow.nid);
+
+	enter(dial, PHASE_CLOSING);
+	if (ret < 0) {
+		flow_fail_status(&dial->flow, "cannot disconnect", ret);
+		give_up(dial);
+	}
+}
+
+static void
+on_arranged(struct request *request, int status)
+{
+	struct dial *dial = container_of(request, struct dial, request);
+
+	if (status < 0) {
+		flow_fail(&dial->flow, "cannot arrange a race: %s", request->answer.text);
+		give_up(dial);
+		return;
+	}
+	/* The peer got the request about half-way through the round trip. */
+	dial->dial_at = dial->since + (ticks_now() - dial->since) / 2 + dial->notice;
+	disconnect(dial);
+}
+
+static void
+begin_cycle(struct dial *dial)
+{
+	struct flow *flow = &dial->flow;
+
+	flow->tally.n[SENT]++;
+	if (flow->spec->op == OP_CHURN) {
+		disconnect(dial);
+		return;
+	}
+	enter(dial, PHASE_ARRANGING);
+	dial->notice = RTE_MAX(dial->notice, ticks_from(LEAST_NOTICE_SECONDS));
+	request_send(&dial->request, flow->nid,
+	             request_bits(REQUEST_DIAL, 0, 1e6 * ticks_to_seconds(dial->notice)), 0);
+}
+
+static void
+await_close(struct dial *dial, uint64_t now)
+{
+	struct o2_peer_info info;
+
+	if (o2_peer_get(dial->flow.worker->node->port, dial->flow.nid, &info) < 0 ||
+	    info.conns == 0) {
+		dial->notice = RTE_MIN(4 * (now - dial->since), ticks_from(1));
+		enter(dial, PHASE_DOWN);
+	} else if (dial->dial_at != 0 && now > dial->dial_at) {
+		/* The peer may have dialled already. This cycle is no race, so arrange another. */
+		dial->notice = RTE_MIN(2 * dial->notice, ticks_from(1));
+		dial->flow.tally.n[SENT]--;
+		enter(dial, PHASE_UP);
+	} else if (now > dial->since + ticks_from(CLOSE_SECONDS)) {
+		flow_fail(&dial->flow, "its connection does not stay closed");
+		give_up(dial);
+	}
+}
+
+static void
+on_connected(void *arg, int status, const struct o2_ping_info *info __rte_unused,
+             uint64_t nanoseconds __rte_unused)
+{
+	struct dial *dial = arg;
+	struct flow *flow = &dial->flow;
+
+	if (status < 0) {
+		flow_fail_status(flow, "a dial failed", status);
+		give_up(dial);
+		return;
+	}
+	flow_record_ticks(flow, dial->since, ticks_now());
+	flow->tally.n[COMPLETED]++;
+	flow->tally.n[DELIVERED]++;
+	enter(dial, PHASE_UP);
+}
+
+static void
+connect_now(struct dial *dial)
+{
+	enter(dial, PHASE_DIALLING);
+
+	int ret = o2_lnet_ping(dial->flow.worker->lnet, dial->flow.nid, 0, on_connected, dial);
+
+	if (ret < 0)
+		on_connected(dial, ret, NULL, 0);
+}
+
+static unsigned int
+step(struct flow *flow)
+{
+	struct dial *dial = container_of(flow, struct dial, flow);
+	enum phase before = dial->phase;
+	uint64_t now = ticks_now();
+
+	flow->wake_at = NEVER;
+	if (dial->phase == PHASE_UP) {
+		if (flow->tally.n[SENT] >= flow->limit || flow->stopped || now >= flow->stop_at)
+			flow_finish(flow);
+		else if (flow_allowance(flow, now) > 0)
+			begin_cycle(dial);
+	} else if (dial->phase == PHASE_CLOSING) {
+		flow->wake_at = now;
+		await_close(dial, now);
+	} else if (dial->phase == PHASE_DOWN) {
+		flow->wake_at = dial->dial_at;
+		if (now >= dial->dial_at)
+			connect_now(dial);
+	}
+	return dial->phase != before;
+}
+
+static void
+start(struct flow *flow)
+{
+	struct dial *dial = container_of(flow, struct dial, flow);
+	struct o2_peer_info info;
+
+	if (flow->spec->op == OP_DIAL_RACE &&
+	    o2_peer_get(flow->worker->node->port, flow->nid, &info) == 0 && !info.o2pmd) {
+		flow_fail(flow,
+		          "it is a kernel node, which cannot be asked to dial; try --op churn");
+		flow_finish(flow);
+		return;
+	}
+	dial->request.worker = flow->worker;
+	dial->request.answered = on_arranged;
+	flow->step = step;
+}
+
+const struct engine dial_engine = {
+	.size = sizeof(struct dial),
+	.drain_seconds = 5,
+	.window = flow_rpc_window,
+	.start = start,
+};

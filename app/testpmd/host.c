@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What a node says of its host, so that a slow one can be found and understood. */
+#include <glob.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "agent.h"
+#include "process.h"
+#include "text.h"
+
+json_t *
+port_counters(const struct o2_port *port)
+{
+	unsigned int count = o2_xstats_get(port, NULL, 0);
+	struct o2_xstat *xstats = allocate(count, sizeof(*xstats));
+	json_t *counters = json_object();
+
+	o2_xstats_get(port, xstats, count);
+	for (unsigned int i = 0; i < count; i++)
+		json_object_set_new(counters, xstats[i].name,
+		                    json_integer((json_int_t)xstats[i].value));
+	free(xstats);
+	return counters;
+}
+
+static void
+note_if_error(json_t *errors, const char *name, json_int_t value)
+{
+	static const char *const signs[] = {"err",  "fail",   "timeout", "timed_out", "discard",
+	                                    "down", "out_of", "retr",    "rnr",       "bad_"};
+
+	for (size_t i = 0; i < RTE_DIM(signs) && value != 0; i++) {
+		if (strstr(name, signs[i]) != NULL) {
+			value += json_integer_value(json_object_get(errors, name));
+			json_object_set_new(errors, name, json_integer(value));
+			return;
+		}
+	}
+}
+
+/* The kernel keeps the link's own: symbol errors, discards, retransmissions. */
+static void
+note_device_errors(json_t *errors, const char *device)
+{
+	char pattern[PATH_MAX], text[32];
+	glob_t found;
+
+	snprintf(pattern, sizeof(pattern), "/sys/class/infiniband/%s/ports/*/*counters/*", device);
+	if (glob(pattern, 0, NULL, &found) != 0)
+		return;
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		FILE *file = fopen(found.gl_pathv[i], "re");
+
+		if (file == NULL)
+			continue;
+		if (fgets(text, sizeof(text), file) != NULL)
+			note_if_error(errors, strrchr(found.gl_pathv[i], '/') + 1,
+			              strtoll(text, NULL, 10));
+		fclose(file);
+	}
+	globfree(&found);
+}
+
+json_t *
+host_describe(const struct node *node)
+{
+	json_t *counters = port_counters(node->port), *errors = json_object(), *value;
+	char hostname[HOST_NAME_MAX + 1] = "";
+	const char *name;
+
+	json_object_foreach(counters, name, value)
+		note_if_error(errors, name, json_integer_value(value));
+	json_decref(counters);
+	note_device_errors(errors, node->info->device);
+	gethostname(hostname, sizeof(hostname) - 1);
+	return json_pack("{so so sI so}", "host", text_to_json(hostname), "device",
+	                 text_to_json(node->info->device), "link_mbps",
+	                 (json_int_t)node->info->link_mbps, "error_counters", errors);
+}

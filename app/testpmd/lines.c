@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Small text files that people write, on whatever system. */
+#include "lines.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "process.h"
+
+#define MAX_FILE_SIZE (1U << 20)
+
+/* All that matters in these files is ASCII, so the rest of UTF-16 need not survive. */
+static size_t
+narrow(char *text, size_t length)
+{
+	bool little = length >= 2 && memcmp(text, "\xff\xfe", 2) == 0;
+	size_t count = 0;
+
+	if (!little && (length < 2 || memcmp(text, "\xfe\xff", 2) != 0))
+		return length;
+	for (size_t i = 2; i + 1 < length; i += 2)
+		text[count++] = (char)(text[i + little] == 0 ? text[i + !little] : '?');
+	return count;
+}
+
+static void
+tidy(char *text)
+{
+	char *out = text;
+
+	for (const char *in = text; *in != '\0';) {
+		if (strncmp(in, "\xef\xbb\xbf", 3) == 0) { /* A byte order mark. */
+			in += 3;
+		} else if (strncmp(in, "\xc2\xa0", 2) == 0) { /* A space from a web page. */
+			*out++ = ' ';
+			in += 2;
+		} else if (*in == '#') {
+			in += strcspn(in, "\r\n");
+		} else if (*in == '\r') {
+			*out++ = '\n';
+			in += in[1] == '\n' ? 2 : 1;
+		} else {
+			*out++ = *in++;
+		}
+	}
+	*out = '\0';
+}
+
+char *
+lines_read(const char *path, struct o2_error *error)
+{
+	FILE *file = fopen(path, "re");
+
+	if (file == NULL) {
+		explain(error, -EINVAL, "cannot read %s: %s", path, strerror(errno));
+		return NULL;
+	}
+
+	char *text = allocate(1, MAX_FILE_SIZE + 2);
+	size_t size = fread(text, 1, MAX_FILE_SIZE + 1, file), length = narrow(text, size);
+	const char *fault = ferror(file)                         ? strerror(errno)
+	                    : size > MAX_FILE_SIZE               ? "it is larger than 1 MiB"
+	                    : memchr(text, '\0', length) != NULL ? "it is not a text file"
+	                                                         : NULL;
+
+	fclose(file);
+	if (fault != NULL) {
+		explain(error, -EINVAL, "cannot read %s: %s", path, fault);
+		free(text);
+		return NULL;
+	}
+	text[length] = '\0';
+	tidy(text);
+	return text;
+}
+
+char *
+lines_next(char **text)
+{
+	char *line = strsep(text, "\n");
+
+	if (line == NULL)
+		return NULL;
+	for (char *end = line + strlen(line); end > line && strchr(" \t", end[-1]) != NULL;)
+		*--end = '\0';
+	return line + strspn(line, " \t");
+}

@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The server's registered buffers of one size, and the messages that wait for one. */
+#include "pool.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "process.h"
+
+int
+pool_fill(struct pool *pool, struct o2_port *port, uint32_t size, uint32_t count,
+          struct o2_error *error)
+{
+	/* The extra line keeps the buffers' first words in different cache sets. */
+	size_t stride = size + RTE_CACHE_LINE_SIZE;
+	struct o2_mem *mem;
+	int ret;
+
+	while ((ret = o2_mem_alloc(port, count * stride, 0, &mem, error)) == -ENOMEM && count > 1)
+		count /= 2;
+	if (ret < 0)
+		return ret;
+	memset(o2_mem_addr(mem), 0, count * stride);
+
+	struct slot *slots = allocate(count, sizeof(*slots));
+
+	STAILQ_INIT(&pool->free);
+	for (uint32_t i = 0; i < count && task_init(&slots[i].task, port, NULL) == 0; i++) {
+		slots[i].pool = pool;
+		slots[i].task.tx->buf = RTE_PTR_ADD(o2_mem_addr(mem), i * stride);
+		slots[i].task.tx->mem = mem;
+		STAILQ_INSERT_TAIL(&pool->free, &slots[i].task, link);
+	}
+	if (STAILQ_EMPTY(&pool->free)) {
+		free(slots);
+		o2_mem_free(mem);
+		return explain(error, -ENOBUFS, "no descriptors are left; raise ntx");
+	}
+	pool->slots = slots;
+	return 0;
+}
+
+void
+pool_fini(struct pool *pool)
+{
+	free(pool->slots);
+	free(pool->waiting);
+}
+
+static void
+serve_now(struct pool *pool, const struct o2_rx *rx)
+{
+	struct task *task = STAILQ_FIRST(&pool->free);
+
+	STAILQ_REMOVE_HEAD(&pool->free, link);
+	pool->serve(container_of(task, struct slot, task), rx);
+}
+
+static void
+grow(struct pool *pool)
+{
+	uint32_t room = RTE_MAX(2 * pool->room, 64U);
+	struct o2_rx *waiting = allocate(room, sizeof(*waiting));
+
+	for (uint32_t i = 0; i < pool->count; i++)
+		waiting[i] = pool->waiting[(pool->first + i) & (pool->room - 1)];
+	free(pool->waiting);
+	pool->waiting = waiting;
+	pool->first = 0;
+	pool->room = room;
+}
+
+void
+pool_serve(struct pool *pool, const struct o2_rx *rx)
+{
+	if (!STAILQ_EMPTY(&pool->free)) {
+		serve_now(pool, rx);
+		return;
+	}
+	if (pool->count == pool->room)
+		grow(pool);
+	pool->waiting[(pool->first + pool->count++) & (pool->room - 1)] = *rx;
+}
+
+void
+pool_put(struct slot *slot)
+{
+	struct pool *pool = slot->pool;
+
+	/* Last in, first out: the buffer that is still in the cache goes next. */
+	STAILQ_INSERT_HEAD(&pool->free, &slot->task, link);
+	if (pool->draining) /* serve() gave it straight back. */
+		return;
+	pool->draining = true;
+	for (; pool->count > 0 && !STAILQ_EMPTY(&pool->free); pool->count--)
+		serve_now(pool, &pool->waiting[pool->first++ & (pool->room - 1)]);
+	pool->draining = false;
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The server's registered buffers of one size, and the messages that wait for one. */
+#ifndef TESTPMD_POOL_H
+#define TESTPMD_POOL_H
+
+#include <stdint.h>
+
+#include <o2pmd.h>
+
+#include "task.h"
+
+struct pool;
+
+struct slot {
+	struct task task;
+	struct pool *pool;
+	uint64_t match_bits; /* Of the message that it serves. */
+};
+
+/* Settle a message with the help of a buffer, which pool_put() returns in due course. */
+typedef void pool_serve_fn(struct slot *slot, const struct o2_rx *rx);
+
+struct pool {
+	struct server *server;
+	pool_serve_fn *serve;
+	struct slot *slots; /* NULL until the pool is filled. */
+	STAILQ_HEAD(, task) free;
+	struct o2_rx *waiting; /* A ring. Their senders' credits bound it. */
+	uint32_t first, count, room;
+	bool draining;
+};
+
+/* Give the pool its buffers: fewer than count, if memory or descriptors are short. */
+int pool_fill(struct pool *pool, struct o2_port *port, uint32_t size, uint32_t count,
+              struct o2_error *error);
+
+/* After o2_port_close(), which frees the buffers and the descriptors. */
+void pool_fini(struct pool *pool);
+
+/* Serve the message now, or in its turn when a buffer comes back. */
+void pool_serve(struct pool *pool, const struct o2_rx *rx);
+
+void pool_put(struct slot *slot);
+
+#endif /* TESTPMD_POOL_H */

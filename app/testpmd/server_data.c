@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The server's data path: check and count what arrives, and supply sinks, sources and echoes. */
+#include "payload.h"
+#include "protocol.h"
+#include "server.h"
+#include "transfer.h"
+#include "worker.h"
+
+unsigned int
+server_consume(struct server *server, const struct o2_rx *rxs, unsigned int count)
+{
+	struct stream *stream = server_stream(server, rxs->match_bits >> 32, rxs->nid);
+
+	if (stream == NULL || stream->echo_to != 0 || stream->sequence.gaps != 0)
+		return 0;
+
+	const o2_nid_t nid = stream->nid;
+	uint64_t expected = data_bits(stream->handle, stream->sequence.next);
+	const struct o2_rx *rx = rxs;
+	uint64_t bytes = 0;
+
+	for (; rx < rxs + count; rx++, expected++) {
+		if (rx->match_bits != expected || rx->nid != nid || rx->portal != PORTAL_DATA ||
+		    rx->data == NULL || !payload_check(rx->data, rx->length, expected, true))
+			break;
+		bytes += rx->length;
+	}
+	count = rx - rxs;
+	if (count == 0)
+		return 0;
+	if (stream->owner != NULL)
+		transfer_echoed(stream->owner, stream->sequence.next, count);
+	stream->sequence.next = stream->after_small = (uint32_t)expected;
+	stream->tally.n[DELIVERED] += count;
+	stream->tally.n[BYTES] += bytes;
+	return count;
+}
+
+static bool
+is_small_put(const struct o2_rx *rx)
+{
+	return rx->op == O2_PUT && (rx->data != NULL || rx->length == 0);
+}
+
+/* False for a repeat. */
+static bool
+note_arrival(struct stream *stream, const struct o2_rx *rx)
+{
+	uint32_t number = (uint32_t)rx->match_bits;
+
+	if (!sequence_note(&stream->sequence, number)) {
+		stream->tally.n[REPEATED]++;
+		return false;
+	}
+	if (!stream->ordered || !is_small_put(rx))
+		return true;
+	if (number - stream->after_small > INT32_MAX)
+		stream->tally.n[REORDERED]++;
+	else
+		stream->after_small = number + 1;
+	return true;
+}
+
+static void
+deliver(struct stream *stream, uint64_t match_bits, const void *data, uint32_t length)
+{
+	stream->tally.n[DELIVERED]++;
+	stream->tally.n[BYTES] += length;
+	stream->tally.n[CORRUPT] += !payload_check(data, length, match_bits, stream->verify);
+	if (stream->owner != NULL)
+		transfer_echoed(stream->owner, (uint32_t)match_bits, 1);
+}
+
+static struct stream *
+stream_of(const struct slot *slot)
+{
+	return server_stream(slot->pool->server, slot->match_bits >> 32, slot->task.tx->nid);
+}
+
+/* The server's own sends are echoes and the answers to GETs. */
+static void
+on_sent(struct task *task)
+{
+	struct slot *slot = container_of(task, struct slot, task);
+
+	slot->pool->server->closed.tally.n[task->tx->status == 0 ? COMPLETED : FAILED]++;
+	pool_put(slot);
+}
+
+static void
+echo(struct slot *slot, const struct stream *stream)
+{
+	struct server *server = slot->pool->server;
+	struct o2_tx *tx = slot->task.tx;
+
+	tx->portal = PORTAL_DATA;
+	tx->match_bits = data_bits(stream->echo_to, (uint32_t)slot->match_bits);
+	payload_fill(tx->buf, tx->length, tx->match_bits, stream->verify);
+	slot->task.done = on_sent;
+	worker_submit(server->worker, &slot->task);
+	server->closed.tally.n[SENT]++;
+}
+
+static void
+on_sink_filled(struct task *task)
+{
+	struct slot *slot = container_of(task, struct slot, task);
+	struct stream *stream = stream_of(slot);
+	const struct o2_tx *tx = task->tx;
+
+	if (tx->status != 0) {
+		slot->pool->server->closed.tally.n[FAILED]++;
+	} else if (stream != NULL) {
+		deliver(stream, slot->match_bits, tx->buf, tx->actual);
+		if (stream->echo_to != 0) {
+			echo(slot, stream);
+			return;
+		}
+	}
+	pool_put(slot);
+}
+
+static void
+answer_get(struct slot *slot, struct stream *stream, const struct o2_rx *rx)
+{
+	struct server *server = slot->pool->server;
+
+	payload_fill(slot->task.tx->buf, rx->length, rx->match_bits, stream->verify);
+	slot->task.done = on_sent;
+	o2_rx_accept(server->worker->queue, rx, slot->task.tx);
+	server->closed.tally.n[SENT]++;
+	stream->tally.n[DELIVERED]++;
+	stream->tally.n[BYTES] += rx->length;
+}
+
+void
+server_serve_data(struct slot *slot, const struct o2_rx *rx)
+{
+	struct o2_queue *queue = slot->pool->server->worker->queue;
+	struct o2_tx *tx = slot->task.tx;
+
+	slot->match_bits = rx->match_bits;
+	tx->nid = rx->nid;
+	tx->via = rx->via;
+	tx->length = rx->length;
+
+	struct stream *stream = stream_of(slot);
+
+	if (stream == NULL) { /* It closed while the message waited. */
+		o2_rx_drop(queue, rx, 1);
+		pool_put(slot);
+	} else if (rx->op == O2_GET) {
+		answer_get(slot, stream, rx);
+	} else if (is_small_put(rx)) {
+		deliver(stream, rx->match_bits, rx->data, rx->length);
+		echo(slot, stream);
+		o2_rx_release(queue, rx, 1);
+	} else {
+		slot->task.done = on_sink_filled;
+		o2_rx_accept(queue, rx, tx);
+	}
+}
+
+void
+server_receive(struct server *server, const struct o2_rx *rx)
+{
+	struct stream *stream = server_stream(server, rx->match_bits >> 32, rx->nid);
+	struct o2_queue *queue = server->worker->queue;
+
+	if (stream == NULL || rx->length > O2_MTU || !note_arrival(stream, rx)) {
+		o2_rx_drop(queue, rx, 1);
+		return;
+	}
+
+	struct pool *pool = &server->data[server_pool_index(rx->length)];
+
+	if (is_small_put(rx) && stream->echo_to == 0) {
+		deliver(stream, rx->match_bits, rx->data, rx->length);
+		o2_rx_release(queue, rx, 1);
+	} else if (pool->slots != NULL) {
+		pool_serve(pool, rx);
+	} else {
+		o2_rx_drop(queue, rx, 1);
+	}
+}
