@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A port against misbehaving peers, on any driver. */
+#include "groups.h"
+#include "node.h"
+
+int
+main(int argc, char **argv)
+{
+	nodes_init(argc, argv);
+	return test_bad_messages() + test_bad_conduct() > 0;
+}
