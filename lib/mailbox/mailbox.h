@@ -34,10 +34,10 @@ enum notice_kind {
 	NOTICE_WANTED = 1 << 11, /* to control: sends wait, and there is no connection */
 	NOTICE_UNWANTED = 1 << 12,
 	NOTICE_FAIL_SENDS = 1 << 13,
-	/* About the whole queue. It answers the first two with the last two. */
+	/* About the whole queue. It answers STOP with FINISHED, and SUSPEND with SUSPENDED. */
 	NOTICE_STOP = 1 << 14,
-	NOTICE_SUSPEND = 1 << 15, /* leave the CQ alone */
-	NOTICE_RESUME = 1 << 16,
+	NOTICE_RESUME = 1 << 15,
+	NOTICE_SUSPEND = 1 << 16, /* leave the CQ alone */
 	NOTICE_FINISHED = 1 << 17,
 	NOTICE_SUSPENDED = 1 << 18,
 };

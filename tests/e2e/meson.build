@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: BSD-3-Clause
+# One end-to-end suite for every driver. tests/guest runs it on Soft-RoCE.
+test_e2e = executable('test_e2e',
+    files('main.c', 'pair.c', 'test_failures.c', 'test_receiving.c', 'test_threads.c',
+        'test_transfers.c'),
+    dependencies: test_common,
+)
+
+e2e_nids = ['192.0.2.1@o2ib', '192.0.2.2@o2ib']
+e2e_on_shm = ['shm', e2e_nids[0], 'shm', e2e_nids[1]]
+test('e2e-shm', test_e2e, args: e2e_on_shm, suite: 'shm', timeout: 300)
+test('e2e-threads', test_e2e, args: [e2e_on_shm, 'test_threads*'], suite: ['shm', 'threads'],
+    timeout: 300)

@@ -1,0 +1,243 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What a receiver may do with a message, and what its sender then sees. */
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include <rte_common.h>
+
+#include "pair.h"
+#include "wire/lnet_header.h"
+
+#define BULK 20000
+
+static uint8_t here[BULK], there[BULK];
+
+static struct o2_tx *
+accept_into(struct o2_rx rx, void *buf, uint32_t length, struct o2_mem *mem)
+{
+	struct o2_tx *tx = tx_to(&pair.b, &pair.a, O2_PUT, buf, length);
+
+	tx->mem = mem;
+	o2_rx_accept(pair.b.queue, &rx, tx);
+	return tx;
+}
+
+/* Move the first kept bytes of a transfer of length bytes. */
+static void
+check_truncation(enum o2_op op, uint32_t length, uint32_t kept, struct o2_mem *mem)
+{
+	uint8_t *local = mem != NULL ? o2_mem_addr(mem) : here;
+	uint8_t *sink = op == O2_PUT ? there : local;
+	struct o2_tx *tx = tx_to(&pair.a, &pair.b, op, local, length);
+
+	pattern_fill(op == O2_PUT ? local : there, BULK, 1, 0);
+	pattern_fill(sink, BULK, 2, 0);
+	tx->flags = O2_TX_ACK;
+	tx->mem = mem;
+	submit(&pair.a, tx);
+
+	struct o2_tx *accepted = accept_into(wait_rx(&pair.b), there, kept, NULL);
+
+	assert_int_equal(wait_tx(&pair.b, accepted), 0);
+	assert_int_equal(wait_tx(&pair.a, tx), 0);
+	assert_int_equal(accepted->actual, kept);
+	assert_int_equal(tx->actual, kept);
+	assert_true(pattern_holds(sink, kept, 1, 0));
+	assert_true(pattern_holds(sink + kept, BULK - kept, 2, kept));
+}
+
+static void
+test_a_short_buffer_truncates(void **state __rte_unused)
+{
+	struct o2_mem *mem;
+
+	pair_open("");
+	assert_int_equal(o2_mem_alloc(pair.a.port, BULK, 0, &mem, NULL), 0);
+	for (int i = 0; i < 4; i++) {
+		enum o2_op op = i % 2 == 0 ? O2_PUT : O2_GET;
+
+		check_truncation(op, 100, 10, i < 2 ? mem : NULL);
+		check_truncation(op, BULK, 5000, i < 2 ? mem : NULL);
+		check_truncation(op, BULK, 10, i < 2 ? mem : NULL);
+		check_truncation(op, BULK, 0, i < 2 ? mem : NULL);
+	}
+}
+
+static void
+test_a_dropped_request_fails_at_once(void **state __rte_unused)
+{
+	struct o2_mem *mem;
+
+	pair_open("timeout=1000");
+	assert_int_equal(o2_mem_alloc(pair.a.port, BULK, 0, &mem, NULL), 0);
+	for (int i = 0; i < 4; i++) {
+		struct o2_tx *tx = tx_to(&pair.a, &pair.b, i % 2 ? O2_GET : O2_PUT,
+		                         o2_mem_addr(mem), i < 2 ? 8 : BULK);
+
+		tx->flags = O2_TX_ACK;
+		tx->mem = mem;
+		submit(&pair.a, tx);
+
+		struct o2_rx rx = wait_rx(&pair.b);
+
+		o2_rx_drop(pair.b.queue, &rx, 1);
+		assert_int_equal(wait_tx(&pair.a, tx), -ENODATA);
+	}
+	assert_int_equal(counter(&pair.a, "conns_closed"), 0);
+}
+
+static void
+test_held_messages_do_not_hold_up_responses(void **state __rte_unused)
+{
+	struct o2_rx held[8];
+	struct o2_tx *done[RTE_DIM(held)];
+	unsigned int count = 0;
+
+	pair_open("peer_credits=4 packing=off");
+	for (size_t i = 0; i < RTE_DIM(held); i++)
+		submit(&pair.a, tx_to(&pair.a, &pair.b, O2_PUT, here, 8));
+	RUN_UNTIL((count += o2_rx_burst(pair.b.queue, held + count, 1)) == 3);
+
+	/* Every credit that requests may use is now taken, yet ACKs flow the same way. */
+	for (int i = 0; i < 10; i++) {
+		struct o2_tx *tx = tx_to(&pair.b, &pair.a, O2_PUT, there, 8);
+
+		tx->flags = O2_TX_ACK;
+		submit(&pair.b, tx);
+
+		struct o2_rx rx = wait_rx(&pair.a);
+
+		o2_rx_release(pair.a.queue, &rx, 1);
+		assert_int_equal(wait_tx(&pair.b, tx), 0);
+	}
+	assert_int_equal(o2_rx_burst(pair.b.queue, held + count, 1), 0);
+
+	/* One credit is below the high-water mark, and must still go back. */
+	for (; count < RTE_DIM(held); count++) {
+		o2_rx_release(pair.b.queue, &held[count - 1], 1);
+		held[count] = wait_rx(&pair.b);
+	}
+	count = 0;
+	RUN_UNTIL((count += o2_tx_done(pair.a.queue, done, RTE_DIM(done))) == RTE_DIM(held));
+}
+
+static void
+check_ping(const struct side *target, uint32_t sink_length)
+{
+	struct o2_tx *tx = tx_to(&pair.a, target, O2_GET, here, sink_length);
+	const struct lnet_simple_ping *ping = (const void *)here;
+
+	tx->portal = O2_PING_PORTAL;
+	tx->match_bits = O2_PING_MATCH_BITS;
+	submit(&pair.a, tx);
+	assert_int_equal(wait_tx(&pair.a, tx), 0);
+	assert_int_equal(tx->actual, 48);
+	assert_int_equal(ping->magic, 0x70696e67);
+	assert_int_equal(ping->features, 6);
+	assert_int_equal(ping->entries[0].nid, O2_NID_LO);
+	assert_int_equal(ping->entries[1].nid, target->nid);
+}
+
+static void
+test_a_port_answers_pings_by_itself(void **state __rte_unused)
+{
+	pair_open("");
+	check_ping(&pair.b, 272);
+	check_ping(&pair.b, BULK);
+	check_ping(&pair.a, 272);
+}
+
+static void
+test_f34_memory_is_mapped_again_under_traffic(void **state __rte_unused)
+{
+	uint8_t *address = NULL;
+
+	pair_open("");
+	for (uint64_t round = 0; round < 8; round++) {
+		struct o2_tx *tx = tx_to(&pair.a, &pair.b, O2_PUT, NULL, BULK);
+		struct o2_mem *sink;
+
+		address = mmap(address, BULK, PROT_READ | PROT_WRITE,
+		               MAP_PRIVATE | MAP_ANONYMOUS | (round > 0 ? MAP_FIXED : 0), -1, 0);
+		assert_int_equal(o2_mem_register(pair.b.port, address, BULK, 0, &sink, NULL), 0);
+		assert_int_equal(o2_mem_alloc(pair.a.port, BULK, 0, &tx->mem, NULL), 0);
+		assert_true(o2_mem_length(tx->mem) >= BULK);
+		tx->buf = o2_mem_addr(tx->mem);
+		pattern_fill(tx->buf, BULK, round, 0);
+		submit(&pair.a, tx);
+		assert_int_equal(
+			wait_tx(&pair.b, accept_into(wait_rx(&pair.b), address, BULK, sink)), 0);
+		assert_int_equal(wait_tx(&pair.a, tx), 0);
+		assert_true(pattern_holds(address, BULK, round, 0));
+		o2_mem_free(sink);
+		o2_mem_free(tx->mem);
+	}
+	munmap(address, BULK);
+	assert_int_equal(counter(&pair.b, "bounced"), 0);
+}
+
+static void
+test_an_exposed_region_needs_no_window(void **state __rte_unused)
+{
+	struct o2_mem *sink;
+
+	pair_open("windows=0");
+	assert_int_equal(o2_mem_alloc(pair.b.port, BULK, O2_MEM_EXPOSE, &sink, NULL), 0);
+	pattern_fill(here, BULK, 3, 0);
+	submit(&pair.a, tx_to(&pair.a, &pair.b, O2_PUT, here, BULK));
+	assert_int_equal(
+		wait_tx(&pair.b, accept_into(wait_rx(&pair.b), o2_mem_addr(sink), BULK, sink)), 0);
+	assert_true(pattern_holds(o2_mem_addr(sink), BULK, 3, 0));
+	assert_int_equal(counter(&pair.b, "bounced"), 0);
+}
+
+static void
+test_closing_sends_the_acks_that_are_owed(void **state __rte_unused)
+{
+	pair_open("");
+
+	struct o2_tx *tx = tx_to(&pair.a, &pair.b, O2_PUT, here, 8);
+
+	tx->flags = O2_TX_ACK;
+	submit(&pair.a, tx);
+
+	struct o2_rx rx = wait_rx(&pair.b);
+
+	assert_int_equal(rx.flags, O2_RX_ACK);
+	o2_rx_release(pair.b.queue, &rx, 1);
+	side_close(&pair.b);
+	assert_int_equal(wait_tx(&pair.a, tx), 0);
+}
+
+static void
+test_a_message_outlives_its_sender(void **state __rte_unused)
+{
+	pair_open("");
+
+	struct o2_tx *tx = tx_to(&pair.a, &pair.b, O2_PUT, here, 100);
+
+	pattern_fill(here, 100, 4, 0);
+	submit(&pair.a, tx);
+	assert_int_equal(wait_tx(&pair.a, tx), 0);
+	side_close(&pair.a);
+	RUN_UNTIL(counter(&pair.b, "conns_closed") == 1);
+	assert_true(pattern_holds(wait_rx(&pair.b).data, 100, 4, 0));
+}
+
+int
+test_receiving(void)
+{
+	static const struct CMUnitTest tests[] = {
+		PAIR_TEST(test_a_short_buffer_truncates),
+		PAIR_TEST(test_a_dropped_request_fails_at_once),
+		PAIR_TEST(test_held_messages_do_not_hold_up_responses),
+		PAIR_TEST(test_a_port_answers_pings_by_itself),
+		PAIR_TEST(test_f34_memory_is_mapped_again_under_traffic),
+		PAIR_TEST(test_an_exposed_region_needs_no_window),
+		PAIR_TEST(test_closing_sends_the_acks_that_are_owed),
+		PAIR_TEST(test_a_message_outlives_its_sender),
+	};
+
+	return cmocka_run_group_tests_name("receiving", tests, NULL, NULL);
+}
