@@ -25,3 +25,15 @@ subdir('ctl')
 subdir('lnet')
 subdir('bench/instructions')
 subdir('soak')
+subdir('sim')
+
+# Here, so that it is built as tests/o2-sim.
+o2_sim = executable('o2-sim', sim_main, link_with: sim_world, dependencies: o2pmd_internal)
+sim_runs = get_option('b_sanitize') == 'none' ? 1000 : 150
+foreach first : [1, 1 + sim_runs]
+    test('sim-seeds-from-@0@'.format(first), o2_sim,
+        args: ['--quiet', '--seed', first.to_string(), '--runs', sim_runs.to_string()],
+        suite: 'sim',
+        timeout: 300,
+    )
+endforeach

@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: BSD-3-Clause
+sim_world = static_library('sim-world', sim_driver_sources,
+    files('app.c', 'audit.c', 'bell.c', 'buffer.c', 'cast.c', 'faults.c', 'kernel.c', 'kernel_cm.c',
+        'kernel_receive.c', 'kernel_send.c', 'ledger.c', 'node.c', 'run.c', 'scale.c',
+        'scenario.c', 'world.c'),
+    dependencies: [o2pmd_internal, cmocka],
+)
+sim_main = files('main.c')
+
+foreach name : ['redial', 'race', 'depth', 'teardown', 'credits', 'bad_input', 'limits', 'simulator']
+    test('sim-' + name,
+        executable('test_' + name, 'test_' + name + '.c',
+            link_with: sim_world,
+            dependencies: [o2pmd_internal, cmocka],
+        ),
+        suite: 'sim',
+        timeout: 120,
+    )
+endforeach

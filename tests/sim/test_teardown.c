@@ -1,0 +1,414 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Events in any order, connections that die, shutdown, and devices and links that fail. */
+#include "scenario.h"
+
+static void
+load(struct node *a, struct node *b, unsigned int count)
+{
+	send_many(a, b->nid, BULK_PUT, count);
+	send_many(a, b->nid, BULK_GET, count);
+	send_many(a, b->nid, SMALL_PUT, count);
+	send_many(b, a->nid, BULK_PUT, count);
+	send_many(b, a->nid, BULK_GET, count);
+}
+
+static void
+run_steps(struct world *world, unsigned int count)
+{
+	for (uint64_t end = world_now(world) + SECOND; count != 0; count--)
+		sim_advance(&world->net.clock, end);
+}
+
+static void
+test_f09_data_that_precedes_established_is_held_and_delivered_in_order(void **state)
+{
+	struct world *world = *state;
+	struct node *sender = node_open(world, LOW, "packing=off");
+	struct node *port = node_open(world, HIGH, "");
+
+	node_traits(port)->ready_delay = SECOND;
+
+	struct message *first = send_many(sender, HIGH, SMALL_PUT, 30);
+
+	world_run(world, 500 * MILLISECOND);
+	assert_int_equal(first->fate, FATE_UNSEEN);
+	assert_in_range(node_counter(port, "rx_early"), 7, 8);
+	world_finish(world);
+	assert_int_equal(count_status(first, 0), 30);
+}
+
+/* Stop a connection's life after so many steps, and report an event twice at one end. */
+static bool
+surprise(struct node *dialler, struct node *acceptor, struct node *victim, unsigned int steps,
+         enum fab_event_type type)
+{
+	struct world *world = dialler->world;
+	struct message *message = send_many(dialler, acceptor->nid, SMALL_PUT, 1);
+	bool closing = false;
+
+	for (; steps != 0; steps--) {
+		run_steps(world, 1);
+		if (message->finished != 0 && !closing) {
+			o2_peer_disconnect(dialler->port, acceptor->nid);
+			node_rouse(dialler);
+			closing = true;
+		}
+	}
+
+	struct sim_ep *ep = TAILQ_FIRST(&dev_of(victim)->eps);
+
+	/* No CM says that a handshake has succeeded before it has begun. */
+	if (ep != NULL && (type != FAB_EV_ESTABLISHED || ep->state >= SIM_EP_ESTABLISHED)) {
+		sim_inject_event(&ep->fab, type);
+		sim_inject_event(&ep->fab, type);
+	}
+	world_finish(world);
+	world_run(world, 30 * SECOND);
+	world_require_traffic(dialler, acceptor, 0);
+	o2_peer_delete(dialler->port, acceptor->nid);
+	node_rouse(dialler);
+	world_run(world, 2 * SECOND);
+	assert_int_equal(dev_of(dialler)->census.eps + dev_of(acceptor)->census.eps, 0);
+	return !closing || ep != NULL;
+}
+
+static void
+test_f15_every_event_in_every_state_twice(void **state)
+{
+	struct world *world = *state;
+	struct node *nodes[] = {node_open(world, LOW, ""), node_open(world, HIGH, "")};
+
+	world->misbehaving = true;
+	for (enum fab_event_type type = FAB_EV_RESOLVED; type < FAB_EV_EP_TYPES; type++) {
+		for (unsigned int victim = 0; victim < 2; victim++) {
+			unsigned int steps = 0;
+
+			while (surprise(nodes[0], nodes[1], nodes[victim], steps, type))
+				steps++;
+			assert_in_range(steps, 20, 1000);
+		}
+	}
+}
+
+static void
+test_f15_a_stray_unreachable_leaves_a_working_connection_up(void **state)
+{
+	struct world *world = *state;
+	struct node *port = node_open(world, LOW, "");
+	struct node *peer = node_open(world, HIGH, "");
+
+	world_require_traffic(port, peer, 0);
+	sim_inject_event(&first_qp(port)->ep->fab, FAB_EV_UNREACHABLE);
+	sim_inject_event(&first_qp(port)->ep->fab, FAB_EV_ESTABLISHED);
+	world_run(world, SECOND);
+	world_require_traffic(port, peer, 0);
+	assert_int_equal(peer_of(port, HIGH).connects, 1);
+	assert_int_equal(node_counter(port, "cm_surprises"), 2);
+}
+
+static void
+test_f17_one_close_whatever_the_order_of_error_and_disconnected(void **state)
+{
+	struct world *world = *state;
+	struct node *port = node_open(world, LOW, "");
+	struct node *peer = node_open(world, HIGH, "");
+
+	for (unsigned int round = 0; round < 4; round++) {
+		world_require_traffic(port, peer, 0);
+
+		struct sim_qp *qp = first_qp(port);
+
+		node_traits(port)->lost_events = round == 2 ? 1U << FAB_EV_DISCONNECTED : 0;
+		if (round == 0 || round == 3) {
+			sim_inject_event(&qp->ep->fab, FAB_EV_DISCONNECTED);
+			run_steps(world, round);
+		}
+		sim_qp_fail(qp, -ECONNRESET);
+		if (round == 1)
+			sim_inject_event(&qp->ep->fab, FAB_EV_DISCONNECTED);
+		world_run(world, SECOND);
+		assert_int_equal(dev_of(port)->census.eps, 0);
+		assert_int_equal(port->events[O2_EVENT_PEER_DOWN], round + 1);
+		assert_int_equal(port->last_event.nid, HIGH);
+		assert_int_equal(port->last_event.status, -ECONNRESET);
+	}
+}
+
+static void
+test_f18_a_peer_killed_under_load_100_times_leaks_nothing(void **state)
+{
+	struct world *world = *state;
+	struct node *port = node_open(world, LOW, "windows=4");
+
+	for (unsigned int round = 0; round < 100; round++) {
+		struct node *peer = kernel_open(world, HIGH, SCRIPT(0));
+
+		node_traits(port)->no_drain = round % 2 != 0;
+		world_require_traffic(port, peer, 0);
+		load(port, peer, 10);
+		run_steps(world, round);
+		node_crash(peer, round % 3 == 0);
+		send_many(port, HIGH, SMALL_PUT, 1);
+		world_finish(world);
+		world_run(world, 2 * SECOND);
+		assert_int_equal(dev_of(port)->census.qps, 0);
+		audit_idle(port);
+	}
+}
+
+static void
+test_f19_a_send_during_a_close_moves_on_or_fails(void **state)
+{
+	struct world *world = *state;
+	struct node *port = node_open(world, LOW, "");
+	struct node *peer = node_open(world, HIGH, "");
+	unsigned int moved = 0;
+
+	for (unsigned int steps = 0; steps < 80; steps++) {
+		if (steps % 2 == 0)
+			world_require_traffic(port, peer, 0);
+		else
+			o2_peer_connect(port->port, HIGH);
+		node_rouse(port);
+		AWAIT(world, SECOND, first_qp(port) != NULL);
+
+		struct sim_qp *qp = first_qp(port);
+
+		sim_qp_fail(qp, -ECONNRESET);
+		run_steps(world, steps / 2);
+
+		uint64_t start = world_now(world);
+
+		moved += send_and_wait(port, HIGH, BULK_GET) == 0;
+		assert_in_range(world_now(world) - start, 0, SECOND);
+		world_run(world, SECOND);
+		assert_int_equal(qp->state, SIM_QP_FREED);
+		o2_peer_disconnect(port->port, HIGH);
+		node_rouse(port);
+		world_run(world, SECOND);
+	}
+	assert_in_range(moved, 40, 80);
+}
+
+static void
+test_f20_shutdown_with_dials_redials_and_transfers_under_way(void **state)
+{
+	struct world *world = *state;
+	struct node *peer = node_open(world, HIGH, "");
+
+	kernel_open(world, HIGH + 1, SCRIPT(.refuse = O2IB_REJECT_CONN_RACE));
+	kernel_open(world, HIGH + 2, SCRIPT(.deaf = true));
+	for (unsigned int steps = 0; steps < 200; steps += 5) {
+		struct node *port = node_open(world, LOW, "queues=2 clients=1");
+		struct message *redialled = send_many(port, HIGH + 1, SMALL_PUT, 1);
+		struct message *dialled = send_many(port, HIGH + 2, SMALL_PUT, 1);
+
+		world_run(world, 100 * MILLISECOND);
+		port->habits.hoard = steps % 2 != 0 ? HIGH : 0;
+		load(port, peer, 5);
+		run_steps(world, steps);
+		node_stop(port);
+
+		struct message *late = send_many(port, HIGH, SMALL_PUT, 1);
+
+		AWAIT(world, 2 * SECOND, port->state == NODE_CLOSED);
+		assert_int_equal(redialled->status, -ESHUTDOWN);
+		assert_int_equal(dialled->status, -ESHUTDOWN);
+		assert_int_equal(late->status, -ESHUTDOWN);
+		world_finish(world);
+	}
+}
+
+static void
+test_f21_a_keepalive_or_a_send_finds_out_a_dead_peer(void **state)
+{
+	struct world *world = *state;
+
+	for (unsigned int keepalive = 0; keepalive < 2; keepalive++) {
+		struct node *port = node_open(world, LOW + keepalive,
+		                              keepalive ? "keepalive=10" : "keepalive=0");
+		struct node *peer = node_open(world, HIGH + keepalive, "");
+
+		world_require_traffic(port, peer, 0);
+		node_crash(peer, true);
+		world_run(world, 15 * SECOND);
+		assert_int_equal(port->events[O2_EVENT_PEER_DOWN], keepalive);
+		peer = node_open(world, peer->nid, "");
+		if (!keepalive)
+			assert_int_equal(send_and_wait(port, peer->nid, SMALL_PUT), -ECONNRESET);
+		world_require_traffic(port, peer, 0);
+	}
+}
+
+/* The canaries in the sink, and the device's view of it, are checked at its completion. */
+static void
+test_f22_a_write_after_a_timeout_touches_nothing(void **state)
+{
+	struct world *world = *state;
+	static const char *const options[] = {"timeout=2", "timeout=2 windows=0"};
+
+	for (unsigned int i = 0; i < 2 * RTE_DIM(options); i++) {
+		struct node *port = node_open(world, NID(10, 0, i, 1), options[i / 2]);
+		struct node *peer = kernel_open(world, port->nid + 1, SCRIPT(0));
+		struct message *message = send_many(peer, port->nid, BULK_PUT, 1);
+
+		port->habits.layout.memory = i % 2 != 0 ? MEMORY_EXPOSED : MEMORY_PLAIN;
+		node_traits(peer)->lost_events = 1U << FAB_EV_DISCONNECTED;
+		AWAIT(world, SECOND, message->fate == FATE_TAKEN);
+		node_freeze(peer, 5 * SECOND);
+		AWAIT(world, 3 * SECOND, TAILQ_EMPTY(&port->jobs));
+		world_finish(world);
+		assert_int_equal(dev_of(peer)->totals.writes, 1);
+		assert_int_equal(message->status, -ECONNRESET);
+	}
+}
+
+static void
+test_f38_the_device_is_removed_under_load_and_returns(void **state)
+{
+	struct world *world = *state;
+	struct node *port = node_open(world, LOW, "queues=2");
+	struct node *peer = node_open(world, HIGH, "");
+
+	for (unsigned int round = 0; round < 20; round++) {
+		world_require_traffic(port, peer, 0);
+		port->habits.hoard = round % 2 != 0 ? HIGH : 0;
+		load(port, peer, 10);
+		run_steps(world, 7 * round);
+		sim_host_set_present(port->client.host, false);
+		AWAIT(world, 2 * SECOND, dev_of(port)->suspended);
+		assert_false(o2_port_link_up(port->port));
+		assert_int_equal(send_and_wait(port, HIGH, SMALL_PUT), -ENETDOWN);
+		app_release_held(port);
+		world_finish(world);
+		sim_host_set_present(port->client.host, true);
+		AWAIT(world, 5 * SECOND, o2_port_link_up(port->port));
+		world_require_traffic(peer, port, 1);
+	}
+	assert_int_equal(port->events[O2_EVENT_LINK_DOWN], 20);
+	assert_int_equal(port->events[O2_EVENT_LINK_UP], 20);
+	assert_int_equal(node_counter(port, "device_losses"), 20);
+
+	/* It can also stop while the device is away. */
+	sim_host_set_present(port->client.host, false);
+	AWAIT(world, 2 * SECOND, dev_of(port)->suspended);
+	node_stop(port);
+}
+
+static void
+test_f39_the_port_follows_its_link_from_the_start(void **state)
+{
+	struct world *world = *state;
+	struct sim_host *host = sim_host(&world->net, o2_nid_addr(LOW));
+
+	sim_host_set_link(host, false);
+
+	struct node *port = node_open(world, LOW, "");
+	struct node *peer = node_open(world, HIGH, "");
+
+	for (unsigned int round = 0; round < 2; round++) {
+		uint64_t start = world_now(world);
+
+		assert_false(o2_port_link_up(port->port));
+		assert_int_equal(send_and_wait(port, HIGH, SMALL_PUT), -ENETDOWN);
+		assert_in_range(world_now(world) - start, 0, 200 * MILLISECOND);
+		sim_host_set_link(host, true);
+		world_run(world, 10 * MILLISECOND);
+		assert_true(o2_port_link_up(port->port));
+		assert_int_equal(port->events[O2_EVENT_LINK_UP], round + 1);
+		world_require_traffic(port, peer, 0);
+		sim_host_set_link(host, round == 1);
+		world_run(world, 10 * MILLISECOND);
+	}
+	assert_int_equal(port->events[O2_EVENT_LINK_DOWN], 1);
+	assert_int_equal(node_counter(port, "link_downs"), 1);
+}
+
+static void
+test_a_connection_closed_unheard_swallows_no_response(void **state)
+{
+	struct world *world = *state;
+	struct node *port = node_open(world, LOW, "");
+	struct node *peer = node_open(world, HIGH, "");
+
+	world_require_traffic(port, peer, 0);
+	world_run(world, SECOND);
+	node_traits(peer)->lost_events = 1U << FAB_EV_DISCONNECTED;
+	sim_qp_fail(first_qp(port), -ECONNRESET);
+	world_run(world, SECOND);
+	world_require_traffic(port, peer, 0);
+
+	/* The new connection has made the peer find out about the old one. */
+	world_run(world, 2 * SECOND);
+	assert_int_equal(peer_of(peer, LOW).conns, 1);
+	world_require_traffic(peer, port, 0);
+}
+
+static void
+never_again(struct sim_timer *timer __rte_unused)
+{
+}
+
+static void
+test_f20_a_client_queue_needs_nobody_once_the_port_has_stopped(void **state)
+{
+	struct world *world = *state;
+	struct node *port = node_open(world, LOW, "clients=1");
+
+	assert_int_equal(o2_queue_forward(port->actors[0].queue, port->actors[1].queue), 0);
+	port->habits.hoard = HIGH;
+
+	struct message *message = send_many(node_open(world, HIGH, ""), LOW, BULK_PUT, 1);
+
+	AWAIT(world, SECOND, message->fate == FATE_SEEN);
+
+	/* It gives the message a buffer after the data queue's last poll. */
+	o2_port_stop(port->port);
+	node_rouse(port);
+	world_run(world, 2 * SECOND);
+	assert_true(o2_port_stopped(port->port));
+	port->actors[0].timer.fire = never_again;
+	app_release_held(port);
+	world_run(world, SECOND);
+	assert_int_equal(port->job_count, 0);
+	node_stop(port);
+}
+
+static void
+test_a_cq_failure_during_a_dial_is_reported_as_a_reset(void **state)
+{
+	struct world *world = *state;
+	struct node *port = node_open(world, LOW, "");
+
+	kernel_open(world, HIGH, SCRIPT(.deaf = true));
+
+	struct message *message = send_many(port, HIGH, SMALL_PUT, 1);
+
+	world_run(world, SECOND);
+	sim_cq_fail(&first_qp(port)->cq->fab);
+	world_finish(world);
+	assert_int_equal(message->status, -ECONNRESET);
+}
+
+int
+main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		SCENARIO(test_f09_data_that_precedes_established_is_held_and_delivered_in_order),
+		SCENARIO(test_f15_every_event_in_every_state_twice),
+		SCENARIO(test_f15_a_stray_unreachable_leaves_a_working_connection_up),
+		SCENARIO(test_f17_one_close_whatever_the_order_of_error_and_disconnected),
+		SCENARIO(test_f18_a_peer_killed_under_load_100_times_leaks_nothing),
+		SCENARIO(test_f19_a_send_during_a_close_moves_on_or_fails),
+		SCENARIO(test_f20_shutdown_with_dials_redials_and_transfers_under_way),
+		SCENARIO(test_f21_a_keepalive_or_a_send_finds_out_a_dead_peer),
+		SCENARIO(test_f22_a_write_after_a_timeout_touches_nothing),
+		SCENARIO(test_f38_the_device_is_removed_under_load_and_returns),
+		SCENARIO(test_f39_the_port_follows_its_link_from_the_start),
+		SCENARIO(test_a_connection_closed_unheard_swallows_no_response),
+		SCENARIO(test_f20_a_client_queue_needs_nobody_once_the_port_has_stopped),
+		SCENARIO(test_a_cq_failure_during_a_dial_is_reported_as_a_reset),
+	};
+
+	return scenario_main(argc, argv, tests, RTE_DIM(tests));
+}
