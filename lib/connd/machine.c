@@ -115,7 +115,7 @@ ACTION(queue_closed)
 		PEER_LOG(connd, NOTICE, peer->info.nid, "closing: %s", peer->info.last_error_text);
 	}
 	if (attempt->state != STATE_ESTABLISHED && !attempt->link.passive)
-		peer->failure = status;
+		peer->failure = status == -ENOBUFS || status == -EPROTO ? status : -ECONNRESET;
 	attempt_close(connd, attempt, NOTICE_CLOSE, status);
 	disconnect(connd, attempt, input);
 }

@@ -45,7 +45,10 @@ int o2_port_open(const struct o2_conf *conf, struct o2_port **port, struct o2_er
  */
 void o2_port_stop(struct o2_port *port);
 
-/** Whether a stop has finished: every descriptor has a completion to collect. Any thread. */
+/**
+ * Whether a stop has finished. For the last completions, each queue's thread then calls
+ * o2_queue_poll() and o2_tx_done() until the latter returns 0. Any thread.
+ */
 bool o2_port_stopped(const struct o2_port *port);
 
 /**

@@ -175,7 +175,8 @@ o2_queue_loop(struct o2_queue *queue, o2_work_fn *work, void *arg)
 
 		if (worked < 0)
 			return worked;
-		if (stopped && (worked == 0 || STAILQ_EMPTY(&queue->done)))
+		if (stopped && rte_ring_empty(queue->inbox) &&
+		    (worked == 0 || STAILQ_EMPTY(&queue->done)))
 			return 0;
 		if (polled != 0 || worked != 0)
 			last_busy = now;

@@ -4,6 +4,8 @@
 
 #include "internal.h"
 
+/* Connections made within this time of each other come from one round of dials. */
+#define SIBLING_TIME (100 * MILLISECOND)
 #define LINGER_TIME (500 * MILLISECOND)
 /* Some devices never say that a QP has drained. A busy CQ gets longer, for what it may hold. */
 #define DRAIN_TIME (50 * MILLISECOND)
@@ -100,6 +102,16 @@ adopt_terms(struct conn *conn)
 	conn->incoming = (struct o2ib_ends){nid, terms.incarnation, node->nid, node->incarnation};
 }
 
+/* A peer that dials again may have lost its earlier connections. A NOOP on each finds out. */
+static void
+probe_older(struct o2_queue *queue, struct peer *peer)
+{
+	struct conn *conn;
+
+	TAILQ_FOREACH(conn, &peer->open, open_entry)
+		conn->keepalive_due |= queue->now - conn->since >= SIBLING_TIME;
+}
+
 static void
 establish(struct conn *conn)
 {
@@ -108,6 +120,7 @@ establish(struct conn *conn)
 	adopt_terms(conn);
 	enter(conn, CONN_OPEN);
 	conn->quiet_since = conn->queue->now;
+	probe_older(conn->queue, conn->peer);
 	TAILQ_INSERT_TAIL(&conn->peer->open, conn, open_entry);
 	peer_schedule(conn->queue, conn->peer);
 	receive_early(conn);

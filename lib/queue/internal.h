@@ -25,9 +25,8 @@ struct request *request_get(struct o2_queue *queue, struct slot *slot,
 void request_put(struct o2_queue *queue, struct request *request);
 /* Queue the response, for length bytes or ACK_UNMATCHED, or free the request if none is due. */
 void respond(struct o2_queue *queue, struct request *request, uint32_t length);
-/* Send from the head of the list. False if the driver has no room. */
-bool responses_send(struct conn *conn);
-bool response_needs_rendezvous(const struct request *request);
+/* Send as many as there are credits for. False if the driver has no room. */
+bool responses_push(struct o2_queue *queue, struct peer *peer);
 void response_drop(struct o2_queue *queue, struct request *request, int status);
 
 /* receive.c: from the wire to ready lists and waiting descriptors */

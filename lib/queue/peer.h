@@ -25,6 +25,7 @@ struct request {
 	struct peer *peer;
 	struct tx *source;    /* a REPLY's data; NULL for a ping's */
 	uint64_t incarnation; /* of the requester */
+	uint32_t tag;         /* of the connection that brought it */
 	struct lnet_fields
 		response; /* an ACK or a REPLY, for all of the length until it is settled */
 	uint8_t form;     /* enum request_form */

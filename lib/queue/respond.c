@@ -37,6 +37,7 @@ request_get(struct o2_queue *queue, struct slot *slot, const struct lnet_fields 
 	*request = (struct request){
 		.peer = peer,
 		.incarnation = slot->conn->terms.incarnation,
+		.tag = slot->conn->tag,
 		.form = form_of(slot),
 		.response =
 			{
@@ -112,7 +113,7 @@ payload_length(const struct request *request)
 	return request->response.type == LNET_REPLY ? request->response.length : 0;
 }
 
-bool
+static bool
 response_needs_rendezvous(const struct request *request)
 {
 	return payload_length(request) > O2_INLINE_MAX;
@@ -154,6 +155,7 @@ send_pack(struct conn *conn, struct request *request)
 	                        : sizeof(struct pack_header) + packed_size(request);
 	uint8_t *pack = conn->queue->burst.send_begin(conn->qp, room);
 	uint32_t length = sizeof(struct pack_header);
+	uint32_t tag = request->tag;
 
 	if (pack == NULL)
 		return false;
@@ -165,7 +167,7 @@ send_pack(struct conn *conn, struct request *request)
 		clear_padding(payload, payload_length(request));
 		take_inline(conn, request, payload);
 		request = STAILQ_FIRST(&conn->peer->responses);
-	} while (request != NULL && is_packable(conn, request) &&
+	} while (request != NULL && request->tag == tag && is_packable(conn, request) &&
 	         length + packed_size(request) <= room);
 	pack_encode_header((struct pack_header *)pack, PACK_RESPONSES, length);
 	conn->credits--;
@@ -204,8 +206,8 @@ send_put_req(struct conn *conn, struct request *request)
 	return true;
 }
 
-bool
-responses_send(struct conn *conn)
+static bool
+send_first(struct conn *conn)
 {
 	struct request *request = STAILQ_FIRST(&conn->peer->responses);
 
@@ -214,4 +216,44 @@ responses_send(struct conn *conn)
 	if (response_needs_rendezvous(request))
 		return send_put_req(conn, request);
 	return send_immediate(conn, request);
+}
+
+static bool
+has_credit_for(const struct conn *conn, const struct request *request)
+{
+	return conn->credits != 0 && (conn->reserved != 0 || !response_needs_rendezvous(request));
+}
+
+/*
+ * The connection that brought the request, or else the newest. Never an older one: the requester
+ * may have closed that unheard, and would then wait out its deadline. NULL while credits lack.
+ */
+static struct conn *
+route_of(struct o2_queue *queue, struct peer *peer, const struct request *request)
+{
+	struct conn *own = queue_find_conn(queue, request->tag);
+	struct conn *conn, *newest = TAILQ_FIRST(&peer->open);
+
+	if (own != NULL && own->peer == peer && conn_can_post(own) && has_credit_for(own, request))
+		return own;
+	TAILQ_FOREACH(conn, &peer->open, open_entry)
+		if (conn->state == CONN_OPEN &&
+		    (newest->state != CONN_OPEN || conn->since >= newest->since))
+			newest = conn;
+	return has_credit_for(newest, request) ? newest : NULL;
+}
+
+bool
+responses_push(struct o2_queue *queue, struct peer *peer)
+{
+	const struct request *request;
+	struct conn *conn;
+
+	while ((request = STAILQ_FIRST(&peer->responses)) != NULL &&
+	       (conn = route_of(queue, peer, request)) != NULL) {
+		if (!send_first(conn))
+			return false;
+		peer->moved = true;
+	}
+	return true;
 }

@@ -368,36 +368,19 @@ send_requests(struct conn *conn)
 	return send_alone(conn, tx);
 }
 
-static inline enum progress
-send_next(struct conn *conn)
-{
-	struct peer *peer = conn->peer;
-	const struct request *response = STAILQ_FIRST(&peer->responses);
-
-	if (unlikely(response != NULL)) {
-		if (conn->credits == 0 ||
-		    (conn->reserved == 0 && response_needs_rendezvous(response)))
-			return PROGRESS_NO_CREDIT;
-		return responses_send(conn) ? PROGRESS_MADE : PROGRESS_NO_ROOM;
-	}
-	if (STAILQ_EMPTY(&peer->waiting) || unlikely(peer->retiring != 0))
-		return PROGRESS_NO_CREDIT;
-	return send_requests(conn);
-}
-
 /*
- * With conns_per_peer 1, only the oldest connection carries messages, which keeps them in order
+ * With conns_per_peer 1, only the oldest connection carries requests, which keeps them in order
  * when a race has left two. Otherwise the connections take turns. Returns whether room ran out.
  */
 static inline bool
-send_messages(struct o2_queue *queue, struct peer *peer)
+send_waiting(struct o2_queue *queue, struct peer *peer)
 {
 	struct conn *conn = TAILQ_FIRST(&peer->open);
 	struct conn *first_idle = NULL;
 	bool blocked = false;
 
-	while (!STAILQ_EMPTY(&peer->waiting) || !STAILQ_EMPTY(&peer->responses)) {
-		enum progress progress = send_next(conn);
+	while (!STAILQ_EMPTY(&peer->waiting)) {
+		enum progress progress = send_requests(conn);
 
 		blocked |= progress == PROGRESS_NO_ROOM;
 		peer->moved |= progress == PROGRESS_MADE;
@@ -456,8 +439,10 @@ peer_push(struct o2_queue *queue, struct peer *peer)
 	TAILQ_FOREACH(conn, &peer->open, open_entry)
 		if (unlikely(conn->transfer_work != 0))
 			push_transfers(conn);
-	if (likely(!TAILQ_EMPTY(&peer->open)))
-		blocked = send_messages(queue, peer);
+	if (unlikely(!STAILQ_EMPTY(&peer->responses)))
+		blocked = !responses_push(queue, peer);
+	if (likely(!TAILQ_EMPTY(&peer->open) && peer->retiring == 0))
+		blocked |= send_waiting(queue, peer);
 	TAILQ_FOREACH(conn, &peer->open, open_entry) {
 		if (unlikely(conn->transfer_work != 0))
 			blocked |= !push_transfers(conn);

@@ -121,6 +121,9 @@ o2_rx_accept(struct o2_queue *queue, const struct o2_rx *rx, struct o2_tx *pub)
 	int status = payload_check(pub);
 
 	tx->submitter = queue;
+	/* The message's own queue may have been polled for the last time. */
+	if (unlikely(queue->cq == NULL && node_stopping(queue->node)) && rx->data == NULL)
+		status = -ESHUTDOWN;
 	if (status != 0) {
 		pass_verdict(queue, rx, VERDICT_DROPPED, NULL, 0);
 		tx_complete(queue, tx, status);
