@@ -24,6 +24,7 @@ lib_cflags = []
 subdir('drivers')
 subdir('lib')
 subdir('app')
+subdir('doc')
 
 cmocka = dependency('cmocka', required: get_option('tests').disable_auto_if(meson.is_subproject()))
 if cmocka.found()

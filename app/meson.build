@@ -19,3 +19,4 @@ testpmd = executable('o2-testpmd', testpmd_sources,
     dependencies: testpmd_deps,
     install: true,
 )
+subdir('examples')

@@ -37,3 +37,5 @@ foreach first : [1, 1 + sim_runs]
         timeout: 300,
     )
 endforeach
+subdir('packaging')
+subdir('docs')

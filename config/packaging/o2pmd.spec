@@ -12,6 +12,7 @@ ExclusiveArch:  x86_64 aarch64
 BuildRequires:  binutils
 BuildRequires:  dpdk-devel >= 22.11
 BuildRequires:  gcc
+BuildRequires:  help2man
 BuildRequires:  jansson-devel
 BuildRequires:  libnl3-devel
 BuildRequires:  libyaml-devel
@@ -50,6 +51,8 @@ What a program needs to build against o2pmd.
 %{_bindir}/*
 %{_libdir}/libo2pmd.so.*
 %{_mandir}/man*/*
+%{_prefix}/lib/systemd/system/o2pmd.service
+%{_datadir}/o2pmd/
 %{_datadir}/bash-completion/completions/*
 
 %files devel

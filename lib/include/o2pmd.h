@@ -23,4 +23,8 @@
 #include "o2_stats.h"
 #include "o2_tx.h"
 
+/** The release that these headers belong to. */
+#define O2_VERSION_MAJOR 0
+#define O2_VERSION_MINOR 1
+
 #endif /* O2PMD_H */

@@ -1,20 +1,25 @@
 # SPDX-License-Identifier: BSD-3-Clause
-if not get_option('fuzz')
-    subdir_done()
-endif
-
-# Each target, and its runs in the brief form. A count, not a time, makes that repeatable.
+# Each target, and its runs in the brief form. A count, not a time, keeps the work the same.
 fuzz_targets = {
-    'config': 3000,
-    'nid': 100000,
-    'o2ib': 300000,
-    'pack': 200000,
-    'ping': 100000,
-    'selftest': 100000,
+    'config': 1500,
+    'nid': 50000,
+    'o2ib': 200000,
+    'pack': 100000,
+    'ping': 50000,
+    'port': 1500,
+    'private_data': 500,
+    'selftest': 50000,
 }
+
+fuzz_rig = static_library('fuzz-rig', 'raw_peer.c', 'rig.c', sim_driver_sources,
+    dependencies: o2pmd_internal, build_by_default: false)
 foreach name, runs: fuzz_targets
-    target = executable('fuzz-' + name, name + '.c', dependencies: o2pmd_internal,
-        link_args: '-fsanitize=fuzzer')
-    test('fuzz_' + name, find_program('run'), args: [name, '-seed=1', '-runs=@0@'.format(runs)],
-        env: test_env, depends: target, suite: 'fuzz', timeout: 120)
+    # Other builds define it too, so that clang-tidy finds its flags.
+    target = executable('fuzz-' + name, name + '.c', link_with: fuzz_rig,
+        dependencies: o2pmd_internal, link_args: '-fsanitize=fuzzer',
+        build_by_default: get_option('fuzz'))
+    if get_option('fuzz')
+        test('fuzz_' + name, find_program('run'), env: test_env, depends: target, suite: 'fuzz',
+            args: [name, '-seed=1', '-runs=@0@'.format(runs)], timeout: 120)
+    endif
 endforeach

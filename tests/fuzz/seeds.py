@@ -122,7 +122,7 @@ def port():
     request, packing_request, accept, packing_accept = connects("<")
     return [bytes([options]) + opening + script for options, opening, scripts in (
         (0, line(dials, 0, request), plain),
-        (1, line(answers, 1, accept) + line(puts), plain[:6]),
+        (33, line(answers, 1, accept) + line(puts), plain[:6]),
         (2, line(dials, 0, packing_request), plain[:2] + packed),
         (0, line(answers, 1, packing_accept) + line(puts), packed),
     ) for script in scripts]
