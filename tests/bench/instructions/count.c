@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <valgrind/callgrind.h>
 
 #include "count.h"
 #include "step.h"
@@ -14,15 +15,6 @@
 #define WARM_UP_MESSAGES 1024
 #define COUNTED_MESSAGES 4096
 #define IDLE_ROUNDS_MAX 1000
-
-/* callgrind zeroes its counts on entry to this, so it is neither static nor inlined. */
-__attribute__((noinline)) void start_counting(void);
-
-void
-start_counting(void)
-{
-	__asm__ volatile("");
-}
 
 void
 step_device(void)
@@ -68,7 +60,7 @@ main(int argc, char **argv)
 		errx(EXIT_FAILURE, "the first argument is the burst, 1 to %d", BURST_MAX);
 	subject_open(argc - 2, argv + 2);
 	run(&tally, WARM_UP_MESSAGES, burst);
-	start_counting();
+	CALLGRIND_START_INSTRUMENTATION;
 	printf("%" PRIu64 "\n", run(&tally, COUNTED_MESSAGES, burst));
 	subject_close();
 	return EXIT_SUCCESS;

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-if mlx5_model.length() == 0
+if mlx5_model.length() == 0 or not cc.has_header('valgrind/callgrind.h')
     subdir_done()
 endif
 

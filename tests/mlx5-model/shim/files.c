@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <infiniband/verbs.h>
 #include <linux/netlink.h>
 #include <poll.h>
 #include <stdarg.h>
@@ -124,6 +125,16 @@ socket(int domain, int type, int protocol)
 	if (domain == AF_NETLINK && protocol == NETLINK_RDMA)
 		return fail(-EPROTONOSUPPORT);
 	return REAL(socket)(domain, type, protocol);
+}
+
+/*
+ * DPDK's own mlx5 driver calls this when the EAL loads it, after which each registration reads all
+ * of /proc/self/smaps. The model pins nothing, so it needs no protection from fork().
+ */
+EXPORT int
+ibv_fork_init(void)
+{
+	return 0;
 }
 
 static ssize_t
