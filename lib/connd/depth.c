@@ -99,6 +99,16 @@ depth_create_qp(struct connd *connd, struct attempt *attempt, uint16_t depth)
 	return 0;
 }
 
+bool
+depth_unfit_for_kernel(struct attempt *attempt)
+{
+	if (attempt->depth != 1 || !attempt->own_limit)
+		return false;
+	/* Starting from it again would shut the kernel out until depth_retry has passed. */
+	attempt->peer->own_depth = 0;
+	return true;
+}
+
 void
 depth_explain(const struct connd *connd, struct cm_peer *peer, const struct attempt *attempt)
 {

@@ -6,7 +6,6 @@
 #include "config/conf.h"
 #include "kernel.h"
 
-#define BURST 16
 #define RETRY_PAUSE (200 * MICROSECOND)
 
 /* A message that the application settles later. */
@@ -17,6 +16,12 @@ struct held {
 	struct message *message;
 	uint32_t tries;
 	TAILQ_ENTRY(held) entry;
+};
+
+/* Messages to release in one call. */
+struct batch {
+	unsigned int count;
+	struct o2_rx rxs[APP_BURST];
 };
 
 struct layout
@@ -63,34 +68,49 @@ job_end(struct node *node, struct job *job)
 	sim_free(node_clock(node), job);
 }
 
-struct message *
-app_send(struct node *node, o2_nid_t to, struct order order)
+static void
+prepare(struct actor *actor, o2_nid_t to, struct order order, struct o2_tx *tx)
 {
-	struct o2_tx *tx;
-
-	if (node->kernel != NULL)
-		return kernel_send(node->kernel, to, order);
-	if (o2_tx_alloc(node->port, &tx, 1) != 0)
-		return NULL;
-
-	struct actor *actor = &node->actors[order.queue];
-	struct message *message = ledger_open(node, to, order);
+	struct message *message = ledger_open(actor->node, to, order);
 
 	ledger_label(message, tx);
 	tx->length = order.length;
 	tx->timeout_ms = order.timeout_ms;
+	job_begin(actor, message, tx, order.layout, order.op == O2_GET);
+}
 
-	struct job *job = job_begin(actor, message, tx, order.layout, order.op == O2_GET);
+unsigned int
+app_send_burst(struct node *node, o2_nid_t to, const struct order *orders, unsigned int count)
+{
+	struct actor *actor = &node->actors[orders->queue];
+	struct o2_tx *txs[APP_BURST];
 
-	if ((order.by_ring ? o2_tx_enqueue : o2_tx_burst)(actor->queue, &tx, 1) == 0) {
-		job_end(node, job);
+	if (o2_tx_alloc(node->port, txs, count) != 0)
+		return 0;
+	for (unsigned int i = 0; i < count; i++)
+		prepare(actor, to, orders[i], txs[i]);
+
+	unsigned int taken =
+		(orders->by_ring ? o2_tx_enqueue : o2_tx_burst)(actor->queue, txs, count);
+
+	while (count > taken) {
+		job_end(node, txs[--count]->user);
 		ledger_withdraw(node->world);
-		message = NULL;
 	}
-	if (!order.by_ring)
+	if (!orders->by_ring)
 		actor_wake(actor);
 	node_rouse(node);
-	return message;
+	return taken;
+}
+
+struct message *
+app_send(struct node *node, o2_nid_t to, struct order order)
+{
+	if (node->kernel != NULL)
+		return kernel_send(node->kernel, to, order);
+	if (app_send_burst(node, to, &order, 1) == 0)
+		return NULL;
+	return node->world->messages[node->world->message_count];
 }
 
 static bool
@@ -164,7 +184,7 @@ give_buffer(struct actor *actor, const struct o2_rx *rx, struct message *message
 }
 
 static bool
-settle(struct actor *actor, const struct o2_rx *rx, struct message *message)
+settle(struct actor *actor, const struct o2_rx *rx, struct message *message, struct batch *batch)
 {
 	struct node *node = actor->node;
 	struct sim_clock *clock = node_clock(node);
@@ -184,7 +204,7 @@ settle(struct actor *actor, const struct o2_rx *rx, struct message *message)
 	NOTE(node, "m%ld is released", message->id, 0, 0);
 	message->fate = FATE_TAKEN;
 	message->taken = rx->length;
-	o2_rx_release(actor->queue, rx, 1);
+	batch->rxs[batch->count++] = *rx;
 	return true;
 }
 
@@ -203,13 +223,15 @@ settle_held(struct sim_timer *timer)
 	struct actor *actor = held->actor;
 	struct node *node = actor->node;
 	struct sim_clock *clock = node_clock(node);
+	struct batch batch = {0};
 
 	if (node_frozen(node)) {
 		sim_timer_set(clock, timer, node->frozen_until);
-	} else if (!settle(actor, &held->rx, held->message)) {
+	} else if (!settle(actor, &held->rx, held->message, &batch)) {
 		held->tries += held->tries < 12;
 		sim_timer_set(clock, timer, clock->now + (RETRY_PAUSE << held->tries));
 	} else {
+		o2_rx_release(actor->queue, batch.rxs, batch.count);
 		forget(node, held);
 		actor_wake(actor);
 		node_rouse(node);
@@ -217,7 +239,7 @@ settle_held(struct sim_timer *timer)
 }
 
 static void
-receive(struct actor *actor, const struct o2_rx *rx)
+receive(struct actor *actor, const struct o2_rx *rx, struct batch *batch)
 {
 	struct node *node = actor->node;
 	struct sim_clock *clock = node_clock(node);
@@ -228,7 +250,7 @@ receive(struct actor *actor, const struct o2_rx *rx)
 		pause = NEVER;
 	else if (sim_chance(clock, node->habits.hold))
 		pause = sim_spread(clock, node->habits.hold_time);
-	else if (settle(actor, rx, message))
+	else if (settle(actor, rx, message, batch))
 		return;
 
 	struct held *held = sim_alloc(clock, sizeof(*held));
@@ -252,7 +274,7 @@ app_release_held(struct node *node)
 static unsigned int
 collect_completions(struct actor *actor, unsigned int limit)
 {
-	struct o2_tx *txs[BURST];
+	struct o2_tx *txs[APP_BURST];
 	unsigned int count = o2_tx_done(actor->queue, txs, limit);
 
 	for (unsigned int i = 0; i < count; i++)
@@ -282,19 +304,23 @@ collect_events(struct node *node)
 bool
 app_step(struct actor *actor)
 {
-	struct o2_rx rxs[BURST];
+	struct o2_rx rxs[APP_BURST];
+	struct batch batch;
 
 	if (actor->queue == NULL) {
 		collect_events(actor->node);
 		return false;
 	}
 
-	unsigned int limit = sim_spread(node_clock(actor->node), BURST);
+	unsigned int limit = sim_spread(node_clock(actor->node), APP_BURST);
 	unsigned int completed = collect_completions(actor, limit);
 	unsigned int received = o2_rx_burst(actor->queue, rxs, limit);
 
+	batch.count = 0;
 	for (unsigned int i = 0; i < received; i++)
-		receive(actor, &rxs[i]);
+		receive(actor, &rxs[i], &batch);
+	if (batch.count != 0)
+		o2_rx_release(actor->queue, batch.rxs, batch.count);
 	return completed + received != 0;
 }
 
@@ -306,7 +332,7 @@ app_close(struct node *node)
 	for (unsigned int i = node->queues; i-- > 0;) {
 		do
 			o2_queue_poll(node->actors[i].queue);
-		while (collect_completions(&node->actors[i], BURST) != 0);
+		while (collect_completions(&node->actors[i], APP_BURST) != 0);
 	}
 	collect_events(node);
 	REQUIRE(node->world, TAILQ_EMPTY(&node->jobs),

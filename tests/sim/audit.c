@@ -168,6 +168,27 @@ audit_node(struct node *node)
 	}
 }
 
+static unsigned int
+count_orphans(const struct node *node, const struct node *other)
+{
+	const struct sim_qp *qp;
+	unsigned int count = 0;
+
+	TAILQ_FOREACH(qp, &node->client.dev->qps, entry) {
+		const struct sim_qp *peer = sim_qp_peer(qp);
+
+		count += qp->link->hosts[!qp->side] == other->client.host &&
+		         (peer == NULL || peer->failed || qp->failed);
+	}
+	return count;
+}
+
+unsigned int
+audit_half_dead(const struct node *a, const struct node *b)
+{
+	return count_orphans(a, b) + count_orphans(b, a);
+}
+
 static void
 check_descriptors(struct node *node)
 {

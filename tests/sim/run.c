@@ -49,12 +49,12 @@ any_order(struct run *run, const struct node *node)
 	return order;
 }
 
-/* Kernels have nothing to say to each other. */
+/* Kernels have nothing to say to each other. A port may talk to itself. */
 static bool
 may_send(const struct run *run, unsigned int from, unsigned int to)
 {
-	return from != to && (from < run->ports || to < run->ports) &&
-	       run->nodes[from]->state != NODE_CLOSED && !node_frozen(run->nodes[from]);
+	return (from < run->ports || to < run->ports) && run->nodes[from]->state != NODE_CLOSED &&
+	       !node_frozen(run->nodes[from]);
 }
 
 static void
@@ -62,17 +62,25 @@ send_burst(struct run *run, unsigned int from, unsigned int to, unsigned int cou
 {
 	struct node *node = run->nodes[from];
 	bool alike = sim_chance(run->clock, 400);
-	struct order order = any_order(run, node);
+	struct order orders[APP_BURST] = {any_order(run, node)};
 
-	for (size_t bytes = 0; count != 0 && bytes < BYTES_MAX; count--) {
-		/* An application keeps descriptors in hand for what it receives. */
-		if (node->port != NULL && 2 * node->job_count >= o2_port_conf(node->port)->ntx &&
-		    run->calm)
-			return;
-		app_send(node, run->nodes[to]->nid, order);
-		bytes += order.length;
-		if (!alike)
-			order = any_order(run, node);
+	for (size_t bytes = 0; count != 0 && bytes < BYTES_MAX;) {
+		unsigned int size = sim_spread(
+			run->clock,
+			node->port != NULL ? RTE_MIN(count, (unsigned int)APP_BURST) : 1);
+
+		for (unsigned int i = 0; i < size; i++) {
+			orders[i] = alike ? orders[0] : any_order(run, node);
+			orders[i].queue = orders[0].queue;
+			orders[i].by_ring = orders[0].by_ring;
+			bytes += orders[i].length;
+		}
+		count -= size;
+		/* Without descriptors in hand for what they receive, applications deadlock. */
+		if (node->port == NULL)
+			app_send(node, run->nodes[to]->nid, orders[0]);
+		else if (!run->calm || node->job_count + size < o2_port_conf(node->port)->ntx)
+			app_send_burst(node, run->nodes[to]->nid, orders, size);
 	}
 }
 
@@ -82,7 +90,7 @@ all_send(struct run *run)
 {
 	for (unsigned int from = 0; from < run->hosts; from++)
 		for (unsigned int to = 0; to < run->hosts; to++)
-			if (may_send(run, from, to))
+			if (from != to && may_send(run, from, to))
 				send_burst(run, from, to, sim_spread(run->clock, 4));
 }
 
@@ -93,6 +101,8 @@ act(struct run *run)
 	unsigned int from = sim_between(clock, 0, run->hosts - 1);
 	unsigned int to = (from + sim_between(clock, 1, run->hosts - 1)) % run->hosts;
 
+	if (sim_chance(clock, 20))
+		to = from;
 	if (!run->calm && sim_chance(clock, 400)) {
 		faults_strike(run);
 	} else if (sim_chance(clock, 100)) {
@@ -140,9 +150,10 @@ prove_recovery(struct run *run)
 	/* An idle connection whose other end has gone is found out by the send that it fails. */
 	for (unsigned int from = 0; from < run->hosts; from++)
 		for (unsigned int to = 0; to < run->hosts; to++)
-			if (may_send(run, from, to))
-				world_require_traffic(run->nodes[from], run->nodes[to],
-				                      run->calm ? 0 : 16);
+			if (from != to && may_send(run, from, to))
+				world_require_traffic(
+					run->nodes[from], run->nodes[to],
+					audit_half_dead(run->nodes[from], run->nodes[to]));
 	world_run(world, run->calm ? SECOND : SETTLING_TIME / 4);
 	for (unsigned int host = 0; host < run->ports; host++)
 		audit_idle(run->nodes[host]);

@@ -120,6 +120,11 @@ test_depth_1_is_never_forced_on_a_kernel(void **state)
 	assert_text_has(peer_of(port, HIGH).last_error_text, "depth");
 	world_run(world, SECOND);
 	assert_int_equal(dev_of(port)->census.qps, 0);
+
+	/* As soon as there is memory, the kernel gets through. */
+	node_traits(port)->max_receives = 0;
+	world_require_traffic(peer, port, 0);
+	assert_depth(port, peer, 8);
 }
 
 static void

@@ -10,6 +10,7 @@
 #include "sim/objects.h"
 
 #define NODE_MAX_QUEUES 8
+#define APP_BURST 16
 
 #define NID(a, b, c, d) \
 	o2_nid_make(O2_NET_TYPE_O2IB << 16, (uint32_t)(a) << 24 | (b) << 16 | (c) << 8 | (d))
@@ -211,6 +212,9 @@ uint64_t node_counter(const struct node *node, const char *name);
 /* app.c */
 /* Returns NULL if the node pushed back. */
 struct message *app_send(struct node *node, o2_nid_t to, struct order order);
+/* One call on a port, for orders that agree on queue and by_ring. Returns how many it took. */
+unsigned int app_send_burst(struct node *node, o2_nid_t to, const struct order *orders,
+                            unsigned int count);
 bool app_step(struct actor *actor);
 void app_release_held(struct node *node);
 void app_close(struct node *node);
@@ -241,6 +245,8 @@ void ledger_close(struct world *world);
 /* audit.c */
 extern const struct sim_observer audit_observer;
 void audit_node(struct node *node);
+/* Connections between two nodes that one end still holds, and the other has lost. */
+unsigned int audit_half_dead(const struct node *a, const struct node *b);
 /* With no traffic and no handshake under way, a node holds nothing but its connections. */
 void audit_idle(struct node *node);
 
