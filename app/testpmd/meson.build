@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
-testpmd_sources = files(
+# These need no port, and have unit tests.
+testpmd_pure_sources = files('histogram.c', 'pattern.c', 'payload.c', 'sequence.c', 'spec.c')
+testpmd_sources = testpmd_pure_sources + files(
     'agent.c',
     'chart.c',
     'engine_dial.c',
@@ -8,7 +10,6 @@ testpmd_sources = files(
     'engine_transfer.c',
     'flow.c',
     'help.c',
-    'histogram.c',
     'host.c',
     'job.c',
     'lcores.c',
@@ -19,8 +20,6 @@ testpmd_sources = files(
     'options.c',
     'outliers.c',
     'output.c',
-    'pattern.c',
-    'payload.c',
     'plan.c',
     'pool.c',
     'process.c',
@@ -30,11 +29,9 @@ testpmd_sources = files(
     'request.c',
     'result.c',
     'run.c',
-    'sequence.c',
     'server.c',
     'server_data.c',
     'show.c',
-    'spec.c',
     'table.c',
     'tally.c',
     'team.c',

@@ -16,7 +16,7 @@
 #define MAX_SIZES 64
 #define MAX_NODES 16384
 #define DEFAULT_SECONDS 2
-#define DEFAULT_WAIT 3
+#define DEFAULT_WAIT 5
 #define DEFAULT_CLUSTER_WAIT 60
 
 struct sizes {

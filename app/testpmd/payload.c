@@ -55,24 +55,31 @@ VECTOR_LOOPS(avx512, 64, __attribute__((target("avx512f"))))
 #endif
 /* clang-format on */
 
-/* Chosen once, before main(). */
-static void (*fill)(uint8_t *, uint32_t, uint64_t) = baseline_fill;
-static bool (*check)(const uint8_t *, uint32_t, uint64_t) = baseline_check;
+static void (*fill)(uint8_t *, uint32_t, uint64_t);
+static bool (*check)(const uint8_t *, uint32_t, uint64_t);
 
-#ifdef RTE_ARCH_X86
-RTE_INIT(payload_choose_loops)
+void
+payload_choose_vectors(unsigned int max_bits __rte_unused)
 {
+	fill = baseline_fill;
+	check = baseline_check;
+#ifdef RTE_ARCH_X86
 	__builtin_cpu_init();
 	/* CPUs too old for VBMI2 lower their clock when they see 512-bit code. */
-	if (__builtin_cpu_supports("avx512vbmi2")) {
+	if (max_bits >= 512 && __builtin_cpu_supports("avx512vbmi2")) {
 		fill = avx512_fill;
 		check = avx512_check;
-	} else if (__builtin_cpu_supports("avx2")) {
+	} else if (max_bits >= 256 && __builtin_cpu_supports("avx2")) {
 		fill = avx2_fill;
 		check = avx2_check;
 	}
-}
 #endif
+}
+
+RTE_INIT(choose_widest_vectors)
+{
+	payload_choose_vectors(512);
+}
 
 void
 payload_fill_long(uint8_t *data, uint32_t length, uint64_t word, bool whole)

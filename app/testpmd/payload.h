@@ -20,6 +20,9 @@
 
 #define PAYLOAD_STEP 0xd1342543de82ef95ULL
 
+/* Use the widest vectors that the CPU has, up to a limit. At start there is none. */
+void payload_choose_vectors(unsigned int max_bits);
+
 void payload_fill_long(uint8_t *data, uint32_t length, uint64_t word, bool whole);
 bool payload_check_long(const uint8_t *data, uint32_t length, uint64_t word, bool whole);
 

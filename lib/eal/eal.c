@@ -34,8 +34,11 @@ process_defaults(struct eal_args *args, const struct o2_conf *conf)
 	if (conf != NULL && !conf->telemetry &&
 	    !eal_args_has(args, "--telemetry", "--no-telemetry"))
 		eal_args_add(args, "--no-telemetry");
-	if (!eal_args_has(args, "--log-level"))
-		eal_args_add(args, "--log-level=lib.*:error");
+	if (eal_args_has(args, "--log-level"))
+		return;
+	/* When a ring or a pool finds no memory, our caller gets to say so, once. */
+	eal_args_add(args, "--log-level=lib.*:crit");
+	eal_args_add(args, "--log-level=lib.eal:error");
 }
 
 /* In one write, so that the lines of processes that start together do not mix. */

@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: BSD-3-Clause
+testpmd_includes = include_directories('../../app/testpmd')
+
+test('testpmd-parts',
+    executable('test_testpmd_parts', 'test_parts.c',
+        objects: testpmd.extract_objects(testpmd_pure_sources),
+        include_directories: testpmd_includes,
+        dependencies: [testpmd_deps, cmocka],
+    ),
+    suite: 'unit',
+)
+
+testpmd_tampered = executable('o2-testpmd-tampered', 'tamper.c',
+    objects: testpmd.extract_all_objects(recursive: false),
+    include_directories: testpmd_includes,
+    dependencies: testpmd_deps,
+    link_args: '-Wl,--wrap=o2_tx_burst,--wrap=o2_tx_done,--wrap=o2_rx_accept',
+)
+
+foreach name: ['traffic', 'faults', 'prompt', 'cluster']
+    test('testpmd-' + name, python, args: files('test_' + name + '.py'), env: test_env,
+        depends: [testpmd, testpmd_tampered], suite: 'shm', timeout: 600)
+endforeach
+
+if mlx5_model.length() > 0
+    test('testpmd-device', mlx5_model_run,
+        args: [python.full_path(), files('test_device.py'), 'Device'],
+        env: test_env + {'O2_DRIVER': 'mlx5'}, depends: [mlx5_model, testpmd], suite: 'mlx5',
+        timeout: 300)
+endif
