@@ -10,6 +10,8 @@
 
 #define LEAST_NOTICE_SECONDS 0.01
 #define CLOSE_SECONDS 10
+/* A peer waits before it redials after a connection that lived for under 100 ms. */
+#define RACE_DWELL_SECONDS 0.12
 
 enum phase {
 	PHASE_UP,
@@ -25,6 +27,7 @@ struct dial {
 	uint64_t since;  /* When the phase began. */
 	uint64_t notice; /* How far ahead a race is arranged: time enough to close. */
 	uint64_t dial_at;
+	uint64_t took; /* To connect, the last time. */
 	struct request request;
 };
 
@@ -64,8 +67,15 @@ on_arranged(struct request *request, int status)
 		give_up(dial);
 		return;
 	}
-	/* The peer got the request about half-way through the round trip. */
-	dial->dial_at = dial->since + (ticks_now() - dial->since) / 2 + dial->notice;
+
+	/*
+	 * The peer got the request about half-way through the round trip. That is not exact, so
+	 * the cycles sweep our moment across its own, and each order of events comes up.
+	 */
+	uint64_t moment = dial->since + (ticks_now() - dial->since) / 2 + dial->notice;
+	uint64_t sweep = RTE_MIN(dial->took, dial->notice / 2);
+
+	dial->dial_at = moment - sweep / 2 + sweep * (dial->flow.tally.n[SENT] * 3 % 8) / 7;
 	disconnect(dial);
 }
 
@@ -117,7 +127,8 @@ on_connected(void *arg, int status, const struct o2_ping_info *info __rte_unused
 		give_up(dial);
 		return;
 	}
-	flow_record_ticks(flow, dial->since, ticks_now());
+	dial->took = ticks_now() - dial->since;
+	flow_record_ticks(flow, 0, dial->took);
 	flow->tally.n[COMPLETED]++;
 	flow->tally.n[DELIVERED]++;
 	enter(dial, PHASE_UP);
@@ -134,6 +145,13 @@ connect_now(struct dial *dial)
 		on_connected(dial, ret, NULL, 0);
 }
 
+static bool
+dwelling(const struct dial *dial, uint64_t now)
+{
+	return dial->flow.spec->op == OP_DIAL_RACE &&
+	       now < dial->since + ticks_from(RACE_DWELL_SECONDS);
+}
+
 static unsigned int
 step(struct flow *flow)
 {
@@ -145,7 +163,7 @@ step(struct flow *flow)
 	if (dial->phase == PHASE_UP) {
 		if (flow->tally.n[SENT] >= flow->limit || flow->stopped || now >= flow->stop_at)
 			flow_finish(flow);
-		else if (flow_allowance(flow, now) > 0)
+		else if (!dwelling(dial, now) && flow_allowance(flow, now) > 0)
 			begin_cycle(dial);
 	} else if (dial->phase == PHASE_CLOSING) {
 		flow->wake_at = now;
@@ -173,6 +191,7 @@ start(struct flow *flow)
 	}
 	dial->request.worker = flow->worker;
 	dial->request.answered = on_arranged;
+	enter(dial, PHASE_UP);
 	flow->step = step;
 }
 

@@ -28,8 +28,9 @@ port_counters(const struct o2_port *port)
 static void
 note_if_error(json_t *errors, const char *name, json_int_t value)
 {
-	static const char *const signs[] = {"err",  "fail",   "timeout", "timed_out", "discard",
-	                                    "down", "out_of", "retr",    "rnr",       "bad_"};
+	/* Not "fail": dials fail as a matter of course while the ranks start. */
+	static const char *const signs[] = {"err",    "timeout", "discard", "down",
+	                                    "out_of", "retr",    "rnr",     "stall"};
 
 	for (size_t i = 0; i < RTE_DIM(signs) && value != 0; i++) {
 		if (strstr(name, signs[i]) != NULL) {

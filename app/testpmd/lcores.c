@@ -88,29 +88,24 @@ run_loop(void *arg)
 	const struct loop *loop = arg;
 	const uint64_t spin = loop->node->spin ? NEVER : ticks_from(SPIN_SECONDS);
 	const uint64_t yield = ticks_from(YIELD_SECONDS);
-	uint64_t last_work = ticks_now();
-	unsigned int rounds = ROUNDS_PER_TICK;
+	uint64_t last_work = 0;
+	unsigned int work = 1;
 
 	while (!o2_port_stopped(loop->node->port)) {
-		unsigned int work = 0;
-
-		for (unsigned int i = 0; i < rounds; i++)
-			work |= run_round(loop);
-
 		uint64_t now = ticks_now();
 		int timeout_ms = tick(loop, now);
 
 		if (work != 0 || now < last_work)
 			last_work = now;
-		rounds = now - last_work < spin ? ROUNDS_PER_TICK : 1;
-		if (rounds > 1)
-			continue;
-		if (now - last_work < yield)
+		work = run_round(loop);
+		if (work != 0 || now - last_work < spin) {
+			for (unsigned int i = 1; i < ROUNDS_PER_TICK; i++)
+				work |= run_round(loop);
+		} else if (now - last_work < yield) {
 			sched_yield();
-		else if (run_round(loop) == 0) /* The timers may have made work. */
+		} else {
 			sleep_until_work(loop, timeout_ms);
-		else
-			last_work = now;
+		}
 	}
 	run_round(loop); /* The last completions. */
 	return 0;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Finding the slow hosts and links of a run among many nodes. A host is judged by the median of
- * its pairs, which one slow partner does not move.
+ * Finding the slow hosts and links of a run among many nodes. A slow host is slow with all its
+ * partners, so each is judged by the upper quartile of its pairs, which slow partners do not move.
  */
 #include <stdlib.h>
 
@@ -52,7 +52,7 @@ sorted_rates(const json_t *pairs, const char *end, struct sample *samples)
 	return count;
 }
 
-/* Give each host its median rate in one direction, and that rate's share of the typical host's. */
+/* Give each host its rate in one direction, and that rate's share of the median host's. */
 static void
 rate_hosts(json_t *hosts, const json_t *pairs, const struct direction *direction)
 {
@@ -64,11 +64,11 @@ rate_hosts(json_t *hosts, const json_t *pairs, const struct direction *direction
 		while (end < count && samples[end].host == samples[first].host)
 			end++;
 
-		struct sample median = samples[(first + end) / 2];
+		struct sample quartile = samples[first + (end - first) * 3 / 4];
 
-		json_object_set_new(json_array_get(hosts, median.host), direction->rate,
-		                    json_real(median.rate));
-		samples[rated++] = (struct sample){0, median.rate};
+		json_object_set_new(json_array_get(hosts, quartile.host), direction->rate,
+		                    json_real(quartile.rate));
+		samples[rated++] = (struct sample){0, quartile.rate};
 	}
 	qsort(samples, rated, sizeof(*samples), compare_samples);
 

@@ -223,7 +223,7 @@ write_pairs(FILE *out, const json_t *result)
 	fprintf(out, "<h2>Pair by pair: %s %s, %s</h2>\n<ul>\n", string_at(result, "op"),
 	        table_cell(result, 0).s, string_at(result, "pattern"));
 	json_array_foreach(findings, i, finding)
-		write_item(out, "&#9679;", json_string_value(finding));
+		write_item(out, "Found", json_string_value(finding));
 	fputs("</ul>\n", out);
 	json_decref(findings);
 	chart_heat_map(out, result);

@@ -67,14 +67,14 @@ __wrap_o2_tx_burst(struct o2_queue *queue, struct o2_tx *const *txs, unsigned in
 				swallowed = tx;
 				continue;
 			}
-			if (harm_is("repeat") != NULL)
-				send_copy(queue, tx);
 			if (harm_is("reorder") != NULL && i + 1 < count)
 				__real_o2_tx_burst(queue, &txs[++i], 1);
 			corrupt(tx);
 		}
 		if (__real_o2_tx_burst(queue, &tx, 1) == 0)
 			abort();
+		if (is_victim(tx->portal, tx->match_bits) && harm_is("repeat") != NULL)
+			send_copy(queue, tx);
 	}
 	return count;
 }

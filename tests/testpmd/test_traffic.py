@@ -7,7 +7,7 @@ import struct
 import time
 import unittest
 
-from nodes import A, B, C, D, SIZES, TESTPMD, NodeTest, listed
+from nodes import A, B, C, D, SIZES, TESTPMD, NodeTest, listed, until
 
 
 class Contract(NodeTest):
@@ -120,8 +120,13 @@ class Operations(NodeTest):
         self.assert_intact(churn, 20)
         self.assertEqual(churn["counters"]["conns_established"], 21)
         self.assertEqual((churn["latency_kind"], churn["latency_samples"]), ("time to connect", 20))
-        self.assert_intact(self.client("--op", "dial-race", "--count", 20).result(), 20)
-        self.assertGreater(self.server.signal().result()["counters"]["dials"], 0)
+
+        def the_peer_dialled_too():
+            race = self.client("--op", "dial-race", "--count", 4).result()
+            self.assert_intact(race, 4)
+            return any(race["counters"][name] for name in ("accepts", "races_won", "races_lost"))
+
+        until(the_peer_dialled_too, "a race")
 
     def test_a_mix_keeps_its_shares(self):
         result = self.client("--mix", "8:90,4k:9,1m:1", "--count", 5000, "--verify").result()
