@@ -131,7 +131,7 @@ void mlx5_post_receives(struct verbs_cq *cq, struct verbs_qp *qp, const uint32_t
                         unsigned int count);
 
 /* poll.c */
-int mlx5_cq_poll(struct fab_cq *cq, struct fab_wc *wcs, unsigned int count);
+int mlx5_cq_poll(struct fab_cq *base, struct fab_wc *wcs, unsigned int count);
 int mlx5_ring_arm(struct verbs_ring *base);
 void mlx5_qp_attach(struct fab_qp *base);
 

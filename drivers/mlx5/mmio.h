@@ -11,9 +11,9 @@
 
 #if defined(__x86_64__)
 /* x86 keeps loads, and stores to ordinary memory, in order. Register pages combine writes. */
-#define MLX5_BARRIER(x86_64, arm64) __asm__ volatile(x86_64 ::: "memory")
+#define MLX5_BARRIER(x86_64, arm64) __asm__ volatile("" x86_64 "" ::: "memory")
 #elif defined(__aarch64__)
-#define MLX5_BARRIER(x86_64, arm64) __asm__ volatile(arm64 ::: "memory")
+#define MLX5_BARRIER(x86_64, arm64) __asm__ volatile("" arm64 "" ::: "memory")
 #else
 #error "the mlx5 data path has barriers for x86-64 and arm64 only"
 #endif

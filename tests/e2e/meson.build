@@ -11,3 +11,9 @@ e2e_on_shm = ['shm', e2e_nids[0], 'shm', e2e_nids[1]]
 test('e2e-shm', test_e2e, args: e2e_on_shm, suite: 'shm', timeout: 300)
 test('e2e-threads', test_e2e, args: [e2e_on_shm, 'test_threads*'], suite: ['shm', 'threads'],
     timeout: 300)
+if mlx5_model.length() > 0
+    foreach pair: [['verbs', 'verbs'], ['mlx5', 'mlx5'], ['mlx5', 'verbs'], ['verbs', 'mlx5']]
+        test('e2e-@0@-@1@'.format(pair[0], pair[1]), mlx5_model_run, kwargs: on_model,
+            args: [test_e2e, pair[0], e2e_nids[0], pair[1], e2e_nids[1]])
+    endforeach
+endif
