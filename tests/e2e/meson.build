@@ -12,8 +12,10 @@ test('e2e-shm', test_e2e, args: e2e_on_shm, suite: 'shm', timeout: 300)
 test('e2e-threads', test_e2e, args: [e2e_on_shm, 'test_threads*'], suite: ['shm', 'threads'],
     timeout: 300)
 if mlx5_model.length() > 0
-    foreach pair: [['verbs', 'verbs'], ['mlx5', 'mlx5'], ['mlx5', 'verbs'], ['verbs', 'mlx5']]
-        test('e2e-@0@-@1@'.format(pair[0], pair[1]), mlx5_model_run, kwargs: on_model,
-            args: [test_e2e, pair[0], e2e_nids[0], pair[1], e2e_nids[1]])
+    foreach run: [['verbs', 'verbs', '0'], ['mlx5', 'mlx5', '0'], ['mlx5', 'verbs', '0'],
+        ['verbs', 'verbs', '4096'], ['mlx5', 'mlx5', '4096'], ['verbs', 'mlx5', '4096']]
+        test('e2e-@0@-@1@-srq-@2@'.format(run[0], run[1], run[2]), mlx5_model_run,
+            args: [test_e2e, run[0], e2e_nids[0], run[1], e2e_nids[1]],
+            kwargs: on_model + {'env': mlx5_model_env + {'O2_E2E_SRQ': run[2]}})
     endforeach
 endif

@@ -37,6 +37,9 @@ side_open(struct side *side, const char *options)
 	set(conf, "nid", side->nid_text);
 	set(conf, "max_peers", "16");
 	set(conf, "ntx", "2048");
+	/* Runs the whole suite on shared receive queues. */
+	if (getenv("O2_E2E_SRQ") != NULL)
+		set(conf, "srq", getenv("O2_E2E_SRQ"));
 	while (rest != NULL && *rest != '\0') {
 		char *value = strsep(&rest, " ");
 		const char *name = strsep(&value, "=");
