@@ -106,7 +106,8 @@ survey(struct load *load, const yaml_node_t *mapping, const char *name, const ch
 		}
 		for (const char *const *known = used; *known != NULL; known++)
 			spelling_offer(&spelling, *known);
-		if (spelling.closest != NULL) {
+		/* "o2ctl net show" writes a pid beside the nid. */
+		if (spelling.closest != NULL && strcmp(spelling.word, "pid") != 0) {
 			spelling_error(&spelling, -EINVAL, "key", &cause);
 			return document_fault(load->document, key, -EINVAL, "%s", cause.text);
 		}

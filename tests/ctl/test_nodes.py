@@ -174,7 +174,9 @@ class Capture(Case):
             frames = self.frames(self.scratch / name)
             types = [int(frame["lnet.ib.type"], 0) for frame in frames]
             self.assertEqual(types[:2], [0xc0, 0xc1])
-            self.assertEqual([frame for frame in frames if frame["_ws.malformed"]], [])
+            # tshark frowns on a payload for a portal that it does not know, a kernel's too.
+            self.assertLessEqual({(frame["lnet.ib.type"], frame["lnet.msg_type"])
+                                  for frame in frames if frame["_ws.malformed"]}, {("0xd1", "1")})
             for kind, size in ((0xd1, "13"), (0xd1, "3000"), (0xd2, "65536")):
                 puts = [(frame["ip.src"], frame["lnet.msg_type"], found)
                         for frame, found in zip(frames, types) if frame["lnet.payload_length"] == size]

@@ -26,7 +26,7 @@ ip address add 198.51.100.1/24 dev host0
 run() {
 	local status=0
 	output=$("${@:2}" 2>&1) || status=$?
-	printf '$ %s\n%s\n' "${*:2}" "$output"
+	printf '[%d s] $ %s\n%s\n' $SECONDS "${*:2}" "$output"
 	[[ $status -eq $1 ]]
 }
 
@@ -76,7 +76,7 @@ mend gid
 
 # What an ordinary user has. The node holds the interface's first address.
 as_user=(prlimit --memlock=$((8 << 20)) setpriv --reuid 65534 --regid 65534 --clear-groups)
-coproc node { exec "$O2_BUILD/app/o2-testpmd" --no-huge -m 128 -- --nid $nid --json --duration 120; }
+coproc node { exec "$O2_BUILD/app/o2-testpmd" --no-huge -m 128 -- --nid $nid --json; }
 # shellcheck disable=SC2154
 node_pid=$node_PID
 trap 'kill $node_pid; wait; restore' EXIT
