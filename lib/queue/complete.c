@@ -55,6 +55,7 @@ void
 tx_in_flight(struct conn *conn, struct tx *tx, enum tx_step step)
 {
 	tx->step = step;
+	tx->run_last = tx;
 	tx->last_op = conn->posted;
 	STAILQ_INSERT_TAIL(&conn->in_flight, tx, entry);
 }
@@ -168,11 +169,28 @@ tx_acked(struct o2_queue *queue, struct tx *tx, uint32_t length)
 	}
 }
 
+static void
+finish_run(struct conn *conn, const struct tx *last)
+{
+	struct tx *tx;
+
+	do {
+		tx = STAILQ_FIRST(&conn->in_flight);
+		STAILQ_REMOVE_HEAD(&conn->in_flight, entry);
+		if (tx->step == TX_PLAIN_GUEST)
+			tx_return(conn->queue, tx);
+		else if (tx->step == TX_REVOKING)
+			sink_finish(conn->queue, tx);
+		else
+			tx_sent(conn, tx);
+	} while (tx != last);
+}
+
 void
 conn_ops_completed(struct conn *conn, uint32_t done)
 {
 	struct o2_queue *queue = conn->queue;
-	struct tx *tx = STAILQ_FIRST(&conn->in_flight);
+	struct tx *tx;
 
 	/* It must name an operation that is posted and has not completed. */
 	if (unlikely(done - conn->completed - 1 >= conn->posted - conn->completed)) {
@@ -184,20 +202,12 @@ conn_ops_completed(struct conn *conn, uint32_t done)
 		conn->noops[0] = conn->noops[1];
 		conn->noops_in_flight--;
 	}
-	while (tx != NULL && op_reached(tx->last_op, done)) {
-		struct tx *next = STAILQ_NEXT(tx, entry);
-
+	while ((tx = STAILQ_FIRST(&conn->in_flight)) != NULL && op_reached(tx->last_op, done)) {
 		if (likely(tx->step == TX_PLAIN))
-			tx_return(queue, tx);
-		else if (tx->step == TX_REVOKING)
-			sink_finish(queue, tx);
+			tx_list_move_front(&queue->done, &conn->in_flight, tx->run_last);
 		else
-			tx_sent(conn, tx);
-		tx = next;
+			finish_run(conn, tx->run_last);
 	}
-	STAILQ_FIRST(&conn->in_flight) = tx;
-	if (tx == NULL)
-		STAILQ_INIT(&conn->in_flight);
 }
 
 unsigned int
@@ -205,10 +215,17 @@ o2_tx_done(struct o2_queue *queue, struct o2_tx **txs, unsigned int count)
 {
 	OWNED_BY_CALLER(queue);
 	struct tx *tx = STAILQ_FIRST(&queue->done);
-	unsigned int taken = 0;
+	size_t taken = 0;
 
-	for (; tx != NULL && taken < count; tx = STAILQ_NEXT(tx, entry))
-		txs[taken++] = &tx->pub;
+	if (tx == NULL)
+		return 0;
+#pragma GCC unroll 8
+	for (; taken < count; taken++) {
+		if (tx == NULL)
+			break;
+		txs[taken] = &tx->pub;
+		tx = STAILQ_NEXT(tx, entry);
+	}
 	STAILQ_FIRST(&queue->done) = tx;
 	if (tx == NULL)
 		STAILQ_INIT(&queue->done);

@@ -128,6 +128,46 @@ deliver_other(struct o2_queue *queue, struct slot *slot, const struct lnet_field
 	}
 }
 
+/* Hand over the plain PUTs that have the first one's length and portal. Returns the next record. */
+static inline const struct pack_record *
+deliver_like_first(struct slot *slot, o2_nid_t nid, const struct pack_record *record,
+                   const void *end, struct o2_rx **next_rx, const struct o2_rx *rx_end)
+{
+	struct lnet_fields fields = {
+		.src_nid = nid,
+		.src_pid = O2_PID,
+		.length = le16toh(record->length),
+		.portal = record->portal,
+	};
+	const size_t size = pack_record_size(PACK_PUT, fields.length);
+	const uint32_t form = pack_form(record);
+	struct o2_rx *rx = *next_rx;
+	const size_t most =
+		RTE_MIN((size_t)(rx_end - rx), ((uintptr_t)end - (uintptr_t)record) / size);
+	const struct o2_rx *const stop = rx + most;
+	const word_pair source = {nid, 0};
+	const word_pair internal = {(uintptr_t)slot, 0};
+	uint64_t portal_to_pid;
+
+	/* What they share is stored from registers, as wide as it goes. */
+	describe(rx, slot, nid, &fields, NULL);
+	memcpy(&portal_to_pid, RTE_PTR_ADD(rx, offsetof(struct o2_rx, portal)), 8);
+#pragma GCC unroll 4
+	do {
+		*(word_pair *)&rx->nid = source;
+		memcpy(RTE_PTR_ADD(rx, offsetof(struct o2_rx, portal)), &portal_to_pid, 8);
+		*(word_pair *)rx->internal = internal;
+		*(word_pair *)&rx->match_bits =
+			(word_pair){le64toh(record->match_bits), le64toh(record->hdr_data)};
+		rx->data = record + 1;
+		rx->length = fields.length;
+		rx->offset = le32toh(record->offset);
+		record = (const void *)((const uint8_t *)record + size);
+	} while (++rx != stop && pack_form(record) == form);
+	*next_rx = rx;
+	return record;
+}
+
 /* Returns whether the pack is finished; if not, peer->cursor marks the place. */
 static inline bool
 deliver_pack(struct o2_queue *queue, struct peer *peer, struct slot *slot, struct handover *to)
@@ -141,20 +181,7 @@ deliver_pack(struct o2_queue *queue, struct peer *peer, struct slot *slot, struc
 
 	while (record != end && rx != rx_end) {
 		if (likely(record->kind == PACK_PUT && record->portal < O2_PORTALS)) {
-			uint32_t length = le16toh(record->length);
-			struct lnet_fields fields = {
-				.src_nid = nid,
-				.src_pid = O2_PID,
-				.match_bits = le64toh(record->match_bits),
-				.hdr_data = le64toh(record->hdr_data),
-				.length = length,
-				.offset = le32toh(record->offset),
-				.portal = record->portal,
-			};
-
-			describe(rx++, slot, nid, &fields, record + 1);
-			record = (const void *)((const uint8_t *)record +
-			                        pack_record_size(PACK_PUT, length));
+			record = deliver_like_first(slot, nid, record, end, &rx, rx_end);
 			continue;
 		}
 

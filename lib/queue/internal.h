@@ -6,6 +6,9 @@
 #include "common/nanotime.h"
 #include "queue.h"
 
+/* Two neighbouring 64-bit members, for loops where one store in place of two counts. */
+typedef uint64_t word_pair __attribute__((vector_size(16), aligned(4), may_alias));
+
 /* submit.c: from the application to a peer's waiting list */
 unsigned int submit_from_inbox(struct o2_queue *queue);
 

@@ -27,9 +27,11 @@ repost_flush(struct o2_queue *queue)
 }
 
 static inline void
-slot_ready(struct o2_queue *queue, struct peer *peer, struct slot *slot)
+slots_ready(struct o2_queue *queue, struct peer *peer, struct slot *first, struct slot *last)
 {
-	STAILQ_INSERT_TAIL(&peer->ready, slot, entry);
+	STAILQ_NEXT(last, entry) = NULL;
+	*peer->ready.stqh_last = first;
+	peer->ready.stqh_last = &STAILQ_NEXT(last, entry);
 	if (peer->deliver_turn == TURN_NONE) {
 		peer->deliver_turn = TURN_DUE;
 		TAILQ_INSERT_TAIL(&queue->to_deliver, peer, deliver_entry);
@@ -120,7 +122,7 @@ receive_lnet(struct conn *conn, struct slot *slot)
 		slot_refuse(slot);
 	} else if (fields.type == LNET_PUT || fields.type == LNET_GET) {
 		if (!deliver_to_port(queue, slot, &fields))
-			slot_ready(queue, conn->peer, slot);
+			slots_ready(queue, conn->peer, slot, slot);
 	} else if (message->header.type == O2IB_PUT_REQ) {
 		receive_bulk_reply(conn, slot, &fields);
 	} else {
@@ -199,7 +201,7 @@ dispatch_pack(struct conn *conn, struct slot *slot)
 	if (unlikely(fault != NULL))
 		return fault;
 	if (likely(header->type == PACK_REQUESTS))
-		slot_ready(conn->queue, conn->peer, slot);
+		slots_ready(conn->queue, conn->peer, slot, slot);
 	else
 		receive_response_pack(conn, slot);
 	return NULL;
@@ -207,26 +209,18 @@ dispatch_pack(struct conn *conn, struct slot *slot)
 
 /* Act on a well-formed message. Unless that finds a fault, the slot is freed or passed on. */
 static inline const char *
-dispatch(struct conn *conn, struct slot *slot, bool is_put)
+dispatch(struct conn *conn, struct slot *slot)
 {
-	const struct o2ib_immediate *message = slot->buffer;
+	const struct o2ib_header *header = slot->buffer;
 
 	if (slot->packed)
 		return dispatch_pack(conn, slot);
-	if (unlikely(!names_our_ends(conn, &message->header)))
+	if (unlikely(!names_our_ends(conn, header)))
 		return "its NIDs or incarnations are not the connection's";
 
-	const char *fault = take_credits(conn, message->header.credits);
+	const char *fault = take_credits(conn, header->credits);
 
-	if (unlikely(fault != NULL))
-		return fault;
-	if (!is_put || unlikely(le64toh(message->lnet.dst_nid) != conn->incoming.dst_nid ||
-	                        le64toh(message->lnet.match_bits) == O2_PING_MATCH_BITS))
-		return dispatch_o2ib(conn, slot);
-	fault = spend_peer_credit(conn, slot);
-	if (likely(fault == NULL))
-		slot_ready(conn->queue, conn->peer, slot);
-	return fault;
+	return fault != NULL ? fault : dispatch_o2ib(conn, slot);
 }
 
 static void
@@ -248,7 +242,7 @@ receive_early(struct conn *conn)
 			continue;
 		}
 
-		const char *fault = dispatch(conn, slot, false);
+		const char *fault = dispatch(conn, slot);
 
 		if (fault != NULL)
 			refuse_message(conn, slot, fault);
@@ -268,7 +262,6 @@ receive(struct conn *conn, const struct fab_wc *wc)
 	struct slot *slot = conn->free_slots;
 	const char *fault = NULL;
 	uint32_t messages = 1;
-	bool is_put = false;
 
 	if (unlikely(slot == NULL || conn->deaf)) {
 		discard(conn, wc);
@@ -284,17 +277,62 @@ receive(struct conn *conn, const struct fab_wc *wc)
 	slot->packed = pack_is_pack(wc->buffer, wc->length);
 	if (slot->packed)
 		fault = pack_check(wc->buffer, wc->length, &messages);
-	else if (!(is_put = o2ib_is_ordinary_put(wc->buffer, wc->length)))
+	else
 		fault = o2ib_decode(wc->buffer, wc->length);
 	slot->refs = messages;
 	if (likely(fault == NULL && conn->established)) {
-		fault = dispatch(conn, slot, is_put);
+		fault = dispatch(conn, slot);
 	} else if (fault == NULL) {
 		COUNT(conn->queue, rx_early);
 		STAILQ_INSERT_TAIL(&conn->early, slot, entry);
 	}
 	if (unlikely(fault != NULL))
 		refuse_message(conn, slot, fault);
+}
+
+/* Whether receive() would only take its credit and make it ready. */
+static inline bool
+is_plain_put(const struct conn *conn, const struct fab_wc *wc)
+{
+	const struct o2ib_immediate *message = wc->buffer;
+
+	return o2ib_is_ordinary_put(message, wc->length) && message->header.credits == 0 &&
+	       names_our_ends(conn, &message->header) &&
+	       le64toh(message->lnet.dst_nid) == conn->incoming.dst_nid &&
+	       le64toh(message->lnet.match_bits) != O2_PING_MATCH_BITS;
+}
+
+/* The same as receive(), for a connection's successive plain PUTs. Returns how many it took. */
+static inline uint32_t
+receive_plain_run(struct conn *conn, const struct fab_wc *wcs, uint32_t most)
+{
+	struct slot *first = conn->free_slots, *last = NULL;
+	const uint32_t tag = conn->tag;
+	uint32_t count = 0;
+
+	/* The last credit may call for a NOOP. Each of the others has a free slot. */
+	if (conn->terms.packing || conn->peer_credits <= 1 || conn->inspected || conn->deaf)
+		return 0;
+	most = RTE_MIN(most, conn->peer_credits - 1U);
+	for (struct slot *slot = first; count < most; slot = STAILQ_NEXT(slot, entry), count++) {
+		const struct fab_wc *wc = &wcs[count];
+
+		if (wc->type != FAB_WC_RECV || wc->tag != tag || !is_plain_put(conn, wc))
+			break;
+		slot->buffer = wc->buffer;
+		slot->id = wc->id;
+		slot->refs = 1;
+		slot->refund = REFUND_CREDIT;
+		slot->packed = false;
+		last = slot;
+	}
+	if (count == 0)
+		return 0;
+	conn->free_slots = STAILQ_NEXT(last, entry);
+	conn->slots_held += count;
+	conn->peer_credits -= count;
+	slots_ready(conn->queue, conn->peer, first, last);
+	return count;
 }
 
 struct conn *
@@ -336,8 +374,13 @@ receive_completions(struct o2_queue *queue)
 		if (unlikely(conn == NULL)) {
 			COUNT(queue, stray_completions);
 		} else if (likely(wc->type == FAB_WC_RECV)) {
-			receive(conn, wc);
-			received++;
+			uint32_t run = receive_plain_run(conn, wc, wcs + count - wc);
+
+			if (run == 0)
+				receive(conn, wc);
+			else
+				wc += run - 1;
+			received += RTE_MAX(run, 1U);
 		} else if (likely(wc->type == FAB_WC_SENT)) {
 			conn_ops_completed(conn, wc->done);
 		} else if (wc->type == FAB_WC_ERROR) {

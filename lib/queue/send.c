@@ -93,18 +93,16 @@ take_first(struct o2_queue *queue, struct peer *peer)
 	COUNT_N(queue, tx_bytes, length);
 }
 
-/* Move the waiting list's front, up to the link at end, to the connection in one piece. */
+/* Move the waiting list's front, up to last, to the connection as one run that op completes. */
 static inline void
-take_run(struct conn *conn, struct tx **end, uint32_t count, uint64_t bytes)
+take_run(struct conn *conn, struct tx *last, uint32_t op, uint32_t count, uint64_t bytes)
 {
 	struct peer *peer = conn->peer;
+	struct tx *first = STAILQ_FIRST(&peer->waiting);
 
-	*conn->in_flight.stqh_last = STAILQ_FIRST(&peer->waiting);
-	conn->in_flight.stqh_last = end;
-	STAILQ_FIRST(&peer->waiting) = *end;
-	if (*end == NULL)
-		STAILQ_INIT(&peer->waiting);
-	*end = NULL;
+	first->run_last = last;
+	first->last_op = op;
+	tx_list_move_front(&conn->in_flight, &peer->waiting, last);
 	peer->waiting_bytes -= bytes;
 	COUNT_N(conn->queue, tx_messages, count);
 	COUNT_N(conn->queue, tx_bytes, bytes);
@@ -124,40 +122,50 @@ take_inline(struct conn *conn, struct tx *tx)
 	tx->last_op++;
 }
 
-/* Pack the plain PUTs at the front while they fit. Returns where the pack now ends. */
-static inline uint8_t *
-pack_plain_run(struct conn *conn, uint8_t *at, const uint8_t *limit)
+/* Pack the plain PUTs at the front that are like the first, as far as they fit. */
+static __rte_always_inline uint8_t *
+pack_like_first(struct conn *conn, struct tx *tx, uint8_t *at, const uint8_t *limit,
+                uint32_t length)
 {
-	struct tx **next = &STAILQ_FIRST(&conn->peer->waiting);
-	const uint32_t op = conn->posted + 1;
-	uint64_t bytes = 0;
-	uint32_t count = 0;
+	const size_t size = pack_record_size(PACK_PUT, length);
+	const uint8_t *const start = at, *const last_start = limit - size;
+	const uint32_t form =
+		pack_form(&(struct pack_record){.length = htole16(length), .kind = PACK_PUT});
+	const enum tx_step step = tx->step;
+	struct tx *last;
 
-	for (struct tx *tx = *next; tx != NULL && tx->step == TX_PLAIN; tx = *next) {
-		uint32_t length = tx->pub.length;
-		uint8_t *end = at + pack_record_size(PACK_PUT, length);
+	do {
+		struct pack_record *record = (struct pack_record *)at;
 
-		if (end > limit)
-			break;
-		*(struct pack_record *)at = (struct pack_record){
-			.match_bits = htole64(tx->pub.match_bits),
-			.hdr_data = htole64(tx->pub.hdr_data),
-			.length = htole16(length),
-			.portal = tx->pub.portal,
-			.kind = PACK_PUT,
-			.offset = htole32(tx->pub.offset),
-		};
-		clear_padding(at + sizeof(struct pack_record), length);
-		copy_small(at + sizeof(struct pack_record), tx->pub.buf, length);
-		tx->last_op = op;
-		next = &STAILQ_NEXT(tx, entry);
-		bytes += length;
-		count++;
-		at = end;
-	}
-	if (likely(count != 0))
-		take_run(conn, next, count, bytes);
+		*(word_pair *)at =
+			(word_pair){htole64(tx->pub.match_bits), htole64(tx->pub.hdr_data)};
+		memcpy(at + offsetof(struct pack_record, length), &form, sizeof(form));
+		record->portal = tx->pub.portal;
+		record->offset = htole32(tx->pub.offset);
+		clear_padding(at + sizeof(*record), length);
+		copy_small(at + sizeof(*record), tx->pub.buf, length);
+		at += size;
+		last = tx;
+		tx = STAILQ_NEXT(tx, entry);
+	} while (tx != NULL && tx->step == step && tx->pub.length == length && at <= last_start);
+
+	uint32_t count = (uint32_t)(at - start) / (uint32_t)size;
+
+	take_run(conn, last, conn->posted + 1, count, (uint64_t)count * length);
 	return at;
+}
+
+static inline uint8_t *
+pack_plain_run(struct conn *conn, struct tx *tx, uint8_t *at, const uint8_t *limit)
+{
+	uint32_t length = tx->pub.length;
+
+	/* The same call twice: knowing the size class, the compiler takes its tests out of the
+	 * loop. */
+	if (length >= 8 && length <= 16)
+		return pack_like_first(conn, tx, at, limit,
+		                       length); /* NOLINT(bugprone-branch-clone) */
+	return pack_like_first(conn, tx, at, limit, length);
 }
 
 static bool
@@ -168,9 +176,10 @@ is_for_port(const struct o2_tx *tx)
 
 /* A ping travels alone, so that it is answered even while requests before it are not collected. */
 static bool
-is_packable(const struct conn *conn, const struct o2_tx *tx)
+is_packable(const struct conn *conn, const struct tx *tx)
 {
-	return tx->nid == conn->peer->nid && tx->length <= O2_INLINE_MAX && !is_for_port(tx);
+	return tx_is_plain(tx) || (tx->pub.nid == conn->peer->nid &&
+	                           tx->pub.length <= O2_INLINE_MAX && !is_for_port(&tx->pub));
 }
 
 static uint32_t
@@ -210,14 +219,11 @@ send_pack(struct conn *conn, struct tx *tx)
 
 	uint8_t *at = pack + sizeof(struct pack_header);
 
-	for (;;) {
-		at = pack_plain_run(conn, at, pack + room);
+	do {
+		at = tx_is_plain(tx) ? pack_plain_run(conn, tx, at, pack + room)
+		                     : pack_other(conn, tx, at);
 		tx = STAILQ_FIRST(&conn->peer->waiting);
-		if (tx == NULL || tx->step == TX_PLAIN || !is_packable(conn, &tx->pub) ||
-		    at + packed_size(&tx->pub) > pack + room)
-			break;
-		at = pack_other(conn, tx, at);
-	}
+	} while (tx != NULL && is_packable(conn, tx) && at + packed_size(&tx->pub) <= pack + room);
 	pack_encode_header((struct pack_header *)pack, PACK_REQUESTS, at - pack);
 	conn->credits--;
 	COUNT(queue, tx_packs);
@@ -248,13 +254,13 @@ static inline enum progress
 send_plain_run(struct conn *conn)
 {
 	struct o2_queue *queue = conn->queue;
-	struct tx **next = &STAILQ_FIRST(&conn->peer->waiting);
+	struct tx *tx = STAILQ_FIRST(&conn->peer->waiting), *last = NULL;
+	const enum tx_step step = tx->step;
 	uint32_t most = queue->conns_per_peer == 1 ? conn->credits - conn->kept_credits : 1;
 	uint64_t bytes = 0;
 	uint32_t count = 0;
 
-	for (struct tx *tx = *next; count < most && tx != NULL && tx->step == TX_PLAIN;
-	     tx = *next) {
+	for (; count < most && tx != NULL && tx->step == step; tx = STAILQ_NEXT(tx, entry)) {
 		uint32_t length = tx->pub.length;
 		struct o2ib_immediate *message =
 			queue->burst.send_begin(conn->qp, sizeof(*message) + length);
@@ -267,15 +273,14 @@ send_plain_run(struct conn *conn)
 		encode_headers(conn, message, &fields);
 		copy_small(message->payload, tx->pub.buf, length);
 		conn_post(conn, message, sizeof(*message) + length);
-		tx->last_op = conn->posted;
-		next = &STAILQ_NEXT(tx, entry);
+		last = tx;
 		bytes += length;
 		count++;
 	}
 	if (unlikely(count == 0))
 		return PROGRESS_NO_ROOM;
 	conn->credits -= count;
-	take_run(conn, next, count, bytes);
+	take_run(conn, last, conn->posted, count, bytes);
 	return PROGRESS_MADE;
 }
 
@@ -361,9 +366,9 @@ send_requests(struct conn *conn)
 
 	if (conn->credits <= conn->kept_credits || conn->state != CONN_OPEN)
 		return PROGRESS_NO_CREDIT;
-	if (conn->terms.packing && (tx->step == TX_PLAIN || is_packable(conn, &tx->pub)))
+	if (conn->terms.packing && is_packable(conn, tx))
 		return send_pack(conn, tx);
-	if (tx->step == TX_PLAIN && conn->terms.o2pmd)
+	if (tx_is_plain(tx) && conn->terms.o2pmd)
 		return send_plain_run(conn);
 	return send_alone(conn, tx);
 }

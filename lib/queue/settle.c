@@ -89,9 +89,14 @@ o2_rx_release(struct o2_queue *queue, const struct o2_rx *rxs, unsigned int coun
 	OWNED_BY_CALLER(queue);
 	const struct o2_rx *rx = rxs, *end = rxs + count;
 
-	if (likely(queue->cq != NULL))
-		for (; rx != end && rx->internal[1] == NULL; rx++)
+	if (likely(queue->cq != NULL)) {
+#pragma GCC unroll 8
+		for (; rx != end; rx++) {
+			if (unlikely(rx->internal[1] != NULL))
+				break;
 			slot_put(queue, rx->internal[0]);
+		}
+	}
 	if (likely(rx == end)) {
 		queue_flush_batches(queue);
 		return;

@@ -39,7 +39,7 @@ init_lists(struct o2_queue *queue)
 	TAILQ_INIT(&queue->closing);
 	peer_init(&queue->nobody, O2_NID_ANY);
 	/* No descriptor may take the fast path to it. */
-	queue->nobody.waiting_bytes = UINT64_MAX;
+	queue->nobody.waiting_bytes = queue->max_queued_bytes;
 	queue->last_peer = &queue->nobody;
 }
 

@@ -46,11 +46,20 @@ check(const struct o2_queue *queue, const struct o2_tx *tx, o2_nid_t hop)
 	return is_plain(tx) ? 0 : payload_check(tx);
 }
 
+static inline enum tx_step
+plain_step(const struct o2_queue *queue, const struct tx *tx)
+{
+	return tx->submitter == queue ? TX_PLAIN : TX_PLAIN_GUEST;
+}
+
 static inline void
 enqueue(struct tx *tx, enum tx_step step, struct tx ***tail)
 {
-	tx->step = step;
-	tx->deadline = 0;
+	/* No deadline yet, and TX_PLAIN, in one store. */
+	memset(RTE_PTR_ADD(tx, offsetof(struct tx, last_op)), 0,
+	       offsetof(struct tx, pub) - offsetof(struct tx, last_op));
+	if (step != TX_PLAIN)
+		tx->step = step;
 	tx->pub.status = 0;
 	tx->pub.actual = tx->pub.length;
 	**tail = tx;
@@ -64,21 +73,24 @@ admit_plain_run(struct o2_queue *queue, struct o2_tx *const *txs, unsigned int c
 	struct peer *peer = queue->last_peer;
 	struct tx **tail = peer->waiting.stqh_last;
 	uint64_t bytes = peer->waiting_bytes;
-	const uint64_t limit = queue->max_queued_bytes;
 	const o2_nid_t nid = peer->nid;
-	unsigned int taken = 0;
+	size_t taken = 0;
 
+	/* Near the limit, each descriptor is weighed by itself. */
+	if (unlikely(bytes + (uint64_t)count * O2_INLINE_MAX >= queue->max_queued_bytes))
+		return 0;
+#pragma GCC unroll 8
 	for (; taken < count; taken++) {
 		struct tx *tx = tx_of(txs[taken]);
 
 		if (!direct && tx->step != TX_FORWARDED)
 			break;
-		if (unlikely(tx->pub.nid != nid || !is_plain(&tx->pub) || bytes >= limit))
+		if (unlikely(tx->pub.nid != nid || !is_plain(&tx->pub)))
 			break;
+		bytes += tx->pub.length;
 		if (direct)
 			tx->submitter = queue;
-		bytes += tx->pub.length;
-		enqueue(tx, TX_PLAIN, &tail);
+		enqueue(tx, plain_step(queue, tx), &tail);
 	}
 	if (likely(taken != 0)) {
 		*tail = NULL;
@@ -133,7 +145,8 @@ admit(struct o2_queue *queue, struct tx *tx)
 	}
 	peer->waiting_bytes += tx->pub.length;
 	STAILQ_NEXT(tx, entry) = NULL;
-	enqueue(tx, is_plain(&tx->pub) ? TX_PLAIN : TX_WAITING, &peer->waiting.stqh_last);
+	enqueue(tx, is_plain(&tx->pub) ? plain_step(queue, tx) : TX_WAITING,
+	        &peer->waiting.stqh_last);
 	peer_schedule(queue, peer);
 	return true;
 }

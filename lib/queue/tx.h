@@ -21,9 +21,12 @@ struct o2_mem {
 
 /* Where a descriptor is, and so which list holds it. */
 enum tx_step {
+	/* peer->waiting, then conn->in_flight: a small direct PUT with no ACK. */
+	TX_PLAIN = 0,
+	TX_PLAIN_GUEST, /* the same, submitted on another queue */
+
 	TX_FORWARDED, /* in a ring, on its way to its peer's home */
 	TX_RETURNING, /* in a ring, complete, on its way to its submitter */
-	TX_PLAIN,     /* peer->waiting, then conn->in_flight: a small direct PUT with no ACK */
 	TX_WAITING,   /* peer->waiting: any other request */
 	TX_REPLYING,  /* the source of a REPLY in peer->responses */
 
@@ -82,13 +85,33 @@ struct tx {
 	/* The rest is two cache lines, and all that a plain PUT touches. */
 	STAILQ_ENTRY(tx) entry __rte_cache_aligned;
 	struct o2_queue *submitter; /* NULL: the library's own, freed when it completes */
-	uint64_t deadline;          /* 0 until the deadline scan first meets it */
-	uint32_t last_op;           /* in conn->in_flight: the operation that completes it */
-	uint8_t step;               /* enum tx_step */
-	struct o2_tx pub;           /* last, so that it can grow */
+	/* conn->in_flight is cut into runs that complete together. A run's first has these two. */
+	struct tx *run_last;
+	uint32_t last_op;
+	uint32_t step;     /* enum tx_step */
+	uint64_t deadline; /* 0 until the deadline scan first meets it */
+	struct o2_tx pub;  /* last, so that it can grow */
 };
 
 STAILQ_HEAD(tx_list, tx);
+
+/* Append the front of one list, up to and including last, to another. */
+static inline void
+tx_list_move_front(struct tx_list *to, struct tx_list *from, struct tx *last)
+{
+	*to->stqh_last = STAILQ_FIRST(from);
+	to->stqh_last = &STAILQ_NEXT(last, entry);
+	STAILQ_FIRST(from) = STAILQ_NEXT(last, entry);
+	STAILQ_NEXT(last, entry) = NULL;
+	if (STAILQ_EMPTY(from))
+		STAILQ_INIT(from);
+}
+
+static inline bool
+tx_is_plain(const struct tx *tx)
+{
+	return tx->step <= TX_PLAIN_GUEST;
+}
 
 static inline struct tx *
 tx_of(struct o2_tx *pub)

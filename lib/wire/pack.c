@@ -57,29 +57,38 @@ record_suits(const struct pack_record *record, enum pack_type type)
 	return record->length == 0 || lnet_has_payload(type_of_kind[record->kind]);
 }
 
+static const struct pack_record *
+record_at(const void *message, size_t at)
+{
+	return (const void *)((const uint8_t *)message + at);
+}
+
 const char *
 pack_check(const void *message, uint32_t received, uint32_t *records)
 {
 	const struct pack_header *header = message;
 	size_t length = le16toh(header->length);
 	size_t at = sizeof(*header);
-	bool requests = header->type == PACK_REQUESTS;
 	uint32_t count = 0;
 
 	if (length > received)
 		return "stated length exceeds the bytes received";
-	if (!requests && header->type != PACK_RESPONSES)
+	if (header->type != PACK_REQUESTS && header->type != PACK_RESPONSES)
 		return "unknown pack type";
-	for (; at + sizeof(struct pack_record) <= length; count++) {
-		const struct pack_record *record = (const void *)((const uint8_t *)message + at);
+	while (at + sizeof(struct pack_record) <= length) {
+		const struct pack_record *record = record_at(message, at);
+		size_t size = pack_record_size(record->kind, le16toh(record->length));
+		uint32_t fitting = (length - at) / size;
+		uint32_t alike = 1;
 
-		if (__builtin_expect(record->kind == PACK_PUT && requests, true)) {
-			at += pack_record_size(PACK_PUT, le16toh(record->length));
-			continue;
-		}
 		if (!record_suits(record, header->type))
 			return "bad record in a pack";
-		at += pack_record_size(record->kind, le16toh(record->length));
+#pragma GCC unroll 8
+		for (; alike < fitting; alike++)
+			if (pack_form(record_at(record, alike * size)) != pack_form(record))
+				break;
+		at += alike * size;
+		count += alike;
 	}
 	if (at != length || count == 0)
 		return "a pack's records do not add up to its length";

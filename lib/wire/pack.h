@@ -14,6 +14,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "lnet_header.h"
 
@@ -74,6 +75,17 @@ pack_record_size(enum pack_kind kind, uint32_t payload)
 {
 	return sizeof(struct pack_record) + (kind == PACK_PUT ? 0 : sizeof(struct lnet_handle)) +
 	       ((payload + 7) & ~7U);
+}
+
+/* Length, portal and kind as one word. Records of one form have one size, and tend to come in runs.
+ */
+static inline uint32_t
+pack_form(const struct pack_record *record)
+{
+	uint32_t form;
+
+	memcpy(&form, (const uint8_t *)record + offsetof(struct pack_record, length), sizeof(form));
+	return form;
 }
 
 /* Write a record's fixed part and handle. Returns where its payload goes. */

@@ -24,10 +24,10 @@ step_device(void)
 }
 
 void
-wrong_message(const struct tally *tally, uint64_t number, uint32_t length)
+wrong_message(uint64_t expected, uint64_t number, uint32_t length)
 {
 	errx(EXIT_FAILURE, "expected message %" PRIu64 ", got %" PRIu64 " of %" PRIu32 " bytes",
-	     tally->received, number, length);
+	     expected, number, length);
 }
 
 static uint64_t

@@ -29,7 +29,7 @@ void subject_close(void);
 /* Lets the device do its work, if the program runs on the model. */
 void step_device(void);
 
-_Noreturn void wrong_message(const struct tally *tally, uint64_t number, uint32_t length);
+_Noreturn void wrong_message(uint64_t expected, uint64_t number, uint32_t length);
 
 static inline void
 tally_write(struct tally *tally, void *message)
@@ -45,7 +45,7 @@ tally_read(struct tally *tally, const void *message, uint32_t length, uint32_t e
 
 	memcpy(&number, message, sizeof(number));
 	if (number != tally->received || length != expected_length)
-		wrong_message(tally, number, length);
+		wrong_message(tally->received, number, length);
 	tally->received++;
 }
 

@@ -68,6 +68,7 @@ subject_open(int argc, char **argv)
 void
 subject_send(struct tally *tally, unsigned int burst)
 {
+	struct tally local = *tally; /* so that it stays in registers */
 	struct o2_tx **txs;
 
 	o2_queue_poll(sender);
@@ -79,8 +80,9 @@ subject_send(struct tally *tally, unsigned int burst)
 	for (unsigned int i = 0; i < burst; i++) {
 		if (txs[i]->status != 0)
 			errx(EXIT_FAILURE, "a PUT failed: %s", strerror(-txs[i]->status));
-		tally_write(tally, txs[i]->buf);
+		tally_write(&local, txs[i]->buf);
 	}
+	*tally = local;
 	if (o2_tx_burst(sender, txs, burst) != burst)
 		errx(EXIT_FAILURE, "the queue refused a PUT");
 }
@@ -89,12 +91,14 @@ void
 subject_receive(struct tally *tally, unsigned int burst)
 {
 	struct o2_rx rxs[BURST_MAX];
+	struct tally local = *tally;
 	unsigned int count;
 
 	o2_queue_poll(receiver);
 	count = o2_rx_burst(receiver, rxs, burst);
 	for (unsigned int i = 0; i < count; i++)
-		tally_read(tally, rxs[i].data, rxs[i].length, sizeof(payloads[0]));
+		tally_read(&local, rxs[i].data, rxs[i].length, sizeof(payloads[0]));
+	*tally = local;
 	o2_rx_release(receiver, rxs, count);
 }
 
