@@ -4,11 +4,14 @@
  * key is private state, and binding or revoking one touches no shared memory.
  */
 #include <errno.h>
-#include <string.h>
 
 #include <rte_atomic.h>
+#include <rte_prefetch.h>
 
 #include "shm.h"
+
+#define SOURCES_AHEAD 2U
+#define SHORT_WRITE 4096U
 
 int
 shm_key_bind(struct fab_qp *fab_qp, const struct fab_mr *mr __rte_unused, void *sink,
@@ -77,28 +80,29 @@ covers(uint64_t size, uint64_t offset, uint32_t length)
 }
 
 static inline bool
-copy_into(uint8_t *area, size_t size, uint64_t addr, const void *source, uint32_t length)
+copy_into(const struct shm_cq *cq, uint8_t *area, size_t size, uint64_t addr, const void *source,
+          uint32_t length)
 {
 	uint64_t offset = addr - (uintptr_t)area;
 
 	if (unlikely(!covers(size, offset, length)))
 		return false;
-	memcpy(area + offset, source, length);
+	cq->copy(area + offset, source, length);
 	return true;
 }
 
 /* mr_destroy, on another thread, withdraws the rkey and then waits for the writers to leave. */
 static bool
-copy_into_region(struct shm_dev *dev, uint32_t rkey, uint64_t addr, const void *source,
+copy_into_region(const struct shm_cq *cq, uint32_t rkey, uint64_t addr, const void *source,
                  uint32_t length)
 {
-	struct shm_region_entry *entry = &dev->regions[rkey % SHM_REGIONS];
+	struct shm_region_entry *entry = &cq->dev->regions[rkey % SHM_REGIONS];
 
 	atomic_fetch_add(&entry->writers, 1);
 
-	bool done =
-		atomic_load(&entry->rkey) == rkey &&
-		copy_into(entry->region->mr.addr, entry->region->mr.length, addr, source, length);
+	bool done = atomic_load(&entry->rkey) == rkey &&
+	            copy_into(cq, entry->region->mr.addr, entry->region->mr.length, addr, source,
+	                      length);
 
 	atomic_fetch_sub(&entry->writers, 1);
 	return done;
@@ -115,14 +119,14 @@ copy(struct shm_qp *qp, const struct shm_write *write, const struct shm_source *
 	if (unlikely(!covers(from->size, offset, length)))
 		return false;
 	if (unlikely(rkey & SHM_RKEY_REGION))
-		return copy_into_region(qp->cq->dev, rkey, write->remote_addr, from->base + offset,
+		return copy_into_region(qp->cq, rkey, write->remote_addr, from->base + offset,
 		                        length);
 
 	const struct shm_window *window = &qp->cq->windows[rkey & qp->cq->window_mask];
 
 	return window->qp == qp && window->rkey == rkey &&
-	       copy_into(window->sink, window->length, write->remote_addr, from->base + offset,
-	                 length);
+	       copy_into(qp->cq, window->sink, window->length, write->remote_addr,
+	                 from->base + offset, length);
 }
 
 static inline const struct shm_source *
@@ -151,20 +155,41 @@ await_source(struct shm_qp *qp, uint64_t key)
 }
 
 static inline const struct shm_write *
-next_write(const struct shm_qp *qp)
+write_at(const struct shm_qp *qp, uint64_t position)
 {
-	const struct shm_write *write = &qp->own.inbox->writes[qp->copied % SHM_WRITES];
+	const struct shm_write *write = &qp->own.inbox->writes[position % SHM_WRITES];
 
-	if (atomic_load_explicit(&write->stamp, memory_order_acquire) != qp->copied + 1)
-		return NULL;
-	return write;
+	return atomic_load_explicit(&write->stamp, memory_order_acquire) == position + 1 ? write
+	                                                                                 : NULL;
+}
+
+/*
+ * Fetch a later write's source while this one is copied: all of a short one, and of a long one the
+ * two ends, where memcpy() starts. The CPU's own prefetcher finds the rest.
+ */
+static inline void
+fetch_ahead(const struct shm_qp *qp)
+{
+	const struct shm_write *write = write_at(qp, qp->copied + SOURCES_AHEAD);
+	const struct shm_source *from = write == NULL ? NULL : find_source(qp, write->region);
+
+	if (from == NULL)
+		return;
+
+	uintptr_t start = (uintptr_t)from->base + write->offset;
+	uint32_t head = write->length <= SHORT_WRITE ? write->length : SHM_LINE;
+
+	rte_prefetch0(&qp->own.inbox->writes[(qp->copied + 2 * SOURCES_AHEAD) % SHM_WRITES]);
+	rte_prefetch0((const void *)(start + write->length - 1));
+	for (uint32_t at = 0; at < head; at += SHM_LINE)
+		rte_prefetch0((const void *)(start + at));
 }
 
 /* Whether shm_copy_writes() has something to do that no bell will announce. */
 bool
 shm_can_copy(const struct shm_qp *qp)
 {
-	const struct shm_write *write = next_write(qp);
+	const struct shm_write *write = write_at(qp, qp->copied);
 
 	return write != NULL && !shm_closed(qp) &&
 	       (write->region != qp->awaited || find_source(qp, write->region) != NULL);
@@ -177,7 +202,7 @@ shm_copy_writes(struct shm_qp *qp, size_t *budget)
 {
 	const struct shm_write *write;
 
-	while ((write = next_write(qp)) != NULL && write->before <= qp->received) {
+	while ((write = write_at(qp, qp->copied)) != NULL && write->before <= qp->received) {
 		if (*budget == 0 || unlikely(shm_closed(qp)))
 			return false;
 
@@ -187,6 +212,7 @@ shm_copy_writes(struct shm_qp *qp, size_t *budget)
 			await_source(qp, write->region);
 			return false;
 		}
+		fetch_ahead(qp);
 		if (unlikely(!copy(qp, write, source))) {
 			shm_close(qp, -EACCES, -EACCES);
 			return false;

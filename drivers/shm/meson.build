@@ -2,6 +2,7 @@
 lib_sources += files(
     'bell.c',
     'bulk.c',
+    'copy.c',
     'device.c',
     'endpoint.c',
     'lending.c',

@@ -13,6 +13,7 @@
 
 #define IDLE_POLLS 256U           /* before a QP turns cold */
 #define COPY_BUDGET (256U * 1024) /* bytes after which one QP's turn ends */
+#define STAMPS_AHEAD 2U
 
 static void
 add_hot(struct shm_qp *qp)
@@ -82,6 +83,16 @@ write_waits(const struct shm_qp *qp)
 	return atomic_load_explicit(&write->stamp, memory_order_relaxed) == qp->copied + 1;
 }
 
+/* With a copy between one message and the next, the CPU does not look this far ahead by itself. */
+static inline void
+fetch_stamp_ahead(const struct shm_qp *qp)
+{
+	uint64_t position = qp->received + STAMPS_AHEAD;
+
+	if (position < qp->posted)
+		rte_prefetch0(shm_buffer(&qp->own, *shm_ring_at(&qp->own, position)));
+}
+
 /* Take messages and do writes, in the order in which the peer posted them. */
 static inline unsigned int
 receive(struct shm_qp *qp, struct fab_wc *wcs, unsigned int room)
@@ -104,8 +115,13 @@ receive(struct shm_qp *qp, struct fab_wc *wcs, unsigned int room)
 			shm_take_refund(qp, RTE_MAX(length, 1U));
 			continue;
 		}
-		if (stamp & SHM_STAMP_AFTER_WRITE && !shm_copy_writes(qp, &budget))
-			break;
+		for (size_t at = SHM_LINE; at < sizeof(stamp) + length; at += SHM_LINE)
+			rte_prefetch0((uint8_t *)buffer + at);
+		if (stamp & SHM_STAMP_AFTER_WRITE) {
+			fetch_stamp_ahead(qp);
+			if (!shm_copy_writes(qp, &budget))
+				break;
+		}
 		wcs[count++] = (struct fab_wc){.type = FAB_WC_RECV,
 		                               .tag = qp->qp.tag,
 		                               .buffer = buffer->data,

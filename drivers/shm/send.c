@@ -4,6 +4,10 @@
 
 #include "shm.h"
 
+#define BATCH_BYTES 16384U /* that wait for their stamps */
+#define SMALL_MESSAGE 512U
+#define SMALL_AHEAD 8U /* small messages that are written while a line crosses between cores */
+
 /* Posting on a closed connection is what fails the QP, as it would on a device. */
 static void
 refuse(struct shm_qp *qp)
@@ -55,19 +59,71 @@ shm_send_begin(struct fab_qp *fab_qp, uint32_t max_length __rte_unused)
 	}
 	if (unlikely(qp->sent == qp->send_limit) && !find_buffers(qp))
 		return NULL;
-	qp->filling = peer_buffer(qp, qp->sent);
-	return qp->filling->data;
+
+	struct shm_buffer *buffer = peer_buffer(qp, qp->sent);
+
+	qp->stamps[qp->unstamped].buffer = buffer;
+	return buffer->data;
+}
+
+/*
+ * A receiver that keeps up polls the very line that we are filling, and each time we must wait to
+ * get it back. Stamping several messages at once, the first of them last, keeps it off the others.
+ */
+static inline void
+stamp_messages(struct shm_qp *qp)
+{
+	for (uint32_t i = qp->unstamped; i-- > 0;)
+		atomic_store_explicit(&qp->stamps[i].buffer->stamp, qp->stamps[i].stamp,
+		                      memory_order_release);
+	qp->unstamped = 0;
+	qp->unstamped_bytes = 0;
+}
+
+static inline void
+prefetch_to_write(const void *line)
+{
+#ifdef RTE_ARCH_X86 /* The baseline lacks it, but every 64-bit CPU obeys or ignores it. */
+	__asm__ volatile("prefetchw %0" : : "m"(*(const char *)line));
+#else
+	__builtin_prefetch(line, 1);
+#endif
+}
+
+/*
+ * Expect more messages of this length, and take their lines from the peer's cache early. Outside a
+ * burst, leave the peer the line that it will poll.
+ */
+static inline void
+claim_ahead(const struct shm_qp *qp, uint32_t length, bool in_burst)
+{
+	uint64_t position = qp->sent + (length <= SMALL_MESSAGE ? SMALL_AHEAD : 1);
+
+	if (position >= qp->send_limit)
+		return;
+
+	const struct shm_buffer *buffer = peer_buffer(qp, position);
+
+	for (size_t at = in_burst ? 0 : SHM_LINE; at < sizeof(buffer->stamp) + length;
+	     at += SHM_LINE)
+		prefetch_to_write((const uint8_t *)buffer + at);
+	__builtin_prefetch(shm_ring_at(&qp->peer, position + SHM_APART / sizeof(uint32_t)));
 }
 
 void
 shm_send_end(struct fab_qp *fab_qp, uint32_t length)
 {
 	struct shm_qp *qp = shm_qp(fab_qp);
-	uint64_t stamp = ++qp->sent << SHM_STAMP_SHIFT | qp->stamp_flags | length;
+	bool in_burst = qp->operations++ != qp->flushed;
 
-	atomic_store_explicit(&qp->filling->stamp, stamp, memory_order_release);
+	qp->stamps[qp->unstamped++].stamp =
+		++qp->sent << SHM_STAMP_SHIFT | qp->stamp_flags | length;
 	qp->stamp_flags = 0;
-	qp->operations++;
+	qp->unstamped_bytes += length;
+	if (!in_burst || qp->unstamped == SHM_STAMP_BATCH || qp->unstamped_bytes >= BATCH_BYTES)
+		stamp_messages(qp);
+	if (in_burst || length > SHM_LINE)
+		claim_ahead(qp, length, in_burst);
 }
 
 int
@@ -88,6 +144,7 @@ shm_write(struct fab_qp *fab_qp, const struct fab_mr *mr, const void *source, ui
 
 	struct shm_write *write = &qp->peer.inbox->writes[index];
 
+	prefetch_to_write(&qp->peer.inbox->writes[(index + SMALL_AHEAD) % SHM_WRITES]);
 	write->before = qp->sent;
 	write->region = region->extents.key;
 	write->offset = (uintptr_t)source - (uintptr_t)region->base;
@@ -105,6 +162,7 @@ shm_flush(struct fab_qp *fab_qp)
 {
 	struct shm_qp *qp = shm_qp(fab_qp);
 
+	stamp_messages(qp);
 	qp->flushed = qp->operations;
 	qp->idle_polls = 0;
 	if (unlikely(!qp->hot))
@@ -120,7 +178,7 @@ shm_refund(struct shm_qp *qp)
 	bool pooled = false;
 
 	if (!atomic_load_explicit(&qp->linked, memory_order_acquire) ||
-	    qp->peer.shape.pooled == 0 || shm_closed(qp) || qp->starved)
+	    qp->peer.shape.pooled == 0 || shm_closed(qp) || qp->starved || qp->unstamped > 0)
 		return;
 	read_send_limit(qp);
 	for (uint64_t position = qp->sent; position < qp->send_limit; position++)

@@ -10,6 +10,7 @@
 #include <rte_common.h>
 
 #include "common/log.h"
+#include "copy.h"
 #include "fabric/fabric.h"
 #include "layout.h"
 #include "link.h"
@@ -20,6 +21,9 @@
 
 /* Tells a region's long-lived rkey from a window's. */
 #define SHM_RKEY_REGION 0x80000000U
+
+/* Messages that are stamped together, at most. */
+#define SHM_STAMP_BATCH 16U
 
 /* The end of a list of buffers or windows. */
 #define SHM_NONE UINT32_MAX
@@ -75,6 +79,7 @@ struct shm_cq {
 	uint32_t slots_seen;       /* above every slot that was ever attached */
 	uint64_t sleeps;
 
+	shm_copy_fn *copy;
 	struct shm_window *windows;
 	uint32_t window_mask;
 	uint32_t first_window, last_window; /* free ones, oldest first, so that keys recur late */
@@ -112,7 +117,6 @@ struct shm_qp {
 	TAILQ_ENTRY(shm_qp) hot_entry;
 
 	/* Sending: positions in the peer's inbox. */
-	struct shm_buffer *filling;
 	uint64_t sent;
 	uint64_t send_limit; /* the peer's "posted", as last read */
 	uint64_t writes_posted;
@@ -121,6 +125,8 @@ struct shm_qp {
 	uint32_t operations;  /* the latest one's number */
 	uint32_t flushed;
 	uint32_t reported;
+	uint32_t unstamped; /* messages that the peer cannot see yet */
+	uint32_t unstamped_bytes;
 	bool starved; /* a send found no buffer, and none has come since */
 	bool refused; /* an operation found the connection closed */
 
@@ -137,6 +143,10 @@ struct shm_qp {
 
 	struct shm_ep *ep; /* until qp_destroy */
 	int inbox_fd;      /* until the peer has it */
+	struct {
+		struct shm_buffer *buffer;
+		uint64_t stamp;
+	} stamps[SHM_STAMP_BATCH];
 	uint32_t write_numbers[SHM_WRITES];
 	struct shm_source *_Atomic sources[SHM_REGIONS / SHM_SOURCES_PER_PAGE];
 };

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The bulk copy. */
+#ifndef O2_SHM_COPY_H
+#define O2_SHM_COPY_H
+
+#include <stddef.h>
+
+typedef void *shm_copy_fn(void *restrict to, const void *restrict from, size_t length);
+
+/* The fastest memcpy() for up to 1 MiB on this CPU. */
+shm_copy_fn *shm_choose_copy(void);
+
+#endif /* O2_SHM_COPY_H */
