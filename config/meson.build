@@ -1,5 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Settings that the whole build shares.
+if cc.get_id() == 'clang'
+    # Unlike gcc, it asks for every member of a struct inside a designated initialiser.
+    add_project_arguments('-Wno-missing-field-initializers', language: 'c')
+endif
 if get_option('checks')
     add_project_arguments('-DO2_CHECKS', language: 'c')
 endif
