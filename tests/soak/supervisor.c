@@ -72,6 +72,12 @@ now_ms(void)
 	return (uint64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+static const char *
+ending(int status)
+{
+	return WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited";
+}
+
 static void
 revive(struct soak *soak, unsigned int node)
 {
@@ -103,7 +109,7 @@ kill_node(struct soak *soak, unsigned int node)
 	kill(soak->pids[node], SIGKILL);
 	waitpid(soak->pids[node], &status, 0);
 	if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL)
-		soak_fail("node %u ended by itself, with status %#x", node, status);
+		soak_fail("node %u ended: %s", node, ending(status));
 	soak->pids[node] = 0;
 	soak->kills++;
 }
@@ -115,7 +121,7 @@ tick(struct soak *soak)
 
 	usleep(TICK_US);
 	if (waitpid(-1, &status, WNOHANG) > 0)
-		soak_fail("a node ended by itself, with status %#x", status);
+		soak_fail("a node ended: %s", ending(status));
 	for (unsigned int node = 0; node < NODES; node++)
 		if (soak->back_ms[node] != 0 && soak->back_ms[node] <= now_ms())
 			revive(soak, node);
@@ -268,14 +274,14 @@ report(const struct soak *soak, const struct footprint *size)
 static void
 finish(struct soak *soak)
 {
-	int status;
+	int status = 0;
 
 	heal(soak);
 	soak->ledger->order = ORDER_EXIT;
 	alarm(PATIENCE_MS / 1000);
 	for (unsigned int node = 0; node < NODES; node++)
 		if (waitpid(soak->pids[node], &status, 0) < 0 || status != 0)
-			soak_fail("node %u exited with status %#x", node, status);
+			soak_fail("node %u did not exit cleanly: %s", node, ending(status));
 }
 
 static void

@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: BSD-3-Clause
+distance = executable('distance', 'distance.c', dependencies: threads)
+
+test('bench', python, args: files('test_run.py'), env: test_env, depends: [testpmd, distance],
+    suite: 'shm', timeout: 300)

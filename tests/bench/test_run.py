@@ -1,0 +1,87 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: BSD-3-Clause
+"""The benchmark runs and reports truthfully. Nothing here depends on how fast anything is."""
+import json
+import os
+import pathlib
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+
+import placement
+
+RUN = pathlib.Path(__file__).with_name("run")
+BRIEFLY = ["--rounds", "1", "--seconds", "0.005"]
+RIVALS = {"ucx_perftest": "UCX tag_lat", "fi_pingpong": "libfabric"}
+
+
+class Benchmark(unittest.TestCase):
+    def setUp(self):
+        self.out = pathlib.Path(tempfile.mkdtemp())
+        self.addCleanup(shutil.rmtree, self.out)
+
+    def bench(self, *words, status=0):
+        done = subprocess.run([sys.executable, RUN, "--out", self.out, *words], text=True,
+                              capture_output=True, check=False)
+        self.assertEqual(done.returncode, status, done.stderr)
+        return done
+
+    def figures(self):
+        saved = json.loads((self.out / "results.json").read_text())
+        return {(figure["measure"], figure["series"], figure["size"]): figure["median"]
+                for figure in saved["figures"]}
+
+    def report_on(self, *figures):
+        fields = "measure", "series", "size", "samples"
+        saved = {"hosts": {}, "notes": [], "failed": False,
+                 "figures": [dict(zip(fields, figure), fabric="shm") for figure in figures]}
+        (self.out / "given.json").write_text(json.dumps(saved))
+        return self.bench("--load", self.out / "given.json").stdout
+
+    def test_ratios_are_to_the_better_rival_and_misses_show(self):
+        report = self.report_on(
+            ("rate", "o2pmd", 8, [30e6, 10e6, 90e6]), ("rate", "UCX tag_bw", 8, [10e6]),
+            ("rate", "UCX ucp_am_bw", 8, [5e6]), ("rate", "o2pmd", 64, [9e6]),
+            ("rate", "UCX ucp_am_bw", 64, [6e6]), ("latency", "o2pmd", 8, [0.21]),
+            ("latency", "UCX tag_lat", 8, [0.4]), ("latency", "UCX ucp_am_lat", 8, [0.2]))
+        self.assertIn("| UCX tag_bw: 10.0 M/s | 3.00 | ≥ 4 | **no** |", report)
+        self.assertIn("| UCX ucp_am_lat: 0.200 µs | 1.05 | ≤ 1.1 | yes |", report)
+        self.assertIn("the worst of 2 sizes, 64 B", report)
+        if shutil.which("gnuplot"):
+            self.assertIn("UCX ucp_am_bw", (self.out / "shm-rate.svg").read_text())
+
+    def test_placements_are_kept_apart_only_if_they_differ(self):
+        def names(*distances):
+            samples = [placement.Sample(None, {}, distance, distance) for distance in distances]
+            return {name: len(group) for name, group in placement.group("shm", samples).items()}
+
+        self.assertEqual(names(60, 45, 70, 100), {"shm": 4})
+        self.assertEqual(names(60, 250, 55, 230, 270), {"shm, near": 2, "shm, far": 3})
+        self.assertFalse(placement.steady(placement.Sample(None, {}, 60, 250)))
+
+    @unittest.skipIf(len(os.sched_getaffinity(0)) < 2, "it takes two CPUs")
+    def test_every_program_runs_on_shm(self):
+        self.bench("shm", *BRIEFLY, "--sizes", "8")
+        figures = self.figures()
+        for series in "o2pmd", "o2pmd, packing off", "o2pmd, through the ring":
+            self.assertGreater(figures["rate", series, 8], 0)
+        for series in "o2pmd", *(name for tool, name in RIVALS.items() if shutil.which(tool)):
+            self.assertGreater(figures["latency", series, 8], 0)
+        self.assertIn(("idle", "o2pmd", 0), figures)
+
+    def test_a_failure_of_ours_fails_the_run(self):
+        done = self.bench("cards", *BRIEFLY, "--measures", "idle", "--cpus", "0,0", "--shell", "sh",
+                          "--server=-c", "--addresses", "192.0.2.1,192.0.2.2", "--driver", "none",
+                          status=1)
+        self.assertIn("o2-testpmd did not start", done.stdout)
+
+    def test_bad_usage_is_explained(self):
+        self.assertIn("--addresses", self.bench("cards", "--cpus", "0,1", status=2).stderr)
+        self.assertIn("powers of two", self.bench("shm", "--sizes", "9", status=2).stderr)
+        self.assertIn("holds no results", self.bench("--load", RUN, status=1).stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
