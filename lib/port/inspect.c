@@ -156,7 +156,7 @@ port_credits_of(const struct o2_port *port, uint32_t tag, struct port_credits *c
 	if (conn == NULL)
 		return false;
 	*credits = (struct port_credits){
-		.open = conn->state == CONN_OPEN,
+		.open = conn->state == CONN_OPEN && STAILQ_EMPTY(&conn->peer->early),
 		.depth = conn->terms.depth,
 		.send = conn->credits + conn_credits_in_hand(conn),
 		.owed = conn->owed,

@@ -24,7 +24,7 @@ const char *port_audit(const struct o2_port *port);
 
 /* A connection's credits, so that a test can add up both ends and the wire. */
 struct port_credits {
-	bool open; /* established, and not closing */
+	bool open; /* established, not closing, and with no early messages to count */
 	uint16_t depth;
 	uint16_t send;     /* ours to spend */
 	uint16_t owed;     /* to return to the peer */

@@ -60,7 +60,6 @@ attach(struct o2_queue *queue, struct link *link)
 	STAILQ_INIT(&conn->refusals);
 	STAILQ_INIT(&conn->sinks);
 	STAILQ_INIT(&conn->sources);
-	STAILQ_INIT(&conn->early);
 	for (uint32_t i = link->receives; i-- > 0;) {
 		conn->slots[i] = (struct slot){.entry.stqe_next = conn->free_slots, .conn = conn};
 		conn->free_slots = &conn->slots[i];
@@ -123,7 +122,7 @@ establish(struct conn *conn)
 	probe_older(conn->queue, conn->peer);
 	TAILQ_INSERT_TAIL(&conn->peer->open, conn, open_entry);
 	peer_schedule(conn->queue, conn->peer);
-	receive_early(conn);
+	receive_early(conn->peer, NULL);
 	if (conn->early_error != 0)
 		conn_failed(conn, conn->early_error);
 }
@@ -226,15 +225,15 @@ drain(struct conn *conn)
 	/* The dialler may have sent, and seen its sends complete, though we missed ESTABLISHED. */
 	if (!conn->established && conn->link->passive)
 		adopt_terms(conn);
-	receive_early(conn);
 	conn->drained |= !conn->established;
 	enter(conn, CONN_DRAINING);
+	receive_early(conn->peer, NULL);
 }
 
 static void
 detach(struct conn *conn)
 {
-	receive_early(conn);
+	receive_early(conn->peer, conn);
 	conn->queue->burst.qp_detach(conn->qp);
 	conn->queue->conns[LINK_INDEX(conn->tag)] = NULL;
 	enter(conn, CONN_DETACHED);

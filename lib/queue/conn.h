@@ -35,7 +35,7 @@ struct slot {
 STAILQ_HEAD(slot_list, slot);
 
 enum conn_state {
-	CONN_ATTACHED, /* the handshake is under way; messages wait in early */
+	CONN_ATTACHED, /* the handshake is under way; messages wait in peer->early */
 	CONN_OPEN,
 	CONN_LINGERING,  /* it finishes what it has begun, and takes no new requests */
 	CONN_STOPPED,    /* it posts nothing; control is disconnecting */
@@ -85,7 +85,6 @@ struct conn {
 
 	struct link *link;
 	struct letter letter;
-	struct slot_list early;
 	TAILQ_ENTRY(conn) peer_entry;
 	TAILQ_ENTRY(conn) closing_entry; /* while LINGERING, DRAINING or RECLAIMING */
 	uint64_t since;                  /* when it entered its state */

@@ -28,13 +28,14 @@ struct request *request_get(struct o2_queue *queue, struct slot *slot,
 void request_put(struct o2_queue *queue, struct request *request);
 /* Queue the response, for length bytes or ACK_UNMATCHED, or free the request if none is due. */
 void respond(struct o2_queue *queue, struct request *request, uint32_t length);
-/* Send as many as there are credits for. False if the driver has no room. */
+/* Send as many as there are credits for. False if it must try again at the next poll. */
 bool responses_push(struct o2_queue *queue, struct peer *peer);
 void response_drop(struct o2_queue *queue, struct request *request, int status);
 
 /* receive.c: from the wire to ready lists and waiting descriptors */
 unsigned int receive_completions(struct o2_queue *queue);
-void receive_early(struct conn *conn);
+/* Act on the early messages whose turn has come, and on all those of leaving, if not NULL. */
+void receive_early(struct peer *peer, const struct conn *leaving);
 void repost_flush(struct o2_queue *queue);
 
 /* deliver.c and settle.c: from ready lists to the application, and its verdicts */

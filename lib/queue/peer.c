@@ -11,6 +11,7 @@ peer_init(struct peer *peer, o2_nid_t nid)
 	*peer = (struct peer){.nid = nid, .letter.notice.nid = nid};
 	STAILQ_INIT(&peer->waiting);
 	STAILQ_INIT(&peer->responses);
+	STAILQ_INIT(&peer->early);
 	STAILQ_INIT(&peer->ready);
 	TAILQ_INIT(&peer->open);
 	TAILQ_INIT(&peer->conns);

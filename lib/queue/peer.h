@@ -54,6 +54,8 @@ struct peer {
 	bool moved;   /* it sent a request or a response since the last scan */
 	TAILQ_ENTRY(peer) push_entry;
 
+	/* Came before their connection's ESTABLISHED, or behind one that did, on any connection. */
+	struct slot_list early;
 	struct slot_list ready;           /* received, and not yet handed over */
 	const struct pack_record *cursor; /* inside the first ready slot, or NULL */
 	TAILQ_ENTRY(peer) deliver_entry;

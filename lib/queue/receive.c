@@ -230,23 +230,37 @@ refuse_message(struct conn *conn, struct slot *slot, const char *fault)
 	conn_violated(conn, fault);
 }
 
-void
-receive_early(struct conn *conn)
+static void
+dispatch_early(struct conn *conn, struct slot *slot)
 {
+	if (conn->deaf || !conn->established) {
+		slot_free(conn->queue, slot);
+		return;
+	}
+
+	const char *fault = dispatch(conn, slot);
+
+	if (fault != NULL)
+		refuse_message(conn, slot, fault);
+}
+
+void
+receive_early(struct peer *peer, const struct conn *leaving)
+{
+	struct slot_list kept = STAILQ_HEAD_INITIALIZER(kept);
 	struct slot *slot;
 
-	while ((slot = STAILQ_FIRST(&conn->early)) != NULL) {
-		STAILQ_REMOVE_HEAD(&conn->early, entry);
-		if (conn->deaf || !conn->established) {
-			slot_free(conn->queue, slot);
-			continue;
-		}
+	while ((slot = STAILQ_FIRST(&peer->early)) != NULL) {
+		struct conn *conn = slot->conn;
+		bool undecided = !conn->established && conn->state < CONN_DRAINING;
 
-		const char *fault = dispatch(conn, slot);
-
-		if (fault != NULL)
-			refuse_message(conn, slot, fault);
+		STAILQ_REMOVE_HEAD(&peer->early, entry);
+		if (conn != leaving && (undecided || !STAILQ_EMPTY(&kept)))
+			STAILQ_INSERT_TAIL(&kept, slot, entry);
+		else
+			dispatch_early(conn, slot);
 	}
+	STAILQ_CONCAT(&peer->early, &kept);
 }
 
 static void
@@ -280,11 +294,11 @@ receive(struct conn *conn, const struct fab_wc *wc)
 	else
 		fault = o2ib_decode(wc->buffer, wc->length);
 	slot->refs = messages;
-	if (likely(fault == NULL && conn->established)) {
+	if (likely(fault == NULL && conn->established && STAILQ_EMPTY(&conn->peer->early))) {
 		fault = dispatch(conn, slot);
 	} else if (fault == NULL) {
 		COUNT(conn->queue, rx_early);
-		STAILQ_INSERT_TAIL(&conn->early, slot, entry);
+		STAILQ_INSERT_TAIL(&conn->peer->early, slot, entry);
 	}
 	if (unlikely(fault != NULL))
 		refuse_message(conn, slot, fault);
@@ -311,7 +325,8 @@ receive_plain_run(struct conn *conn, const struct fab_wc *wcs, uint32_t most)
 	uint32_t count = 0;
 
 	/* The last credit may call for a NOOP. Each of the others has a free slot. */
-	if (conn->terms.packing || conn->peer_credits <= 1 || conn->inspected || conn->deaf)
+	if (conn->terms.packing || conn->peer_credits <= 1 || conn->inspected || conn->deaf ||
+	    !STAILQ_EMPTY(&conn->peer->early))
 		return 0;
 	most = RTE_MIN(most, conn->peer_credits - 1U);
 	for (struct slot *slot = first; count < most; slot = STAILQ_NEXT(slot, entry), count++) {

@@ -225,32 +225,38 @@ has_credit_for(const struct conn *conn, const struct request *request)
 }
 
 /*
- * The connection that brought the request, or else the newest. Never an older one: the requester
- * may have closed that unheard, and would then wait out its deadline. NULL while credits lack.
+ * The connection that brought the request. If that has no credit, any other, unless a NOOP has yet
+ * to show that it lives: the requester may have closed it unheard, and would wait out its deadline.
  */
 static struct conn *
-route_of(struct o2_queue *queue, struct peer *peer, const struct request *request)
+route_of(struct o2_queue *queue, const struct request *request, bool *try_again)
 {
-	struct conn *own = queue_find_conn(queue, request->tag);
-	struct conn *conn, *newest = TAILQ_FIRST(&peer->open);
+	struct conn *conn = queue_find_conn(queue, request->tag);
 
-	if (own != NULL && own->peer == peer && conn_can_post(own) && has_credit_for(own, request))
-		return own;
-	TAILQ_FOREACH(conn, &peer->open, open_entry)
-		if (conn->state == CONN_OPEN &&
-		    (newest->state != CONN_OPEN || conn->since >= newest->since))
-			newest = conn;
-	return has_credit_for(newest, request) ? newest : NULL;
+	if (conn != NULL && conn->peer == request->peer && conn_can_post(conn) &&
+	    has_credit_for(conn, request))
+		return conn;
+	TAILQ_FOREACH(conn, &request->peer->open, open_entry) {
+		if (!has_credit_for(conn, request))
+			continue;
+		if (!conn->keepalive_due && conn->noops_in_flight == 0)
+			return conn;
+		*try_again = true;
+	}
+	return NULL;
 }
 
 bool
 responses_push(struct o2_queue *queue, struct peer *peer)
 {
 	const struct request *request;
-	struct conn *conn;
 
-	while ((request = STAILQ_FIRST(&peer->responses)) != NULL &&
-	       (conn = route_of(queue, peer, request)) != NULL) {
+	while ((request = STAILQ_FIRST(&peer->responses)) != NULL) {
+		bool try_again = false;
+		struct conn *conn = route_of(queue, request, &try_again);
+
+		if (conn == NULL)
+			return !try_again;
 		if (!send_first(conn))
 			return false;
 		peer->moved = true;

@@ -82,6 +82,19 @@ test_f23_both_sides_spend_every_credit_on_requests(void **state)
 }
 
 static void
+test_f23_responses_use_any_connection_that_has_a_credit(void **state)
+{
+	struct world *world = *state;
+	const char *options = "peer_credits=1 conns_per_peer=4 responses=8";
+	struct node *nodes[] = {node_open(world, LOW, options), node_open(world, HIGH, options)};
+
+	for (unsigned int i = 0; i < RTE_DIM(nodes); i++)
+		nodes[i]->habits = (struct habits){.hold = 500, .hold_time = 100 * MICROSECOND};
+	for (unsigned int round = 0; round < 10; round++)
+		flood_both_ways(nodes[0], nodes[1], 80);
+}
+
+static void
 test_f25_send_slots_are_counted_apart_from_credits(void **state)
 {
 	struct world *world = *state;
@@ -269,6 +282,7 @@ main(int argc, char **argv)
 		SCENARIO(test_f05_a_noop_that_found_no_room_is_retried_without_new_traffic),
 		SCENARIO(test_f05_one_scan_closes_many_connections_while_noops_fail),
 		SCENARIO(test_f23_both_sides_spend_every_credit_on_requests),
+		SCENARIO(test_f23_responses_use_any_connection_that_has_a_credit),
 		SCENARIO(test_f25_send_slots_are_counted_apart_from_credits),
 		SCENARIO(test_f26_without_cq_room_a_request_is_rejected_and_flushes_are_survived),
 		SCENARIO(test_f27_holding_messages_for_minutes_stalls_only_their_sender),

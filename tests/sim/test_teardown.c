@@ -37,6 +37,25 @@ test_f09_data_that_precedes_established_is_held_and_delivered_in_order(void **st
 	assert_int_equal(count_status(first, 0), 30);
 }
 
+static void
+test_f09_a_later_connection_does_not_overtake_held_data(void **state)
+{
+	struct world *world = *state;
+	struct node *sender = node_open(world, LOW, "");
+	struct node *port = node_open(world, HIGH, "");
+	struct order unanswered = {O2_PUT, .length = 8};
+
+	/* The port hears nothing of the first connection but its data, until its deadline. */
+	node_traits(port)->lost_events = 1U << FAB_EV_ESTABLISHED | 1U << FAB_EV_DISCONNECTED;
+	assert_int_equal(send_and_wait(sender, HIGH, unanswered), 0);
+	sim_qp_fail(first_qp(sender), -ECONNRESET);
+	world_run(world, SECOND);
+	node_traits(port)->lost_events = 0;
+	assert_int_equal(send_and_wait(sender, HIGH, unanswered), 0);
+	AWAIT(world, 10 * SECOND, world->messages[2]->fate != FATE_UNSEEN);
+	assert_int_equal(world->messages[1]->fate, FATE_TAKEN);
+}
+
 /* Stop a connection's life after so many steps, and report an event twice at one end. */
 static bool
 surprise(struct node *dialler, struct node *acceptor, struct node *victim, unsigned int steps,
@@ -395,6 +414,7 @@ main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		SCENARIO(test_f09_data_that_precedes_established_is_held_and_delivered_in_order),
+		SCENARIO(test_f09_a_later_connection_does_not_overtake_held_data),
 		SCENARIO(test_f15_every_event_in_every_state_twice),
 		SCENARIO(test_f15_a_stray_unreachable_leaves_a_working_connection_up),
 		SCENARIO(test_f17_one_close_whatever_the_order_of_error_and_disconnected),

@@ -115,9 +115,12 @@ try_traffic(struct node *from, struct node *to)
 void
 world_require_traffic(struct node *from, struct node *to, unsigned int failures)
 {
-	for (int status; (status = try_traffic(from, to)) != 0; failures--)
+	for (int status; (status = try_traffic(from, to)) != 0; failures--) {
 		REQUIRE(from->world, failures != 0, "no progress from %08x to %08x: %s",
 		        o2_nid_addr(from->nid), o2_nid_addr(to->nid), o2_strerror(status));
+		/* A descriptor may expire before the device gives up on its connection. */
+		world_run(from->world, 2 * from->world->net.faults.retry_time);
+	}
 }
 
 static void
