@@ -117,7 +117,6 @@ struct qp {
 	struct object object;
 	LIST_ENTRY(qp) watch_link;
 	bool watched;
-	struct ib_uverbs_query_qp_resp attr;
 	uint32_t user_index;
 	bool scatter_to_cqe;
 	struct cq *send_cq;
@@ -126,6 +125,7 @@ struct qp {
 	struct send_register *send_register;
 	struct send_queue sq;
 	struct recv_queue rq;
+	struct ib_uverbs_query_qp_resp attr; /* Last: it ends in a flexible array. */
 };
 
 /* A send WQE, unwrapped from the ring. */
