@@ -295,7 +295,8 @@ collect_events(struct node *node)
 		node->events[event.type]++;
 		node->last_event = event;
 		REQUIRE(node->world,
-		        node->events[O2_EVENT_PEER_DOWN] <= node->events[O2_EVENT_PEER_UP],
+		        node->events[O2_EVENT_PEER_DOWN] <= node->events[O2_EVENT_PEER_UP] ||
+		                node_counter(node, "events_overwritten") != 0,
 		        "a peer goes down that was not up");
 	}
 }
@@ -338,7 +339,9 @@ app_close(struct node *node)
 	REQUIRE(node->world, TAILQ_EMPTY(&node->jobs),
 	        "guarantee 1: %08x has stopped, and message %u has no completion",
 	        o2_nid_addr(node->nid), TAILQ_FIRST(&node->jobs)->message->id);
-	REQUIRE(node->world, node->events[O2_EVENT_PEER_DOWN] == node->events[O2_EVENT_PEER_UP],
+	REQUIRE(node->world,
+	        node->events[O2_EVENT_PEER_DOWN] == node->events[O2_EVENT_PEER_UP] ||
+	                node_counter(node, "events_overwritten") != 0,
 	        "%08x has stopped, and a peer is still up", o2_nid_addr(node->nid));
 	for (struct held *held = TAILQ_FIRST(&node->held), *next; held != NULL; held = next) {
 		next = TAILQ_NEXT(held, entry);

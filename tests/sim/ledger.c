@@ -28,8 +28,8 @@ ledger_open(struct node *from, o2_nid_t to, struct order order)
 
 	struct message *message = sim_alloc_lasting(&world->net, sizeof(*message));
 
-	*message =
-		(struct message){++world->message_count, from, to, order, .submitted = clock->now};
+	*message = (struct message){++world->message_count, from, to, .order = order,
+	                            .submitted = clock->now};
 	world->messages[message->id] = message;
 	world->unfinished++;
 	NOTE(from,
@@ -89,7 +89,7 @@ note_order(struct world *world, struct message *message)
 	     id++) {
 		const struct message *later = world->messages[id];
 
-		if (later->fate != FATE_UNSEEN && same_stream(later, message) &&
+		if (later->receiver == message->receiver && same_stream(later, message) &&
 		    is_ordered(later)) {
 			message->overtaken = id;
 			return;
@@ -122,6 +122,7 @@ ledger_arrive(struct node *node, const struct o2_rx *rx)
 	LIE(message, rx->data == NULL || memcmp(rx->data, payload_of(message->id), rx->length) == 0,
 	    "guarantee 2: its payload changed");
 	message->fate = FATE_SEEN;
+	message->receiver = node;
 	note_order(world, message);
 	return message;
 }

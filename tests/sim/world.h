@@ -54,6 +54,7 @@ struct message {
 	uint32_t id; /* its match bits, which also choose its payload */
 	struct node *from;
 	o2_nid_t to;
+	const struct node *receiver; /* the life of that NID that got it */
 	struct order order;
 	uint64_t submitted;
 	uint64_t finished; /* when it completed, or 0 */
