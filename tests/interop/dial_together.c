@@ -70,7 +70,7 @@ race(const char *self, o2_nid_t kernel, int steps)
 		usleep(20000);
 		o2_control_poll(port);
 	}
-	snprintf(command, sizeof(command), "lnetctl ping --timeout 30 %s >/dev/null", self);
+	snprintf(command, sizeof(command), "lnetctl ping %s >/dev/null", self);
 	lnetctl = popen(command, "r");
 	if (lnetctl == NULL)
 		err(1, "lnetctl");
@@ -106,10 +106,10 @@ main(int argc, char **argv)
 	lq = o2_lnet_queue(lnet, o2_port_queue(port, 0));
 	for (int round = 0; round < ROUNDS; round++)
 		race(argv[1], kernel, round % 4);
-	printf("%s and the kernel dialled at once %d times; %" PRIu64
-	       " requests met our own dial\n",
-	       argv[1], ROUNDS, counter("races"));
-	if (counter("races") == 0)
+	printf("%s and the kernel dialled at once %d times: it won %" PRIu64
+	       " races and lost %" PRIu64 "\n",
+	       argv[1], ROUNDS, counter("races_won"), counter("races_lost"));
+	if (counter("races_won") + counter("races_lost") == 0)
 		errx(1, "the dials never met");
 	o2_port_close(port);
 	o2_lnet_free(lnet);

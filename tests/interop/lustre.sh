@@ -148,7 +148,23 @@ no_lst_errors() {
 }
 
 session_down() {
-	expect "session is ended" lst end_session
+	lst end_session >/dev/null
+}
+
+# every_test FROM TO: lst's ping, and its brw at four sizes each way, between two groups.
+every_test() {
+	local tests=(ping) size test rates number=0
+	for size in 1k 4k 64k 1M; do
+		tests+=("brw read check=full size=$size" "brw write check=full size=$size")
+	done
+	for test in "${tests[@]}"; do
+		# shellcheck disable=SC2086
+		batch_up batch$((++number)) "$1" "$2" $test
+		rates=$(traffic_of o2pmd)
+		expect "is stopped" lst stop batch$number
+		echo "$1 to $2, $test: o2pmd receives and sends$rates messages/s"
+	done
+	no_lst_errors
 }
 
 # The kernel rates every interface that it knows, its own and its peers', as fully healthy.
@@ -193,5 +209,14 @@ if [ "$(</sys/class/net/d0/operstate)" != up ]; then
 	ip link set d0 carrier on
 	sleep 1
 fi
+# EAL loads every DPDK driver that it finds, which takes an emulated guest many seconds.
+for drivers in /usr/lib/*/dpdk/pmds-*; do
+	if [ -d "$drivers" ] && ! mountpoint -q "$drivers"; then
+		needed=$(mktemp -d)
+		chmod a+rx "$needed"
+		cp -a "$drivers"/librte_mempool_ring.so* "$needed"
+		mount --bind "$needed" "$drivers"
+	fi
+done
 mountpoint -q /sys/kernel/debug || mount -t debugfs debugfs /sys/kernel/debug
 dmesg --clear

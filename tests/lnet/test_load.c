@@ -246,6 +246,7 @@ static void
 test_stop_drains_and_then_removes_the_session(void **state __rte_unused)
 {
 	struct st_message requests[2];
+	uint64_t drained = 0;
 
 	open_pair(true);
 	start_load((struct o2_load_conf){.concurrency = 2});
@@ -256,9 +257,12 @@ test_stop_drains_and_then_removes_the_session(void **state __rte_unused)
 	for (int i = 0; i < 2; i++) {
 		run_for(5);
 		assert_int_equal(status->state, O2_LOAD_RUNNING);
+		drained = now_ms();
 		reply_to(&requests[i], ST_PING, pong(&requests[i]));
 	}
 	script_closing();
+	/* A kernel logs an error if the session goes before it has put its last RPC away. */
+	assert_true(now_ms() - drained >= 45);
 	expect_end(0, "");
 	assert_int_equal(status->completed, 2);
 }

@@ -22,6 +22,13 @@
 /* Far more often than a session needs, so that a target's restart is soon noticed. */
 #define KEEPALIVE (2 * SECOND)
 
+/*
+ * A kernel finishes an RPC some time after we have its reply, and logs an error if the session is
+ * removed before that. So the removal waits twice the slowest round trip, within these bounds.
+ */
+#define MIN_LINGER (50 * MILLISECOND)
+#define MAX_LINGER SECOND
+
 struct o2_load {
 	LIST_ENTRY(o2_load) link;
 	struct o2_load_conf conf;
@@ -34,9 +41,10 @@ struct o2_load {
 	unsigned int joins;
 	uint64_t keepalive_interval;
 	uint64_t started;
+	uint64_t linger;
 	struct st_call *control; /* the one control RPC in flight, or NULL */
 	struct lnet_timer keepalive;
-	struct lnet_timer end; /* of the run */
+	struct lnet_timer end; /* of the run, and then of the lingering */
 	struct lnet_timer drain;
 };
 
@@ -165,9 +173,20 @@ close_session(struct o2_load *load)
 }
 
 static void
+lingered(struct lnet_timer *timer)
+{
+	close_session(container_of(timer, struct o2_load, end));
+}
+
+static void
 stream_drained(struct st_stream *stream)
 {
-	close_session(stream->arg);
+	struct o2_load *load = stream->arg;
+
+	go_quiet(load);
+	load->status.state = O2_LOAD_CLOSING;
+	load->end.expired = lingered;
+	set_timer(load, &load->end, RTE_MIN(RTE_MAX(load->linger, MIN_LINGER), MAX_LINGER));
 }
 
 static void
@@ -191,6 +210,7 @@ take_sample(struct st_stream *stream, int status, uint64_t nanoseconds)
 {
 	struct o2_load *load = stream->arg;
 
+	load->linger = RTE_MAX(load->linger, 2 * nanoseconds);
 	load->status.sent = stream->sent;
 	load->status.nanoseconds = lnet_now(stream->sq->lq->lnet) - load->started;
 	load->status.completed += status == 0;
@@ -435,7 +455,6 @@ o2_load_free(struct o2_load *load)
 	if (load == NULL)
 		return;
 	load->conf.sample = NULL;
-	load->in_session = false;
 	st_stream_abort(&load->stream);
 	go_quiet(load);
 	LIST_REMOVE(load, link);

@@ -19,7 +19,7 @@ for user in env as_nobody; do
 		refused 1 "kernel" $user o2-testpmd "${EAL[@]}" -- --nid $KERNEL --duration 1 $options
 	done
 	refused 1 "service" $user o2ctl ping $NODE --nid $KERNEL
-	refused 1 "ip addr" $user o2ctl ping $NODE --nid $KERNEL
+	refused 1 "ip address add" $user o2ctl ping $NODE --nid $KERNEL
 done
 echo "the kernel's NID is refused, with and without root, and both recipes are given"
 

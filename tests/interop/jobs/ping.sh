@@ -24,4 +24,4 @@ expect "primary nid: $KERNEL" o2ctl ping 192.0.2.100@o2ib --nid 192.0.2.4@o2ib
 expect "nid: 192.0.2.100@o2ib" as_nobody o2ctl ping $KERNEL --nid 192.0.2.5@o2ib
 echo "o2ctl ping lists both rails of the kernel, with and without root"
 run --nid $NODE --peer $KERNEL --op ping --count 200 --set peer_credits=8
-finish
+finish "DLC says 192.0.2.3@o2ib is Multi-Rail"

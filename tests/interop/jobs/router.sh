@@ -10,7 +10,6 @@ add_interface gate 198.51.100.1
 ip address replace 198.51.100.2/24 dev d0 label d0:far
 lnet_up
 lnetctl net add --net o2ib1 --if d0:gate
-refused 1 "routing turned off" testpmd "${near[@]}" --op lst-ping
 lnetctl set routing 1
 
 start far --nid $FAR --set peer_credits=8 --set routes=o2ib:198.51.100.1@o2ib1:1

@@ -1,0 +1,14 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+# The kernel's lst console drives an o2pmd node as a client.
+. "$O2_SOURCE/tests/interop/lustre.sh"
+
+lnet_up
+selftest_up
+start node --nid $NODE
+session_up
+every_test o2pmd kernel
+session_down
+stop node
+holds node.json '.corrupt == 0'
+finish
