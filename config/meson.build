@@ -10,10 +10,6 @@ endif
 if get_option('fuzz')
     add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
 endif
-if get_option('b_sanitize') == 'thread'
-    # On x86 rte_ring orders by compiler barriers, which ThreadSanitizer cannot see.
-    add_project_arguments('-DRTE_USE_C11_MEM_MODEL', language: 'c')
-endif
 
 # Take DPDK's compiler flags, but only the libraries that we call.
 libdpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system',
@@ -28,7 +24,9 @@ dpdk_link_args += '-Wl,--push-state,--no-as-needed,--whole-archive,-lrte_mempool
 foreach name: dpdk_libraries
     dpdk_link_args += '-lrte_' + name
 endforeach
+tsan_args = ['-include', meson.current_source_dir() / 'tsan.h']
 dpdk = declare_dependency(
+    compile_args: get_option('b_sanitize') == 'thread' ? tsan_args : [],
     dependencies: libdpdk.partial_dependency(compile_args: true, includes: true),
     link_args: dpdk_link_args,
 )

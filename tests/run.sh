@@ -7,7 +7,6 @@ cd "$(dirname "$(realpath "$0")")/.." || exit 1
 default_tiers=(unit sim shm mlx5 guest interop packaging docs fuzz sanitizers lint)
 other_tiers=(coverage long)
 build=$(realpath -m "${O2_BUILD:-build}")
-results=$build/results
 cpus=$(nproc)
 
 # Runs a command as one test, whose output is shown only if it fails.
@@ -85,15 +84,15 @@ tier_coverage() {
 	local folder=$build-coverage name
 	configure "$folder" -Db_coverage=true -Doptimization=1 -Dchecks=true -Dwerror=false &&
 		build_all "$folder" || return
-	export GUEST_COVERAGE=$build/guest-coverage
-	rm -rf "$GUEST_COVERAGE"
-	mkdir "$GUEST_COVERAGE"
+	GUEST_COVERAGE=$(mktemp -d)
+	export GUEST_COVERAGE
 	find "$folder" -name '*.gcda' -delete
 
 	for name in unit sim shm mlx5 guest interop; do
 		suite "$folder" "$name" --timeout-multiplier 5
 	done
 	merge_guest_coverage "$folder"
+	rm -rf "$GUEST_COVERAGE"
 	check "line coverage" gcovr -j "$cpus" --filter lib/ --filter drivers/ \
 		--gcov-ignore-parse-errors --fail-under-line 90 --output "$folder/coverage.txt" "$folder"
 	grep ^TOTAL "$folder/coverage.txt"
@@ -114,7 +113,8 @@ run_tier() {
 finish() {
 	local IFS=,
 	printf '\nTime: %s; %s s in all\n' "$(sed 's/,/, /g' <<<"${timings[*]}")" "$SECONDS"
-	exec tests/harness/summary.py "$results"
+	tests/harness/summary.py "$results"
+	exit
 }
 
 tiers=("$@")
@@ -134,14 +134,17 @@ fi
 timings=("packages $SECONDS s")
 
 export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
-export TSAN_OPTIONS=halt_on_error=1
+export TSAN_OPTIONS="suppressions='$PWD/tests/harness/tsan.supp'"
 export PYTHONDONTWRITEBYTECODE=1
-mkdir -p "$build"
-: >"$results"
+results=$(mktemp)
+trap 'rm -f "$results"' EXIT
 
-start=$SECONDS
-configure "$build" && build_all "$build" || finish
-timings+=("build $((SECONDS - start)) s")
+# These tiers make builds of their own.
+if printf '%s\n' "${tiers[@]}" | grep -qvxE 'fuzz|sanitizers|coverage'; then
+	start=$SECONDS
+	configure "$build" && build_all "$build" || finish
+	timings+=("build $((SECONDS - start)) s")
+fi
 
 for tier in "${tiers[@]}"; do
 	run_tier "$tier"
