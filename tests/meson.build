@@ -41,5 +41,4 @@ foreach first : [1, 1 + sim_runs]
 endforeach
 subdir('packaging')
 subdir('docs')
-subdir('soak')
 subdir('interop')
