@@ -53,13 +53,6 @@ driver_wakes(struct sim_client *client, struct fab_cq *cq)
 		actor_wake(&node->actors[container_of(cq, struct sim_cq, fab)->index]);
 }
 
-static int
-arm(struct actor *actor)
-{
-	return actor->queue != NULL ? o2_queue_arm(actor->queue)
-	                            : o2_control_arm(actor->node->port);
-}
-
 static bool
 bell_rang(const struct actor *actor)
 {
@@ -76,17 +69,34 @@ cpu_time(void)
 	return time.tv_sec * SECOND + time.tv_nsec;
 }
 
-static unsigned int
-poll_port(struct actor *actor)
+/* Poll or arm the actor's step. Arming takes a step too, so both count as the port's time. */
+static int
+call_port(struct actor *actor, bool arming)
 {
 	struct world *world = actor->node->world;
+	struct o2_port *port = actor->node->port;
 	uint64_t start = world->timed ? cpu_time() : 0;
-	unsigned int work = actor->queue != NULL ? o2_queue_poll(actor->queue)
-	                                         : o2_control_poll(actor->node->port);
+	int result;
 
+	if (actor->queue != NULL)
+		result = arming ? o2_queue_arm(actor->queue) : (int)o2_queue_poll(actor->queue);
+	else
+		result = arming ? o2_control_arm(port) : (int)o2_control_poll(port);
 	if (world->timed)
 		world->port_time += cpu_time() - start;
-	return work;
+	return result;
+}
+
+static bool
+poll_port(struct actor *actor)
+{
+	return call_port(actor, false) != 0;
+}
+
+static int
+arm(struct actor *actor)
+{
+	return call_port(actor, true);
 }
 
 static void
@@ -157,7 +167,7 @@ step_port(struct actor *actor)
 	struct node *node = actor->node;
 	struct world *world = node->world;
 	uint64_t digest = world->net.clock.digest;
-	bool busy = poll_port(actor) != 0;
+	bool busy = poll_port(actor);
 
 	busy |= app_step(actor);
 	actor->idle_steps = world->net.clock.digest == digest ? actor->idle_steps + 1 : 0;

@@ -9,6 +9,7 @@
 
 #define ROUNDS 5
 #define SHARED_RECEIVES 4096U
+#define DEPTH 128U /* the default, and far above a kernel's */
 #define WAVE 1000
 
 struct cost {
@@ -35,15 +36,16 @@ connect_peers(unsigned int peers, unsigned int capacity)
 
 	world->audit_every = 0;
 	snprintf(options, sizeof(options),
-	         "srq=%u max_peers=%u max_conns=%u ntx=8192 responses=4096 windows=512",
-	         SHARED_RECEIVES, capacity, capacity);
+	         "peer_credits=%u srq=%u max_peers=%u max_conns=%u ntx=8192 responses=4096 "
+	         "windows=512",
+	         DEPTH, SHARED_RECEIVES, capacity, capacity);
 
 	struct node *port = node_open(world, NID(10, 1, 0, 0), options);
 
 	world->timed = true;
 	for (unsigned int i = 1; i <= peers; i++) {
-		app_send(kernel_open(world, port->nid + i, (struct kernel_script){0}), port->nid,
-		         (struct order){O2_PUT, 8, .ack = true});
+		app_send(kernel_open(world, port->nid + i, (struct kernel_script){.depth = DEPTH}),
+		         port->nid, (struct order){O2_PUT, 8, .ack = true});
 		if (i % WAVE == 0)
 			world_finish(world);
 	}
@@ -88,10 +90,10 @@ scale_report(unsigned int peers)
 		few_seconds[round] = small.seconds;
 		many_seconds[round] = large.seconds;
 	}
-	printf("{\"peers\":%u,\"few_peers\":%u,\"srq\":%u,\"bytes_per_idle_peer\":%zu,"
+	printf("{\"peers\":%u,\"few_peers\":%u,\"depth\":%u,\"srq\":%u,\"bytes_per_idle_peer\":%zu,"
 	       "\"bytes_per_added_peer\":%zu,\"connect_seconds\":%.6f,\"few_connect_seconds\":%.6f,"
 	       "\"connect_ratio\":%.2f}\n",
-	       peers, few, SHARED_RECEIVES, large.bytes / peers,
+	       peers, few, DEPTH, SHARED_RECEIVES, large.bytes / peers,
 	       (large.bytes - small.bytes) / (peers - few), median(many_seconds),
 	       median(few_seconds), median(many_seconds) / median(few_seconds));
 }
