@@ -71,10 +71,10 @@ extern const struct engine transfer_engine, ping_engine, selftest_engine, dial_e
 const struct engine *engine_of(enum op op);
 
 /* For the owner. Each takes a struct flow, to suit worker_call(). */
-void flow_attach(void *flow);
-void flow_go(void *flow);
-void flow_stop(void *flow);
-void flow_detach(void *flow);
+void flow_attach(void *arg);
+void flow_go(void *arg);
+void flow_stop(void *arg);
+void flow_detach(void *arg);
 
 /* As worker_tick(). */
 uint64_t flow_tick(struct flow *flow, uint64_t now);

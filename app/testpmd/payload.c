@@ -3,6 +3,7 @@
 #include "payload.h"
 
 /* The loops, for one vector width. What is left after the last whole vector goes by words. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): attributes cannot have them. */
 #define VECTOR_LOOPS(name, bytes, attributes)                                                      \
 	typedef uint64_t name##_vector __attribute__((vector_size(bytes), aligned(1), may_alias)); \
                                                                                                    \
@@ -35,6 +36,7 @@
 		return any == 0 && payload_check_words(data + done, length - done,                 \
 		                                       word + done / 8 * PAYLOAD_STEP);            \
 	}
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static const uint64_t steps[] = {
 	0,

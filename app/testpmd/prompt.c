@@ -79,7 +79,8 @@ start_run(struct prompt *prompt, const struct words *words __rte_unused, struct 
 		return -EINVAL;
 	await_run(prompt);
 	prompt->leader->stop = false;
-	prompt->started = prompt->running = true;
+	prompt->started = true;
+	prompt->running = true;
 	prompt->runner = spawn("o2-run", run_traffic, prompt);
 	return 0;
 }

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <infiniband/verbs.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_log.h>
@@ -52,6 +53,22 @@ announce(const struct eal_args *args)
 		length += sprintf(line + length, " %s", args->argv[i]);
 	if (length > 0)
 		fprintf(stderr, "EAL defaults:%s\n", line);
+}
+
+/* libibverbs exports this for its providers, and installs no header for it. */
+int ibv_dontfork_range(void *base, size_t size);
+
+/*
+ * EAL loads every DPDK driver that is installed, and the mlx5 one turns on libibverbs' fork safety.
+ * Each registration then parses /proc/self/smaps. Where the kernel makes that safety needless, use
+ * libibverbs first, after which it can no longer be turned on.
+ */
+static void
+forestall_fork_safety(void)
+{
+	if (getenv("RDMAV_FORK_SAFE") == NULL && getenv("IBV_FORK_SAFE") == NULL &&
+	    ibv_is_fork_initialized() == IBV_FORK_UNNEEDED)
+		ibv_dontfork_range(NULL, 0);
 }
 
 /* After a bad option, EAL prints a hundred lines of usage on standard output. */
@@ -114,6 +131,7 @@ start(struct eal_args *args, const struct o2_conf *conf, struct o2_error *error)
 	announce(args);
 
 	rte_openlog_stream(stderr);
+	forestall_fork_safety();
 	ret = init_quietly(args);
 	if (ret < 0)
 		return explain(rte_errno, error);

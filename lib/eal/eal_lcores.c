@@ -106,7 +106,7 @@ static int
 configured_lcores(struct eal_args *args, const struct o2_conf *conf, const cpu_set_t *allowed,
                   struct o2_error *error)
 {
-	cpu_set_t all, data, wanted;
+	cpu_set_t all, data = {0}, wanted;
 	int ret = cpu_list_parse(conf->lcores, &all, error);
 
 	if (ret == 0)

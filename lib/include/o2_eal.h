@@ -14,7 +14,8 @@ struct o2_conf;
 /**
  * Call rte_eal_init(), adding a default for each thing that the arguments leave open: no PCI
  * probing, no shared configuration, bounded memory, the CPUs of the affinity mask, and hugepages
- * if there are any. Once per process, on the main thread.
+ * if there are any. Once per process, on the main thread. On kernels that do not need libibverbs'
+ * fork safety, a later ibv_fork_init() fails: this keeps DPDK's drivers from turning it on.
  *
  * @param argc, argv The program's name, then EAL options, which end at "--". May be 0 and NULL.
  * @param conf Supplies lcores and memory where the arguments do not. May be NULL.

@@ -10,6 +10,8 @@ test('testpmd-parts',
     suite: 'unit',
 )
 
+test('eal', executable('test_eal', 'test_eal.c', dependencies: [o2pmd_dep, cmocka]), suite: 'unit')
+
 testpmd_tampered = executable('o2-testpmd-tampered', 'tamper.c',
     objects: testpmd.extract_all_objects(recursive: false),
     include_directories: testpmd_includes,
