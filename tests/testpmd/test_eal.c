@@ -9,6 +9,7 @@
 
 #include <cmocka.h>
 #include <infiniband/verbs.h>
+#include <rte_common.h>
 #include <rte_eal.h>
 #include <rte_lcore.h>
 
