@@ -104,25 +104,32 @@ mlx5_send_begin(struct fab_qp *base, uint32_t max_length)
 }
 
 static __rte_noinline void
-end_detour(struct mlx5_qp *qp, uint32_t length)
+copy_inline(struct mlx5_qp *qp, const uint8_t *message, size_t length)
 {
 	struct mlx5_send_queue *sq = &qp->sq;
-	const uint8_t *message = sq->detour;
 	uint8_t *place = sq->next + MLX5_INLINE_OFFSET;
-	size_t before_wrap = RTE_MIN((size_t)length, (size_t)(sq->end - place));
+	size_t before_wrap = RTE_MIN(length, (size_t)(sq->end - place));
 
-	sq->detour = NULL;
-	if (length > MLX5_INLINE_MAX) {
-		mlx5dv_set_data_seg((void *)(sq->next + SEGMENT), length,
-		                    qp->verbs.cq->send_region.lkey, (uintptr_t)message);
-		commit(qp, MLX5_OPCODE_SEND, 2 * SEGMENT, 0);
-		return;
-	}
 	memcpy(place, message, before_wrap);
 	if (before_wrap < length)
 		memcpy(sq->start, message + before_wrap, length - before_wrap);
 	set_inline_length(sq->next, length);
 	commit(qp, MLX5_OPCODE_SEND, MLX5_INLINE_OFFSET + length, 0);
+}
+
+static __rte_noinline void
+end_detour(struct mlx5_qp *qp, uint32_t length)
+{
+	const uint8_t *message = qp->sq.detour;
+
+	qp->sq.detour = NULL;
+	if (length <= MLX5_INLINE_MAX) {
+		copy_inline(qp, message, length);
+		return;
+	}
+	mlx5dv_set_data_seg((void *)(qp->sq.next + SEGMENT), length, qp->verbs.cq->send_region.lkey,
+	                    (uintptr_t)message);
+	commit(qp, MLX5_OPCODE_SEND, 2 * SEGMENT, 0);
 }
 
 void

@@ -54,6 +54,9 @@ doorbell_assign(struct context *context, const struct mlx5_ib_create_qp *request
 	return dynamic ? 0 : 4 * page + slot;
 }
 
+/* Not a violation: the client was killed while its doorbell waited. */
+static const char client_gone[] = "";
+
 /* Fetches the blocks that the doorbell record adds. Returns a violation, or NULL. */
 static const char *
 fetch(struct qp *qp, uint16_t *end)
@@ -64,7 +67,7 @@ fetch(struct qp *qp, uint16_t *end)
 
 	*end = sq->rung;
 	if (!dma_read(pid, sq->record, &record, sizeof(record)))
-		return NULL;
+		return client_gone;
 	if ((uint16_t)(be32toh(record) - sq->reported) > sq->blocks)
 		return "the send ring overflows: it reuses blocks that no CQE has covered";
 	while (*end != (uint16_t)be32toh(record)) {
@@ -76,7 +79,7 @@ fetch(struct qp *qp, uint16_t *end)
 			count = sq->blocks - slot;
 		if (!dma_read(pid, sq->ring + offset, sq->fetched + offset,
 		              count * MLX5_SEND_WQE_BB))
-			break;
+			return client_gone;
 		*end += count;
 	}
 	return NULL;
@@ -134,10 +137,10 @@ ring_send(struct qp *qp, int half, const uint8_t value[8], struct model_reply *r
 static void
 run_or_fail(struct qp *qp, const char *fault)
 {
-	if (fault != NULL) {
+	if (fault != NULL && fault != client_gone)
 		violation("QP %#x: %s", qp->object.id, fault);
+	if (fault != NULL)
 		qp_fail(qp);
-	}
 	qp_progress(qp);
 }
 

@@ -83,10 +83,11 @@ take_buffer(struct qp *qp, struct recv_wqe *wqe)
 	queue->consumed++;
 	wqe->first = wqe->segments + queue->shared;
 	wqe->end = wqe->segments + queue->stride / SEGMENT_SIZE;
-	dma_read(qp->object.context->pid,
-	         queue->ring + (uint64_t)(wqe->counter % queue->entries) * queue->stride,
-	         wqe->segments, queue->stride);
-	if (!queue->shared)
+	/* A killed client leaves an empty WQE, which takes no message. */
+	if (!dma_read(qp->object.context->pid,
+	              queue->ring + (uint64_t)(wqe->counter % queue->entries) * queue->stride,
+	              wqe->segments, queue->stride) ||
+	    !queue->shared)
 		return;
 	queue->head = be16toh(wqe->link.next_wqe_index);
 	if (queue->head >= queue->entries || queue->head == wqe->counter)

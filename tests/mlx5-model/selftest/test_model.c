@@ -394,7 +394,7 @@ test_disconnect_flushes_and_is_answered(void **state)
 
 /* librdmacm keeps its device open, so the peer must be a fresh program and not only a fork. */
 static int
-peer_main(const char *port)
+peer_main(const char *port, bool floods)
 {
 	static struct rdma_cm_id listener;
 	static struct rig rig = {.listener = &listener};
@@ -404,13 +404,15 @@ peer_main(const char *port)
 	rig_dial(&rig);
 	rig_post_recv(&rig.client, 0, 8);
 	rig_skip_event(&rig.client, RDMA_CM_EVENT_ESTABLISHED);
+	while (floods)
+		perform(&rig.client, (struct ibv_send_wr){.opcode = IBV_WR_RDMA_WRITE}, 0);
 	return raise(SIGSTOP);
 }
 
-static void
-test_stopped_peer_receives_and_killed_peer_is_noticed(void **state)
+static pid_t
+connect_peer(struct rig *rig, const char *behaviour)
 {
-	struct rig *rig = *state;
+	const char *self = program_invocation_name;
 	char port[8];
 	pid_t peer;
 
@@ -418,9 +420,36 @@ test_stopped_peer_receives_and_killed_peer_is_noticed(void **state)
 	snprintf(port, sizeof(port), "%u", rdma_get_src_port(rig->listener));
 	peer = fork();
 	if (peer == 0)
-		_exit(execl(program_invocation_name, program_invocation_name, port, NULL));
+		_exit(execl(self, self, port, behaviour, NULL));
 	rig_accept(rig);
 	rig_skip_event(&rig->server, RDMA_CM_EVENT_ESTABLISHED);
+	return peer;
+}
+
+/* The NIC then cannot read what the doorbell announces. A violation would fail the whole run. */
+static void
+test_dying_in_a_doorbell_is_no_violation(void **state)
+{
+	struct rig *rig = *state;
+
+	for (int round = 0; round < 40; round++) {
+		pid_t peer = connect_peer(rig, "floods");
+
+		usleep(2000);
+		kill(peer, SIGKILL);
+		waitpid(peer, NULL, 0);
+		rig_skip_event(&rig->server, RDMA_CM_EVENT_DISCONNECTED);
+		rig_close(rig);
+		memset(rig, 0, sizeof(*rig));
+	}
+}
+
+static void
+test_stopped_peer_receives_and_killed_peer_is_noticed(void **state)
+{
+	struct rig *rig = *state;
+	pid_t peer = connect_peer(rig, "stops");
+
 	waitpid(peer, NULL, WUNTRACED);
 	assert_int_equal(perform(&rig->server, plain_send, 8), IBV_WC_SUCCESS);
 	kill(peer, SIGKILL);
@@ -450,8 +479,11 @@ main(int argc, char **argv)
 		TEST(test_reject_carries_private_data),
 		TEST(test_port_is_taken_until_its_listener_goes),
 		TEST(test_disconnect_flushes_and_is_answered),
+		TEST(test_dying_in_a_doorbell_is_no_violation),
 		TEST(test_stopped_peer_receives_and_killed_peer_is_noticed),
 	};
 
-	return argc > 1 ? peer_main(argv[1]) : cmocka_run_group_tests(tests, NULL, NULL);
+	if (argc == 3)
+		return peer_main(argv[1], strcmp(argv[2], "floods") == 0);
+	return cmocka_run_group_tests(tests, NULL, NULL);
 }
