@@ -6,6 +6,23 @@
 #include "transfer.h"
 #include "worker.h"
 
+/* How many of the leading messages have this length, and are the stream's next ones, intact. */
+static __rte_always_inline unsigned int
+count_plain(const struct stream *stream, const struct o2_rx *rxs, unsigned int count,
+            uint32_t length)
+{
+	const uint64_t first = data_bits(stream->handle, stream->sequence.next);
+	const o2_nid_t nid = stream->nid;
+	uint64_t expected = first;
+
+	for (const struct o2_rx *rx = rxs; rx < rxs + count; rx++, expected++)
+		if (rx->match_bits != expected || rx->nid != nid || rx->portal != PORTAL_DATA ||
+		    rx->length != length || rx->data == NULL ||
+		    !payload_check(rx->data, length, expected, true))
+			break;
+	return expected - first;
+}
+
 unsigned int
 server_consume(struct server *server, const struct o2_rx *rxs, unsigned int count)
 {
@@ -13,26 +30,19 @@ server_consume(struct server *server, const struct o2_rx *rxs, unsigned int coun
 
 	if (stream == NULL || stream->echo_to != 0 || stream->sequence.gaps != 0)
 		return 0;
-
-	const o2_nid_t nid = stream->nid;
-	uint64_t expected = data_bits(stream->handle, stream->sequence.next);
-	const struct o2_rx *rx = rxs;
-	uint64_t bytes = 0;
-
-	for (; rx < rxs + count; rx++, expected++) {
-		if (rx->match_bits != expected || rx->nid != nid || rx->portal != PORTAL_DATA ||
-		    rx->data == NULL || !payload_check(rx->data, rx->length, expected, true))
-			break;
-		bytes += rx->length;
-	}
-	count = rx - rxs;
+	/* With a constant length, the check is one comparison. */
+	if (rxs->length == sizeof(uint64_t))
+		count = count_plain(stream, rxs, count, sizeof(uint64_t));
+	else
+		count = count_plain(stream, rxs, count, rxs->length);
 	if (count == 0)
 		return 0;
 	if (stream->owner != NULL)
 		transfer_echoed(stream->owner, stream->sequence.next, count);
-	stream->sequence.next = stream->after_small = (uint32_t)expected;
+	stream->sequence.next += count;
+	stream->after_small = stream->sequence.next;
 	stream->tally.n[DELIVERED] += count;
-	stream->tally.n[BYTES] += bytes;
+	stream->tally.n[BYTES] += (uint64_t)count * rxs->length;
 	return count;
 }
 
