@@ -2,7 +2,7 @@
 /*
  * A selftest node's parts:
  *
- *   load.c ─────────────────┬─▶ stream.c ─▶ call.c    RPCs that we send
+ *   load.c ─▶ load_steps.c ─┬─▶ stream.c ─▶ call.c    RPCs that we send
  *   session.c ─▶ batch.c ───┘
  *       ▲
  *   server.c                                          RPCs that we answer

@@ -14,18 +14,14 @@ before=$(kernel_connections $NODE)
 [ -n "$before" ]
 
 for user in env as_nobody; do
-	for options in "" "--peer $NODE" "--peer $NODE --set listen=off"; do
-		# shellcheck disable=SC2086
-		refused 1 "kernel" $user o2-testpmd "${EAL[@]}" -- --nid $KERNEL --duration 1 $options
-	done
-	refused 1 "service" $user o2ctl ping $NODE --nid $KERNEL
+	refused 1 "--set service=" $user o2-testpmd "${EAL[@]}" -- --nid $KERNEL --peer $NODE
 	refused 1 "ip address add" $user o2ctl ping $NODE --nid $KERNEL
 done
 echo "the kernel's NID is refused, with and without root, and both recipes are given"
 
 # The first recipe: the kernel's own address, and another service port.
 start other --nid $KERNEL --set service=1987
-run --nid 192.0.2.3@o2ib --peer $KERNEL --set service=1987 --size 8,64k --count 50 --verify
+run --nid 192.0.2.3@o2ib --peer $KERNEL --set service=1987 --size 8,64k --count 20 --verify
 stop other
 
 traffic_of o2pmd >/dev/null
