@@ -231,6 +231,21 @@ test_f40_address_with_no_device(void **state __rte_unused)
 	}
 }
 
+static void
+test_f41_mlx5_is_used_only_on_its_own_devices(void **state __rte_unused)
+{
+	struct fab_dev_conf conf = end_dev_conf(fix.specs[0].addr);
+	const struct fab_driver *mlx5 = fab_driver_find("mlx5", 0);
+	struct o2_error error;
+	struct fab_dev *dev;
+
+	assert_string_equal(fab_driver_find("auto", conf.addr)->name, "verbs");
+	if (mlx5 != NULL) {
+		assert_int_equal(mlx5->open(&conf, &dev, &error), -ENODEV);
+		assert_says(&error, "rxe0");
+	}
+}
+
 #define HOST_CASE(test, set_up) cmocka_unit_test_setup_teardown(test, set_up, restore)
 
 int
@@ -246,6 +261,7 @@ main(int argc, char **argv)
 		HOST_CASE(test_f32_range_with_a_hole, opened),
 		HOST_CASE(test_f32_f33_huge_pages_and_a_fork, connected),
 		HOST_CASE(test_f40_address_with_no_device, NULL),
+		HOST_CASE(test_f41_mlx5_is_used_only_on_its_own_devices, NULL),
 	};
 
 	if (argc > 1)

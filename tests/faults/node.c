@@ -22,7 +22,7 @@ static uint32_t last_number;
 void
 nodes_init(int argc, char **argv)
 {
-	char *eal_args[] = {argv[0], "-m", "64", "--no-telemetry", "--log-level", "lib.eal:error"};
+	char *eal_args[] = {argv[0], "--no-huge", "-m", "64", "--no-telemetry"};
 	struct o2_error error;
 	char namespace[32];
 	cpu_set_t cpus;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Connections heal on real rdma_cm: races, small QPs and restarts. It runs in the guest. */
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -39,12 +40,25 @@ clean_up(void **state __rte_unused)
 	return 0;
 }
 
-static bool
-is_down(const struct node *node, o2_nid_t nid)
+/* A node that remembered the last connection would hold its next dial back. */
+static void
+forget_each_other(struct node *a, struct node *b)
 {
-	struct o2_peer_info peer = node_peer(node, nid);
+	struct o2_peer_info peer;
 
-	return peer.state == O2_PEER_DOWN && peer.conns == 0;
+	assert_int_equal(o2_peer_delete(a->port, b->nid), 0);
+	assert_int_equal(o2_peer_delete(b->port, a->nid), 0);
+	NODES_WAIT(o2_peer_get(a->port, b->nid, &peer) == -ENOENT &&
+	           o2_peer_get(b->port, a->nid, &peer) == -ENOENT);
+}
+
+static uint64_t
+races_won(const struct node *node)
+{
+	uint64_t count = 0;
+
+	assert_int_equal(o2_xstat_get(node->port, "races_won", &count), 0);
+	return count;
 }
 
 static void
@@ -55,15 +69,14 @@ test_f04_simultaneous_dials_all_end_in_traffic(void **state __rte_unused)
 
 	for (unsigned int round = 0; round < RACES; round++) {
 		node_send(a, b->nid, O2_PUT, 8);
-		/* Vary by how much one is ahead. */
-		for (unsigned int i = 0; i < round % 4; i++)
-			o2_port_poll(a->port);
 		node_send(b, a->nid, O2_PUT, 8);
+		o2_port_poll(round % 2 ? a->port : b->port);
 		NODES_WAIT(a->in_flight + b->in_flight == 0);
 		assert_int_equal(a->failed + b->failed, 0);
-		assert_int_equal(o2_peer_disconnect(a->port, b->nid), 0);
-		NODES_WAIT(is_down(a, b->nid) && is_down(b, a->nid));
+		forget_each_other(a, b);
 	}
+	print_message("%d rounds had %" PRIu64 " refusals\n", RACES, races_won(a) + races_won(b));
+	assert_true(races_won(a) + races_won(b) >= RACES / 10);
 	assert_int_equal(a->delivered + b->delivered, 2 * RACES);
 	await_resources(&start);
 }

@@ -16,8 +16,8 @@ static struct node *a, *b;
 static int
 set_up(void **state __rte_unused)
 {
-	a = node_open(1, "timeout=10 srq=64");
-	b = node_open(2, "timeout=10 windows=0");
+	a = node_open(2, "timeout=5 srq=64");
+	b = node_open(3, "timeout=5 windows=0");
 	return 0;
 }
 
@@ -48,6 +48,17 @@ run_under_load(const char *command)
 	nodes_also = NULL;
 }
 
+/*
+ * Soft-RoCE's connection manager never works again once one of its packets has found no route. So
+ * the nodes stand still, with their work in flight, until the kernel has dropped the GIDs too.
+ */
+static void
+delete_under_load(const char *command)
+{
+	run_under_load("true");
+	shell_alone(command);
+}
+
 static void
 assert_down(struct node *node, o2_nid_t peer)
 {
@@ -75,9 +86,9 @@ test_f39_link_starts_down_and_flaps(void **state)
 	shell("ip link set d0 carrier on");
 	assert_recovers();
 
-	run_under_load("ip link set d0 down");
+	run_under_load("ip link set d0 carrier off");
 	assert_down(a, b->nid);
-	shell("ip link set d0 up");
+	shell("ip link set d0 carrier on");
 	assert_recovers();
 	assert_true(a->events[O2_EVENT_LINK_DOWN] >= 1 && a->events[O2_EVENT_LINK_UP] >= 2);
 }
@@ -85,7 +96,7 @@ test_f39_link_starts_down_and_flaps(void **state)
 static void
 test_address_leaves_and_returns(void **state __rte_unused)
 {
-	run_under_load("ip address delete 192.0.2.2/24 dev d0");
+	delete_under_load("delete_addresses d0 3");
 	assert_down(b, a->nid);
 	assert_true(o2_port_link_up(a->port));
 	shell("add_addresses");
@@ -105,13 +116,13 @@ test_another_address_comes_and_goes_unnoticed(void **state __rte_unused)
 static void
 test_f40_addresses_move_to_another_device(void **state __rte_unused)
 {
-	run_under_load("ip address flush dev d0");
+	delete_under_load("delete_addresses d0 2 3");
 	assert_down(a, b->nid);
 	assert_down(b, a->nid);
-	shell("for i in 1 2; do ip address add 192.0.2.$i/24 dev d1; done");
+	shell("for i in 2 3; do ip address add 192.0.2.$i/32 dev d1; done");
 	assert_recovers();
 	shell("rdma resource show qp link rxe1/1 | grep -q 'type RC'");
-	shell("ip address flush dev d1 to 192.0.2.0/24");
+	delete_under_load("delete_addresses d1 2 3");
 	assert_down(a, b->nid);
 	assert_down(b, a->nid);
 	shell("add_addresses");
@@ -141,12 +152,13 @@ test_f20_port_closes_while_the_device_is_gone(void **state __rte_unused)
 	assert_recovers();
 }
 
+#define LINK_CASE(test) cmocka_unit_test_setup_teardown(test, set_up, clean_up)
+
 int
 main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_teardown(test_f39_link_starts_down_and_flaps, clean_up),
-#define LINK_CASE(test) cmocka_unit_test_setup_teardown(test, set_up, clean_up)
 		LINK_CASE(test_address_leaves_and_returns),
 		LINK_CASE(test_another_address_comes_and_goes_unnoticed),
 		LINK_CASE(test_f40_addresses_move_to_another_device),

@@ -46,15 +46,27 @@ await_resources(const struct resources *expected)
 	}
 }
 
-void
-shell(const char *command)
+static void
+run(const char *command, int wait_options)
 {
 	char *args[] = {"bash", "-ec", (char *)command, NULL};
 	int status = -1;
 	pid_t child;
 
 	assert_int_equal(posix_spawnp(&child, args[0], NULL, NULL, args, environ), 0);
-	NODES_WAIT(waitpid(child, &status, WNOHANG) == child);
+	NODES_WAIT(waitpid(child, &status, wait_options) == child);
 	if (status != 0)
 		fail_msg("%s: status %#x", command, status);
+}
+
+void
+shell(const char *command)
+{
+	run(command, WNOHANG);
+}
+
+void
+shell_alone(const char *command)
+{
+	run(command, 0);
 }

@@ -17,5 +17,7 @@ void await_resources(const struct resources *expected);
 
 /* Runs a bash command, which must succeed, and polls the nodes meanwhile. */
 void shell(const char *command);
+/* The same, while the nodes stand still. */
+void shell_alone(const char *command);
 
 #endif /* O2_TESTS_USAGE_H */
