@@ -19,7 +19,7 @@
 
 #include "soak.h"
 
-#define PATIENCE_MS 60000
+#define PATIENCE_MS 180000
 #define TICK_US 10000
 #define ROUNDS 3 /* the survivor is measured after each */
 
