@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* --op put and get: open a stream at the peer, follow its counts, and close it. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "node.h"
 #include "process.h"
@@ -8,8 +9,11 @@
 #include "worker.h"
 
 #define DEFAULT_WINDOW 512U
-#define WINDOW_BYTES (1U << 20) /* A node's default window holds about this much... */
-#define LEAST_WINDOW 3U         /* ...but keeps a bulk transfer's stages overlapped. */
+#define WINDOW_BYTES (1U << 20)       /* A node's default window holds about this much... */
+#define LEAST_WINDOW 3U               /* ...but keeps a bulk transfer's stages overlapped. */
+#define SHM_WINDOW_BYTES (256U << 10) /* With no wire to fill, it pays to stay in the cache. */
+#define DEFAULT_BURST 128U
+#define BURST_BYTES (32U << 10) /* The first payload is still in the cache when it is sent. */
 #define PROBE_SECONDS 50e-6
 #define REPORT_SECONDS 0.25
 #define QUIET_REPORTS 16 /* Some seconds' worth. After that, what is owed counts as lost. */
@@ -21,9 +25,16 @@ wants_echo(const struct spec *spec)
 }
 
 static uint32_t
-default_window(const struct spec *spec, uint32_t peers)
+default_burst(const struct spec *spec)
 {
-	uint32_t fitting = WINDOW_BYTES / RTE_MAX(mix_largest(&spec->mix), 1U);
+	return RTE_MAX(RTE_MIN(BURST_BYTES / RTE_MAX(mix_mean(&spec->mix), 1U), DEFAULT_BURST), 1U);
+}
+
+static uint32_t
+default_window(const struct node *node, const struct spec *spec, uint32_t peers)
+{
+	uint32_t bytes = strcmp(node->info->driver, "shm") == 0 ? SHM_WINDOW_BYTES : WINDOW_BYTES;
+	uint32_t fitting = bytes / RTE_MAX(mix_largest(&spec->mix), 1U);
 
 	return RTE_MAX(RTE_MIN(fitting, DEFAULT_WINDOW) / peers, LEAST_WINDOW);
 }
@@ -270,6 +281,7 @@ start(struct flow *flow)
 {
 	struct transfer *transfer = container_of(flow, struct transfer, flow);
 
+	transfer->burst = flow->spec->burst != 0 ? flow->spec->burst : default_burst(flow->spec);
 	transfer->submit = flow->spec->ring ? o2_tx_enqueue : o2_tx_burst;
 	transfer->probe_gap = ticks_from(PROBE_SECONDS);
 	transfer->report_at = ticks_after(REPORT_SECONDS);

@@ -28,7 +28,8 @@ engine_of(enum op op)
 }
 
 uint32_t
-flow_rpc_window(const struct spec *spec __rte_unused, uint32_t peers __rte_unused)
+flow_rpc_window(const struct node *node __rte_unused, const struct spec *spec __rte_unused,
+                uint32_t peers __rte_unused)
 {
 	return RPC_WINDOW;
 }

@@ -16,6 +16,8 @@
 #include "tally.h"
 #include "ticks.h"
 
+struct node;
+
 enum flow_state {
 	FLOW_PREPARING, /* It reaches the peer with a ping; then the engine opens. */
 	FLOW_READY,
@@ -55,7 +57,7 @@ struct engine {
 	bool needs_testpmd;   /* The peer must be one of us. */
 	double drain_seconds; /* From a stop until its connection is cut. */
 	/* The default window, for a node with that many peers. */
-	uint32_t (*window)(const struct spec *spec, uint32_t peers);
+	uint32_t (*window)(const struct node *node, const struct spec *spec, uint32_t peers);
 	/* Optional: the registered bytes that the flow needs. */
 	size_t (*memory)(const struct flow *flow);
 	/* Optional: the peer is there. It leads to FLOW_READY or flow_finish(), now or later. */
@@ -94,7 +96,7 @@ void flow_record(struct flow *flow, uint64_t nanoseconds);
 void flow_record_ticks(struct flow *flow, uint64_t from, uint64_t to);
 
 /* The window of the engines that make one small exchange at a time per place in it. */
-uint32_t flow_rpc_window(const struct spec *spec, uint32_t peers);
+uint32_t flow_rpc_window(const struct node *node, const struct spec *spec, uint32_t peers);
 
 /* When a message should go, at the offered rate. */
 static inline uint64_t

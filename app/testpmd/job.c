@@ -17,8 +17,11 @@ window_of(const struct job *job, const struct engine *engine, uint32_t peers)
 		return 1;
 	if (job->spec.window != 0)
 		return job->spec.window;
+
+	uint32_t window = engine->window(job->node, &job->spec, peers);
+
 	/* Leave half the descriptors for serving. */
-	return RTE_MAX(RTE_MIN(engine->window(&job->spec, peers), job->node->ntx / 2 / peers), 1U);
+	return RTE_MAX(RTE_MIN(window, job->node->ntx / 2 / peers), 1U);
 }
 
 static struct flow *

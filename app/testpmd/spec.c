@@ -109,7 +109,7 @@ spec_from_json(struct spec *spec, json_t *object)
 	spec->echo = echo;
 	spec->verify = verify;
 	spec->ring = ring;
-	return spec->op < OPS && count >= 0 && spec->window <= MAX_WINDOW && burst >= 1 &&
+	return spec->op < OPS && count >= 0 && spec->window <= MAX_WINDOW && burst >= 0 &&
 	       burst <= MAX_BURST && within(spec->duration, 0, MAX_SECONDS) &&
 	       within(spec->wait, 0, MAX_SECONDS) &&
 	       (spec->rate == 0 || within(spec->rate, MIN_RATE, MAX_RATE)) &&

@@ -46,7 +46,7 @@ struct spec {
 	double rate;     /* Messages a second, shared likewise. 0: as fast as they go. */
 	double wait;     /* For a peer to appear. */
 	uint64_t window; /* Messages in flight to each peer. 0: the engine's choice. */
-	uint64_t burst;
+	uint64_t burst;  /* Descriptors per call. 0: likewise. */
 	bool latency;
 	bool echo;
 	bool verify;

@@ -68,7 +68,7 @@ room(const struct transfer *transfer, uint64_t allowed)
 {
 	const struct flow *flow = &transfer->flow;
 	uint64_t sent = flow->tally.n[SENT];
-	uint64_t count = RTE_MIN(allowed, flow->spec->burst);
+	uint64_t count = RTE_MIN(allowed, transfer->burst);
 
 	count = RTE_MIN(count, (uint64_t)transfer->idle);
 	count = RTE_MIN(count, answered(transfer) + flow->window - sent);

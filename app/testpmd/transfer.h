@@ -13,6 +13,7 @@ struct transfer {
 	struct o2_tx **txs; /* A stack of the descriptors that are not in flight. */
 	uint32_t idle;      /* Its height. */
 	uint32_t total;
+	uint64_t burst;
 	uint32_t handle;       /* Of our stream at the peer. */
 	struct stream *echoes; /* Our stream for what the peer sends back, or NULL. */
 	uint64_t echoed;

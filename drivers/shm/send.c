@@ -7,6 +7,7 @@
 #define BATCH_BYTES 16384U /* that wait for their stamps */
 #define SMALL_MESSAGE 512U
 #define SMALL_AHEAD 8U /* small messages that are written while a line crosses between cores */
+#define LARGE_AHEAD 3U
 
 /* Posting on a closed connection is what fails the QP, as it would on a device. */
 static void
@@ -97,7 +98,7 @@ prefetch_to_write(const void *line)
 static inline void
 claim_ahead(const struct shm_qp *qp, uint32_t length, bool in_burst)
 {
-	uint64_t position = qp->sent + (length <= SMALL_MESSAGE ? SMALL_AHEAD : 1);
+	uint64_t position = qp->sent + (length <= SMALL_MESSAGE ? SMALL_AHEAD : LARGE_AHEAD);
 
 	if (position >= qp->send_limit)
 		return;
