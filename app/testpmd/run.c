@@ -64,7 +64,6 @@ await_state(struct run *run, enum flow_state wanted, double expected_seconds)
 	const struct tally before = leader_tally(run->leader);
 	uint64_t expected = ticks_after(expected_seconds);
 	double pause = FIRST_POLL_SECONDS;
-	bool told_to_stop = false;
 
 	for (;;) {
 		struct tally tally = before;
@@ -86,8 +85,7 @@ await_state(struct run *run, enum flow_state wanted, double expected_seconds)
 			nap(pause);
 			pause = RTE_MIN(1.5 * pause, LAST_POLL_SECONDS);
 		}
-		team_tell(&run->team, stopping(run) && !told_to_stop ? "stop" : "status");
-		told_to_stop |= stopping(run);
+		team_tell(&run->team, stopping(run) ? "stop" : "status");
 	}
 }
 
