@@ -117,7 +117,7 @@ prepare(struct connd *connd, struct attempt *attempt, const struct o2ib_connect 
 	if (attempt_create_qp(connd, attempt, depth_to_try(connd, attempt->peer, asked)) != 0)
 		return (struct refusal){O2IB_REJECT_NO_RESOURCES, "cannot create a QP"};
 	attempt->own_limit = attempt->depth < asked;
-	if (!o2pmd && depth_unfit_for_kernel(attempt))
+	if (!o2pmd && attempt->depth == 1 && attempt->own_limit)
 		return (struct refusal){O2IB_REJECT_NO_RESOURCES, KERNEL_AT_DEPTH_ONE};
 	attempt->link.terms = (struct link_terms){
 		.incarnation = request->header.ends.src_incarnation,

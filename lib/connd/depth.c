@@ -22,7 +22,8 @@ depth_to_try(struct connd *connd, struct cm_peer *peer, uint16_t peer_limit)
 {
 	uint16_t depth = RTE_MIN(connd->conf->peer_credits, (uint32_t)peer_limit);
 
-	if (connd->now >= peer->own_depth_until)
+	/* Starting from depth 1 would shut a kernel out, even when there is memory again. */
+	if (connd->now >= peer->own_depth_until || (peer->own_depth == 1 && !peer->info.o2pmd))
 		peer->own_depth = 0;
 	if (peer->own_depth != 0)
 		depth = RTE_MIN(depth, peer->own_depth);
@@ -97,16 +98,6 @@ depth_create_qp(struct connd *connd, struct attempt *attempt, uint16_t depth)
 	peer->own_depth = attempt->depth;
 	peer->own_depth_until = connd->now + connd->conf->depth_retry * SECOND;
 	return 0;
-}
-
-bool
-depth_unfit_for_kernel(struct attempt *attempt)
-{
-	if (attempt->depth != 1 || !attempt->own_limit)
-		return false;
-	/* Starting from it again would shut the kernel out until depth_retry has passed. */
-	attempt->peer->own_depth = 0;
-	return true;
 }
 
 void

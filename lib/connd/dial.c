@@ -133,7 +133,7 @@ dial_on_accepted(struct connd *connd, struct attempt *attempt, const struct fab_
 
 	bool o2pmd = (answer.header.credits & O2IB_CONN_NOOP) != 0;
 
-	if (!o2pmd && depth_unfit_for_kernel(attempt)) {
+	if (!o2pmd && attempt->depth == 1 && attempt->own_limit) {
 		handshake_fail(connd, attempt, -ENOBUFS, KERNEL_AT_DEPTH_ONE);
 		return;
 	}

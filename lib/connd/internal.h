@@ -252,8 +252,6 @@ bool race_refuses(struct connd *connd, struct cm_peer *peer, uint8_t flags);
 uint16_t depth_to_try(struct connd *connd, struct cm_peer *peer, uint16_t peer_limit);
 /* Create the attempt's QP at the largest depth, up to this one, that works. */
 int depth_create_qp(struct connd *connd, struct attempt *attempt, uint16_t depth);
-/* Whether our own limit would force depth 1 on a kernel. That limit is then forgotten. */
-bool depth_unfit_for_kernel(struct attempt *attempt);
 void depth_explain(const struct connd *connd, struct cm_peer *peer, const struct attempt *attempt);
 
 /* redial.c: when to dial */

@@ -270,6 +270,14 @@ discard(struct conn *conn, const struct fab_wc *wc)
 	conn_violated(conn, "it sent more than our buffers allow");
 }
 
+/* A NOOP never waits behind early messages: no credit bounds the buffers that NOOPs would hold. */
+static inline bool
+is_in_turn(const struct conn *conn, const struct slot *slot)
+{
+	return conn->established && (STAILQ_EMPTY(&conn->peer->early) ||
+	                             ((const struct o2ib_header *)slot->buffer)->type == O2IB_NOOP);
+}
+
 static inline void
 receive(struct conn *conn, const struct fab_wc *wc)
 {
@@ -294,7 +302,7 @@ receive(struct conn *conn, const struct fab_wc *wc)
 	else
 		fault = o2ib_decode(wc->buffer, wc->length);
 	slot->refs = messages;
-	if (likely(fault == NULL && conn->established && STAILQ_EMPTY(&conn->peer->early))) {
+	if (likely(fault == NULL && is_in_turn(conn, slot))) {
 		fault = dispatch(conn, slot);
 	} else if (fault == NULL) {
 		COUNT(conn->queue, rx_early);

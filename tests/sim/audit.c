@@ -52,13 +52,17 @@ polled(struct sim_qp *sender, const void *message, uint32_t length)
 	count_message(sender, message, length, -1);
 }
 
-/* NOOPs need no credit, so the protocol itself lets them pile up at a peer that does not poll. */
+/*
+ * NOOPs need no credit, so the protocol itself lets them pile up at a peer that does not poll, or
+ * that has not heard that the connection is established.
+ */
 static void
 overran(struct sim_qp *sender)
 {
 	struct world *world = dev_node(sender->dev)->world;
+	bool unaware = (sim_qp_peer(sender)->ep->told & 1U << FAB_EV_ESTABLISHED) == 0;
 
-	REQUIRE(world, world->misbehaving || sender->tally[NOOPS] > SPARE_BUFFERS,
+	REQUIRE(world, world->misbehaving || unaware || sender->tally[NOOPS] > SPARE_BUFFERS,
 	        "c%u: %08x overran its peer's receive buffers", sender->link->serial,
 	        sender->dev->host->addr);
 }

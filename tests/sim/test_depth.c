@@ -121,7 +121,9 @@ test_depth_1_is_never_forced_on_a_kernel(void **state)
 	world_run(world, SECOND);
 	assert_int_equal(dev_of(port)->census.qps, 0);
 
-	/* As soon as there is memory, the kernel gets through. */
+	/* As soon as there is memory, the kernel gets through, however the last attempt ended. */
+	node_traits(port)->stuck_dials = 1;
+	assert_int_equal(send_and_wait(port, HIGH, SMALL_PUT), -ETIMEDOUT);
 	node_traits(port)->max_receives = 0;
 	world_require_traffic(peer, port, 0);
 	assert_depth(port, peer, 8);

@@ -56,6 +56,32 @@ test_f09_a_later_connection_does_not_overtake_held_data(void **state)
 	assert_int_equal(world->messages[1]->fate, FATE_TAKEN);
 }
 
+static void
+test_f09_keepalives_do_not_pile_up_behind_held_data(void **state)
+{
+	struct world *world = *state;
+	struct node *port = node_open(world, LOW, "connect_timeout=20");
+	struct node *peer = kernel_open(world, HIGH, SCRIPT(.depth = 2));
+
+	world_require_traffic(peer, port, 0);
+
+	struct kernel_conn *working = kernel_conn(peer->kernel);
+
+	/* Messages go out on both connections, and the port never hears of the second. */
+	node_traits(port)->lost_events = 1U << FAB_EV_ESTABLISHED;
+	kernel_dial(peer->kernel, LOW);
+	world_run(world, SECOND);
+	send_many(peer, LOW, SMALL_PUT, 2);
+	for (unsigned int i = 0; i < 10; i++) {
+		world_run(world, SECOND);
+		kernel_queue(working, kernel_tx_create(peer->kernel, O2IB_NOOP));
+		kernel_pump(working);
+	}
+	assert_int_not_equal(node_counter(port, "rx_early"), 0);
+	assert_int_equal(dev_of(port)->totals.rnr_waits, 0);
+	node_traits(port)->lost_events = 0;
+}
+
 /* Stop a connection's life after so many steps, and report an event twice at one end. */
 static bool
 surprise(struct node *dialler, struct node *acceptor, struct node *victim, unsigned int steps,
@@ -415,6 +441,7 @@ main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		SCENARIO(test_f09_data_that_precedes_established_is_held_and_delivered_in_order),
 		SCENARIO(test_f09_a_later_connection_does_not_overtake_held_data),
+		SCENARIO(test_f09_keepalives_do_not_pile_up_behind_held_data),
 		SCENARIO(test_f15_every_event_in_every_state_twice),
 		SCENARIO(test_f15_a_stray_unreachable_leaves_a_working_connection_up),
 		SCENARIO(test_f17_one_close_whatever_the_order_of_error_and_disconnected),
