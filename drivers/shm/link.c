@@ -46,8 +46,8 @@ require_own_user(int link)
 	return peer.uid == geteuid() ? link : abandon(link, -EPERM);
 }
 
-int
-shm_link_listen(const char *space, uint32_t addr, uint16_t service)
+static int
+open_link(const char *space, uint32_t addr, uint16_t service, bool listening)
 {
 	struct sockaddr_un name;
 	socklen_t size = name_link(&name, space, addr, service);
@@ -55,23 +55,25 @@ shm_link_listen(const char *space, uint32_t addr, uint16_t service)
 
 	if (link < 0)
 		return -errno;
-	if (bind(link, (struct sockaddr *)&name, size) != 0 || listen(link, SOMAXCONN) != 0)
+	if (listening ? bind(link, (struct sockaddr *)&name, size) != 0 ||
+	                        listen(link, SOMAXCONN) != 0
+	              : connect(link, (struct sockaddr *)&name, size) != 0)
 		return abandon(link, -errno);
 	return link;
 }
 
 int
+shm_link_listen(const char *space, uint32_t addr, uint16_t service)
+{
+	return open_link(space, addr, service, true);
+}
+
+int
 shm_link_dial(const char *space, uint32_t addr, uint16_t service)
 {
-	struct sockaddr_un name;
-	socklen_t size = name_link(&name, space, addr, service);
-	int link = socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0);
+	int link = open_link(space, addr, service, false);
 
-	if (link < 0)
-		return -errno;
-	if (connect(link, (struct sockaddr *)&name, size) != 0)
-		return abandon(link, -errno);
-	return require_own_user(link);
+	return link < 0 ? link : require_own_user(link);
 }
 
 int

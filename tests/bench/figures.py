@@ -35,8 +35,9 @@ class Results:
         return (high - low) / median
 
     def fabrics(self):
-        return sorted({key.fabric for key in self.samples},
-                      key=lambda name: (name[:3] != "shm", name[:4] != "soft", name[-3:] == "far", name))
+        """The timed ones come first, and near comes before far."""
+        return sorted({key.fabric for key in self.samples}, key=lambda name: (
+            not name.startswith("shm"), name != "soft-roce", name.endswith("far"), name))
 
     def keys(self, fabric, measure):
         return [key for key in self.samples if (key.fabric, key.measure) == (fabric, measure)]

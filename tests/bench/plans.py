@@ -14,7 +14,7 @@ ATTEMPTS = 10
 MIB = 1 << 20
 SIZES = [8 << shift for shift in range(18)]
 
-# `measure` is rate, latency or idle. `run` takes the rig and the sizes. `program` must be installed.
+# `measure` is rate, latency or idle. `run` takes the rig and the sizes. `program` is a rival's.
 Job = collections.namedtuple("Job", "measure series sizes run program")
 
 
@@ -24,7 +24,8 @@ def ours(measure, series, sizes, *options):
 
 
 def ucx(measure, test, sizes):
-    return Job(measure, f"UCX {test}", sizes, functools.partial(tools.ucx, test=test), "ucx_perftest")
+    run = functools.partial(tools.ucx, test=test)
+    return Job(measure, f"UCX {test}", sizes, run, "ucx_perftest")
 
 
 def perftest(measure, program, sizes):

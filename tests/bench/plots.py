@@ -51,7 +51,8 @@ def script(results, fabric, measure, path):
 def draw(results, folder):
     for fabric in results.fabrics():
         for measure in AXES:
-            if fabric == "soft-roce" or len({key.size for key in results.keys(fabric, measure)}) < 2:
+            sizes = {key.size for key in results.keys(fabric, measure)}
+            if fabric == "soft-roce" or len(sizes) < 2:
                 continue
             if shutil.which("gnuplot") is None:
                 results.note("no plots: gnuplot is not installed")

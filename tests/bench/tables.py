@@ -34,7 +34,8 @@ TARGETS = {
         *(Target(f"The driver, 128 B, burst {burst}", "instructions", f"mlx5 driver, burst {burst}",
                  0, f"libmlx5 ibv_wr_*, burst {burst}", 0, bound)
           for burst, bound in ((1, 0.5), (32, 0.35))),
-        Target("The library, 8 B, packing off", "instructions", "mlx5, packing off", 0, None, 0, 400),
+        Target("The library, 8 B, packing off", "instructions", "mlx5, packing off", 0, None, 0,
+               400),
         Target("The library, 8 B", "instructions", "mlx5, packing on", 0, None, 0, 150),
         Target("The library, 8 B", "instructions", "mlx5, packing on", 0, "UCX", 0, None),
         *(Target(f"1,000 idle connections, {driver}", "instructions",
@@ -135,7 +136,8 @@ def sizes_table(results, fabric, measure):
     has_ucx = any(name.startswith("UCX") for name in series)
     rows = []
     for size in sorted({key.size for key in keys}):
-        ours, theirs = Key(fabric, measure, "o2pmd", size), results.best(fabric, measure, "UCX", size)
+        ours = Key(fabric, measure, "o2pmd", size)
+        theirs = results.best(fabric, measure, "UCX", size)
         row = [size_text(size), *(cell(results, ours._replace(series=name)) for name in series)]
         if has_ucx:
             row.append(f"{ratio(results, ours, theirs):.2f}" if theirs and ours in keys else "")
@@ -145,7 +147,7 @@ def sizes_table(results, fabric, measure):
 
 def report(results):
     parts = [f"- {fabric}: {text}\n" for fabric, text in results.hosts.items()]
-    parts.append("\nEach figure is a median, ± half the interquartile range, (of so many samples).\n")
+    parts.append("\nFigures are: median ± half the interquartile range (samples).\n")
     parts.append(f"\n{targets_table(results)}")
     for fabric in results.fabrics():
         for measure in "rate", "latency":

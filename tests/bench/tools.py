@@ -8,6 +8,7 @@ import dataclasses
 import json
 import os
 import random
+import re
 import shlex
 import signal
 import time
@@ -92,7 +93,9 @@ def ucx(rig, sizes, test):
     # Each end reads the batch on its own host.
     words = ["bash", "-c", 'exec "${@:2}" -b <(printf %s "$1")', "ucx_perftest", batch, *words]
     lines = run_pair(rig.server, rig.client, words, [*words, target, "-f", "-v"], environment)
-    rows = [line.split(",") for line in lines if line[-1:].isdigit()]
+    rows = [line.split(",") for line in lines if re.fullmatch(r"[\d., ]+", line)]
+    if len(rows) != len(sizes):
+        raise Failure(f"ucx_perftest stopped early: {' '.join(lines[-1:])}")
     return {int(row[0]): float(row[2] if latency else row[-1]) for row in rows}
 
 
