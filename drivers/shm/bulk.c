@@ -191,7 +191,7 @@ shm_can_copy(const struct shm_qp *qp)
 {
 	const struct shm_write *write = write_at(qp, qp->copied);
 
-	return write != NULL && !shm_closed(qp) &&
+	return write != NULL && write->before <= qp->received && !shm_closed(qp) &&
 	       (write->region != qp->awaited || find_source(qp, write->region) != NULL);
 }
 

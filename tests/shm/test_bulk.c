@@ -219,6 +219,43 @@ test_a_stopped_source_is_not_waited_for(void **state)
 	child_kill(child);
 }
 
+static void
+stop_before_the_flush(void)
+{
+	struct node node;
+	struct conn conn;
+
+	node_open(&node, THERE, 0);
+	conn_dial(&conn, &node, HERE);
+
+	struct fab_mr *mr = node_region(&node, NULL, SIZE);
+
+	for (int i = 0; i < 3; i++) {
+		assert_non_null(node.burst->send_begin(conn.qp, 0));
+		node.burst->send_end(conn.qp, 0);
+	}
+	assert_int_equal(node.burst->write(conn.qp, mr, mr->addr, SIZE, 0, 0), 0);
+	raise(SIGSTOP);
+}
+
+/* The write is in sight, but the messages that must precede it are not. */
+static void
+test_a_source_stopped_halfway_through_a_burst_lets_us_sleep(void **state)
+{
+	struct sink sink;
+	struct fab_wc wc;
+	pid_t child = sink_open(&sink, stop_before_the_flush);
+
+	(void)state;
+	child_await_stop(child);
+	conn_send(&sink.conn, "", 0);
+	while (node_step(&sink.node, &wc))
+		continue;
+	assert_true(sink.node.burst->cq_arm(sink.node.cq));
+	sink_close(&sink);
+	child_kill(child);
+}
+
 static struct {
 	pid_t source;
 	void *page;
@@ -282,6 +319,7 @@ main(void)
 		SHM_TEST(test_regions_come_and_go),
 		SHM_TEST(test_dpdk_memory_is_a_source_without_a_bounce),
 		SHM_TEST(test_a_stopped_source_is_not_waited_for),
+		SHM_TEST(test_a_source_stopped_halfway_through_a_burst_lets_us_sleep),
 		SHM_TEST(test_a_source_reused_during_the_copy_is_not_delivered),
 		SHM_TEST(test_bad_regions_are_explained),
 	};
