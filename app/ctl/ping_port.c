@@ -51,7 +51,7 @@ start_eal(struct o2_error *error)
 		"--file-prefix=o2ctl",
 		"--no-telemetry",
 		"--no-shconf",
-		"--log-level=lib.*:error",
+		"--log-level=lib.*:crit",
 	};
 
 	snprintf(lcores, sizeof(lcores), "--lcores=0@%d", sched_getcpu());

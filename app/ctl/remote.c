@@ -173,6 +173,18 @@ visit_process(const struct request *request, const char *path, struct remote_por
 		close(port.fd);
 }
 
+/* o2_eal_init() names the directory after the process, which spares us asking each one. */
+static bool
+is_anothers(const struct request *request, const char *path)
+{
+	static const char prefix[] = "/dpdk/o2pmd-";
+	const char *name = strstr(path, prefix);
+	char *end;
+
+	return request->pid != 0 && name != NULL &&
+	       strtol(name + strlen(prefix), &end, 10) != request->pid && *end == '/';
+}
+
 static void
 visit_directory(const struct request *request, const char *directory, struct remote_ports *found)
 {
@@ -185,7 +197,8 @@ visit_directory(const struct request *request, const char *directory, struct rem
 	if (glob(pattern, 0, NULL, &sockets) != 0)
 		return;
 	for (size_t i = 0; i < sockets.gl_pathc; i++)
-		visit_process(request, sockets.gl_pathv[i], found);
+		if (!is_anothers(request, sockets.gl_pathv[i]))
+			visit_process(request, sockets.gl_pathv[i], found);
 	globfree(&sockets);
 }
 

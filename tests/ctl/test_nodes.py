@@ -76,6 +76,7 @@ class Insight(Case):
         self.assertEqual((loaded["nid"], loaded["peer_credits"]), (self.nid(1), 16))
 
         second.send_signal(signal.SIGSTOP)
+        self.assertEqual(self.ctl("net", "show", "--pid", first.pid).stderr, "")
         done = self.ctl("net", "show", status=1)
         self.assertIn(self.nid(1), done.stdout)
         self.assertIn("is it stopped?", done.stderr)

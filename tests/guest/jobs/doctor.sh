@@ -76,7 +76,10 @@ mend gid
 
 # What an ordinary user has. The node holds the interface's first address.
 as_user=(prlimit --memlock=$((8 << 20)) setpriv --reuid 65534 --regid 65534 --clear-groups)
-coproc node { exec "$O2_BUILD/app/o2-testpmd" --no-huge -m 128 -- --nid $nid --json; }
+coproc node {
+	exec "$O2_BUILD/app/o2-testpmd" --no-huge -m 128 -- --nid $nid --json \
+		--set ntx=512 --set responses=64 --set windows=8 --set max_peers=8 --set max_conns=8
+}
 # shellcheck disable=SC2154
 node_pid=$node_PID
 trap 'kill $node_pid; wait; restore' EXIT
