@@ -63,11 +63,21 @@ tier_sanitizers() {
 		sanitized_suite "$build-tsan" threads
 }
 
-tier_lint() {
+# clang-tidy takes minutes, so it starts early, and uses what CPU the other tiers leave idle.
+start_lint() {
 	local sources
-	mapfile -t sources < <(find app drivers lib tests -name '*.[ch]' | sort)
-	check clang-format clang-format --dry-run --Werror "${sources[@]}"
-	check clang-tidy tests/harness/tidy.py "$build" "${sources[@]}"
+	mapfile -t sources < <(find app config drivers lib tests -name '*.[ch]' | sort)
+	(
+		trap - INT
+		check clang-format clang-format --dry-run --Werror "${sources[@]}"
+		check clang-tidy nice -n 19 tests/harness/tidy.py "$build" "${sources[@]}"
+	) >"$results.lint" &
+	lint_pid=$!
+}
+
+tier_lint() {
+	wait "$lint_pid"
+	cat "$results.lint"
 }
 
 # A guest cannot write to the build folder, so it leaves its counts in an archive.
@@ -137,7 +147,7 @@ export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
 export TSAN_OPTIONS="suppressions='$PWD/tests/harness/tsan.supp'"
 export PYTHONDONTWRITEBYTECODE=1
 results=$(mktemp)
-trap 'rm -f "$results"' EXIT
+trap 'rm -f "$results" "$results.lint"' EXIT
 
 # These tiers make builds of their own.
 if printf '%s\n' "${tiers[@]}" | grep -qvxE 'fuzz|sanitizers|coverage'; then
@@ -146,6 +156,7 @@ if printf '%s\n' "${tiers[@]}" | grep -qvxE 'fuzz|sanitizers|coverage'; then
 	timings+=("build $((SECONDS - start)) s")
 fi
 
+[[ " ${tiers[*]} " != *" lint "* ]] || start_lint
 for tier in "${tiers[@]}"; do
 	run_tier "$tier"
 done
