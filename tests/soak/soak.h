@@ -48,6 +48,7 @@ struct account {
 	_Atomic uint64_t next_number;
 	_Atomic uint64_t tallies[TALLIES];
 	_Atomic uint64_t reached[NODES]; /* answered messages to each */
+	_Atomic uint64_t eal_bytes;      /* allocated from DPDK's heap, when it was last drained */
 	_Atomic bool drained;            /* it is paused, and every descriptor has completed */
 	_Atomic bool alone;              /* and it has no connection or dial */
 	_Atomic uint32_t entries[LEDGER_SPAN];

@@ -188,34 +188,60 @@ heal(struct soak *soak)
 				          pair % NODES);
 }
 
-/* The number that format finds on a line of /proc/PID/file; without one, the lines it fits. */
-static long
-scan_proc(pid_t pid, const char *file, const char *format, bool count)
+static FILE *
+open_proc(pid_t pid, const char *file)
 {
-	char line[512];
-	long result = 0;
+	char path[64];
 
-	snprintf(line, sizeof(line), "/proc/%d/%s", pid, file);
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, file);
 
-	FILE *stream = fopen(line, "r");
+	FILE *stream = fopen(path, "r");
 
-	while (stream != NULL && fgets(line, sizeof(line), stream) != NULL) {
-		long value;
+	if (stream == NULL)
+		soak_fail("cannot read %s", path);
+	return stream;
+}
 
-		if (sscanf(line, format, &value) == 1)
-			result += count ? 1 : value;
+/* DPDK keeps hugepages that it has used once, so its heap is counted in bytes instead. */
+static long
+shared_mappings(pid_t pid, bool show)
+{
+	FILE *maps = open_proc(pid, "maps");
+	char line[512], kind;
+	long count = 0;
+
+	while (fgets(line, sizeof(line), maps) != NULL) {
+		if (sscanf(line, "%*s %*3c%c", &kind) != 1 || kind != 's' ||
+		    strstr(line, "/memfd:seg_") != NULL)
+			continue;
+		count++;
+		if (show)
+			fputs(line, stdout);
 	}
-	if (stream != NULL)
-		fclose(stream);
-	return result;
+	fclose(maps);
+	return count;
+}
+
+static long
+anonymous_kib(pid_t pid)
+{
+	FILE *status = open_proc(pid, "status");
+	char line[512];
+	long kib = 0;
+
+	while (fgets(line, sizeof(line), status) != NULL && sscanf(line, "RssAnon: %ld", &kib) != 1)
+		continue;
+	fclose(status);
+	return kib;
 }
 
 static struct footprint
-measure(pid_t pid)
+measure(const struct soak *soak)
 {
-	struct footprint size = {.shared_mappings =
-	                                 scan_proc(pid, "maps", "%*x-%*x %*[rwx-]s %lx", true),
-	                         .private_kib = scan_proc(pid, "status", "RssAnon: %ld", false)};
+	pid_t pid = soak->pids[SURVIVOR];
+	struct footprint size = {.shared_mappings = shared_mappings(pid, false),
+	                         .private_kib = anonymous_kib(pid) +
+	                                        soak->ledger->of[SURVIVOR].eal_bytes / 1024};
 	char path[64];
 
 	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
@@ -242,8 +268,8 @@ settle(struct soak *soak, const struct footprint *first)
 	await(soak, &soak->ledger->of[SURVIVOR].alone, SURVIVOR, "noticed that its peers had died");
 
 	/* A connection is freed a little after it is reported closed. */
-	for (uint64_t end = now_ms() + PATIENCE_MS;; tick(soak)) {
-		struct footprint size = measure(soak->pids[SURVIVOR]);
+	for (uint64_t end = now_ms() + PATIENCE_MS / 6;; tick(soak)) {
+		struct footprint size = measure(soak);
 
 		if (size.descriptors <= first->descriptors &&
 		    size.shared_mappings <= first->shared_mappings)
@@ -251,7 +277,7 @@ settle(struct soak *soak, const struct footprint *first)
 		if (now_ms() > end)
 			soak_fail("descriptors went from %ld to %ld, and mappings from %ld to %ld",
 			          first->descriptors, size.descriptors, first->shared_mappings,
-			          size.shared_mappings);
+			          shared_mappings(soak->pids[SURVIVOR], true));
 	}
 }
 
@@ -294,7 +320,7 @@ run(struct soak *soak)
 	revive(soak, SURVIVOR);
 	await(soak, &soak->ledger->of[SURVIVOR].alone, SURVIVOR, "started");
 
-	struct footprint first = measure(soak->pids[SURVIVOR]);
+	struct footprint first = measure(soak);
 
 	report(soak, &first);
 	for (int round = 0; round < ROUNDS; round++) {
