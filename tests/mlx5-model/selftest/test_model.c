@@ -404,9 +404,10 @@ peer_main(const char *port, bool floods)
 	rig_dial(&rig);
 	rig_post_recv(&rig.client, 0, 8);
 	rig_skip_event(&rig.client, RDMA_CM_EVENT_ESTABLISHED);
-	while (floods)
+	if (!floods)
+		return raise(SIGSTOP);
+	for (;;)
 		perform(&rig.client, (struct ibv_send_wr){.opcode = IBV_WR_RDMA_WRITE}, 0);
-	return raise(SIGSTOP);
 }
 
 static pid_t
