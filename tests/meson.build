@@ -39,6 +39,8 @@ foreach first : [1, 1 + sim_runs]
         timeout: 300,
     )
 endforeach
+test('sim-100000-seeds', o2_sim, args: ['--quiet', '--seed', '1', '--runs', '100000'],
+    suite: 'long', timeout: 7200)
 subdir('packaging')
 subdir('docs')
 subdir('interop')

@@ -142,10 +142,12 @@ complete(struct actor *actor, struct o2_tx *tx)
 	ledger_check_status(node, tx->status);
 	if (job->answer) {
 		NOTE(node, "m%ld: its answer completes: %ld", message->id, tx->status, 0);
-		/* A requester that has given up refuses the data. */
+		/* A requester that has given up, or restarted, refuses the data. */
+		bool unwanted = message->status != 0 || message->from->state != NODE_RUNNING;
+
 		REQUIRE(world,
 		        tx->status != 0 || tx->actual == message->taken ||
-		                (!job->sink && tx->actual == 0 && message->status != 0),
+		                (!job->sink && tx->actual == 0 && unwanted),
 		        "message %u: the receiver is told the wrong length", message->id);
 		message->answer_failed = tx->status != 0;
 		world->unfinished--;

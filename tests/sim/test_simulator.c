@@ -19,7 +19,7 @@ catch_complaint(struct sim_clock *clock __rte_unused, const char *text)
 		complaint[0] = '\0';                                                         \
 		(world)->net.clock.fail = catch_complaint;                                   \
 		if (setjmp(escape) == 0)                                                     \
-			statement;                                                           \
+			(statement);                                                         \
 		(world)->net.clock.fail = handler;                                           \
 		assert_text_has(complaint, text);                                            \
 	} while (0)
