@@ -159,10 +159,13 @@ verbs_cq_start(struct verbs_cq *cq, struct o2_error *error)
 	if (status != 0)
 		return status;
 	status = cq->datapath->cq_start != NULL ? cq->datapath->cq_start(cq) : 0;
+	cq->started = status == 0;
+	/* So that a device with no CQ to give fails now, and not at the first connection. */
+	if (status == 0)
+		status = grow(cq, 1);
 	if (status != 0)
 		return error_set(error, status, "cannot set up a queue on %s: %s", dev->base.name,
 		                 strerror(-status));
-	cq->started = true;
 	return 0;
 }
 

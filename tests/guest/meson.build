@@ -2,15 +2,25 @@
 # A boot takes ten seconds, so tests share one. To add a test, put a script in jobs/, name it
 # here, and add the programs that it runs to guest_programs. See run.
 guest_run = find_program('run')
-guest_programs = [test_contract, test_host, test_verbs, testpmd]
-guest_programs = [test_contract, test_host, test_verbs, o2ctl, testpmd]
+guest_programs = [fault_programs, o2ctl, test_contract, test_e2e, test_host, test_verbs, testpmd]
 guest_jobs = files(
     'jobs/rig.sh',
     'jobs/contract.sh',
     'jobs/host.sh',
     'jobs/testpmd.sh',
     'jobs/doctor.sh',
+    'jobs/links.sh',
 )
+long_jobs = files('jobs/e2e.sh', 'jobs/peers.sh', 'jobs/healing.sh', 'jobs/links.sh')
 
 test('guest', guest_run, args: guest_jobs, env: test_env, depends: guest_programs,
     suite: 'guest', timeout: 900)
+
+long_in_guest = {
+    'env': test_env + {'O2_TEST_LONG': '1', 'GUEST_SECONDS': '1700', 'GUEST_JOB_SECONDS': '900'},
+    'depends': guest_programs,
+    'suite': 'long',
+    'timeout': 1800,
+}
+test('guest-long', guest_run, args: long_jobs, kwargs: long_in_guest)
+test('two-guests', guest_run, args: ['--pair', files('jobs/cable.sh')], kwargs: long_in_guest)
