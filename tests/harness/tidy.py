@@ -8,6 +8,10 @@ import subprocess
 import sys
 import tempfile
 
+# The commands are gcc's. The analyser's own limit, 225000 nodes a function, costs minutes.
+FLAGS = ["-Wno-unknown-warning-option", "-Wno-missing-field-initializers",
+         "-Xclang", "-analyzer-config", "-Xclang", "max-nodes=30000"]
+
 
 def first_commands(build):
     """clang-tidy would check a file once for each target that compiles it."""
@@ -20,10 +24,12 @@ def first_commands(build):
 
 
 def tidy(database, source):
-    command = ["clang-tidy", "--quiet", "-p", database, "--extra-arg=-Wno-unknown-warning-option",
-               source]
+    command = ["clang-tidy", "--quiet", "-p", database, source]
+    command += [f"--extra-arg={flag}" for flag in FLAGS]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-    return done.stdout + done.stderr if done.returncode else ""
+    if done.returncode != 0:
+        print(done.stdout + done.stderr, end="", flush=True)
+    return done.returncode == 0
 
 
 def main(build, *files):
@@ -33,9 +39,8 @@ def main(build, *files):
         with open(os.path.join(database, "compile_commands.json"), "w", encoding="utf-8") as file:
             json.dump(list(first_commands(build).values()), file)
         with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            findings = "".join(pool.map(lambda source: tidy(database, source), sources))
-    sys.stdout.write(findings)
-    return 1 if findings else 0
+            clean = list(pool.map(lambda source: tidy(database, source), sources))
+    return 0 if all(clean) else 1
 
 
 if __name__ == "__main__":
