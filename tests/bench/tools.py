@@ -51,8 +51,9 @@ def testpmd(rig, host, *options):
 @contextlib.contextmanager
 def testpmd_pair(rig, *options):
     with testpmd(rig, rig.server) as server:
-        server.await_text('"ready"')
-        with testpmd(rig, rig.client, "--peer", f"{rig.server.address}@o2ib", *options) as client:
+        with testpmd(rig, rig.client, "--peer", f"{rig.server.address}@o2ib", "--wait", 60,
+                     *options) as client:
+            server.await_text('"ready"')
             yield server, client
         if server.running():
             server.send(signal.SIGTERM)
@@ -74,11 +75,11 @@ def o2pmd_idle(rig):
     """The share of a core that a node uses while its one connected peer is stopped."""
     with testpmd_pair(rig, "--duration", 60, "--rate", 100) as (server, client):
         client.await_text('"ready"')
-        time.sleep(2 * rig.seconds)
+        time.sleep(0.3 + rig.seconds)
         client.send(signal.SIGSTOP)
         time.sleep(rig.seconds / 2)
         before, start = server.cpu_seconds(), time.monotonic()
-        time.sleep(5 * rig.seconds)
+        time.sleep(min(5 * rig.seconds, 1))
         return {0: (server.cpu_seconds() - before) / (time.monotonic() - start)}
 
 

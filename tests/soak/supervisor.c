@@ -25,6 +25,8 @@
 
 /* Pools and stacks are touched bit by bit, so a little growth is not a leak. */
 #define GROWTH_KIB 8192
+/* The verbs driver adds a device CQ when connections outgrow those that it has, and keeps it. */
+#define GROWTH_MAPPINGS 3
 
 #ifdef __SANITIZE_ADDRESS__
 #define FREED_MEMORY_IS_KEPT 1
@@ -272,7 +274,7 @@ settle(struct soak *soak, const struct footprint *first)
 		struct footprint size = measure(soak);
 
 		if (size.descriptors <= first->descriptors &&
-		    size.shared_mappings <= first->shared_mappings)
+		    size.shared_mappings <= first->shared_mappings + GROWTH_MAPPINGS)
 			return size;
 		if (now_ms() > end)
 			soak_fail("descriptors went from %ld to %ld, and mappings from %ld to %ld",
