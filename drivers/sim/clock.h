@@ -54,7 +54,10 @@ uint64_t sim_random(struct sim_clock *clock);
 static inline uint64_t
 sim_between(struct sim_clock *clock, uint64_t low, uint64_t high)
 {
-	return low + sim_random(clock) % (high - low + 1);
+	uint64_t span = high - low + 1; /* 0 for the whole range */
+	uint64_t value = sim_random(clock);
+
+	return span != 0 ? low + value % span : value;
 }
 
 static inline bool

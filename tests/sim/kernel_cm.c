@@ -319,7 +319,10 @@ on_rejected(struct kernel_conn *conn, const struct fab_event *event)
 void
 kernel_event(struct kernel *kernel, struct fab_event *event)
 {
-	struct kernel_conn *conn = event->ep != NULL ? event->ep->context : NULL;
+	if (event->ep == NULL)
+		return;
+
+	struct kernel_conn *conn = event->ep->context;
 
 	if (event->type == FAB_EV_REQUEST)
 		on_request(kernel, event);
