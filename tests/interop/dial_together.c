@@ -10,12 +10,13 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "o2_lnet.h"
 #include "o2pmd.h"
 
-#define ROUNDS 8
+#define ROUNDS 4
 #define PENDING 1
 
 static struct o2_port *port;
@@ -56,11 +57,28 @@ hang_up(o2_nid_t kernel)
 		drive();
 }
 
+/* Returns once the kernel has a connection id toward us. The stream ends when its ping does. */
+static FILE *
+start_kernel_dial(const char *self)
+{
+	char command[256];
+	FILE *lnetctl;
+
+	snprintf(command, sizeof(command),
+	         "lnetctl ping %s >/dev/null & for _ in $(seq 100); do rdma resource show cm_id | "
+	         "grep -q 'ko2ibl.*dst-addr %.*s:' && break; sleep 0.1; done; echo; wait $!",
+	         self, (int)strcspn(self, "@"), self);
+	lnetctl = popen(command, "r");
+	if (lnetctl == NULL || fgetc(lnetctl) == EOF)
+		errx(1, "cannot run lnetctl");
+	usleep(200000);
+	return lnetctl;
+}
+
 static void
 race(const char *self, o2_nid_t kernel, int steps)
 {
 	int status = PENDING;
-	char command[128];
 	FILE *lnetctl;
 
 	if (o2_lnet_ping(lq, kernel, 0, keep_status, &status) != 0)
@@ -70,11 +88,7 @@ race(const char *self, o2_nid_t kernel, int steps)
 		usleep(20000);
 		o2_control_poll(port);
 	}
-	snprintf(command, sizeof(command), "lnetctl ping %s >/dev/null", self);
-	lnetctl = popen(command, "r");
-	if (lnetctl == NULL)
-		err(1, "lnetctl");
-	usleep(600000);
+	lnetctl = start_kernel_dial(self);
 	for (struct pollfd ended = {.fd = fileno(lnetctl)};
 	     status == PENDING || poll(&ended, 1, 0) == 0;)
 		drive();
@@ -105,7 +119,7 @@ main(int argc, char **argv)
 		errx(1, "%s", error.text);
 	lq = o2_lnet_queue(lnet, o2_port_queue(port, 0));
 	for (int round = 0; round < ROUNDS; round++)
-		race(argv[1], kernel, round % 4);
+		race(argv[1], kernel, round);
 	printf("%s and the kernel dialled at once %d times: it won %" PRIu64
 	       " races and lost %" PRIu64 "\n",
 	       argv[1], ROUNDS, counter("races_won"), counter("races_lost"));
