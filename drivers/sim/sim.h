@@ -128,7 +128,7 @@ void sim_host_crash(struct sim_host *host, bool power_lost);
 void sim_qp_fail(struct sim_qp *qp, int status);
 
 /* Make the next poll of a CQ fail, and with it all its QPs. */
-void sim_cq_fail(struct fab_cq *cq);
+void sim_cq_fail(struct fab_cq *fab);
 
 /* Report an event or a completion that has no cause. */
 void sim_inject_event(struct fab_ep *ep, enum fab_event_type type);

@@ -199,7 +199,7 @@ mr_register(struct verbs_mr *mr, struct o2_error *error)
 {
 	int status = verbs_region_register(mr->dev, &mr->region, mr->access, error);
 
-	if (status == 0 && (mr->access & IBV_ACCESS_REMOTE_WRITE))
+	if (status == 0 && mr->region.mr != NULL && (mr->access & IBV_ACCESS_REMOTE_WRITE))
 		mr->base.rkey = mr->region.mr->rkey;
 	return status;
 }

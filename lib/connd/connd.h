@@ -29,7 +29,7 @@ enum connd_command {
 
 /* conn_size gives the size of a link's queue_space. */
 int connd_create(const struct node *node, size_t (*conn_size)(uint16_t receives),
-                 struct connd **connd, struct o2_error *error);
+                 struct connd **created, struct o2_error *error);
 void connd_add_queue(struct connd *connd, struct connd_queue queue);
 void connd_destroy(struct connd *connd);
 

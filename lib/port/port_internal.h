@@ -14,7 +14,7 @@ struct port_origin {
 
 /* On virtual time, o2_port_close() cannot wait: step the port until o2_port_stopped() first. */
 int port_open_from(const struct o2_conf *conf, const struct port_origin *origin,
-                   struct o2_port **port, struct o2_error *error);
+                   struct o2_port **opened, struct o2_error *error);
 
 /*
  * Check the port's own accounts: credits, buffers, keys and lists. Nothing may be running.
