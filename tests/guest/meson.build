@@ -9,9 +9,9 @@ guest_jobs = files(
     'jobs/host.sh',
     'jobs/testpmd.sh',
     'jobs/doctor.sh',
-    'jobs/links.sh',
+    'jobs/peers.sh',
 )
-long_jobs = files('jobs/e2e.sh', 'jobs/peers.sh', 'jobs/healing.sh', 'jobs/links.sh')
+long_jobs = files('jobs/e2e.sh', 'jobs/healing.sh', 'jobs/links.sh')
 
 test('guest', guest_run, args: guest_jobs, env: test_env, depends: guest_programs,
     suite: 'guest', timeout: 900)
