@@ -10,7 +10,6 @@
 #define WINDOW (10 * SECOND)
 
 RTE_LOG_REGISTER(log_type_port, o2.port, NOTICE)
-RTE_LOG_REGISTER(log_type_queue, o2.queue, NOTICE)
 RTE_LOG_REGISTER(log_type_connd, o2.connd, NOTICE)
 RTE_LOG_REGISTER(log_type_config, o2.config, NOTICE)
 RTE_LOG_REGISTER(log_type_lnet, o2.lnet, NOTICE)

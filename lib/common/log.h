@@ -9,8 +9,8 @@
 #include <rte_log.h>
 
 /* Written once, before main(). */
-extern int log_type_port, log_type_queue, log_type_connd, log_type_config, log_type_lnet,
-	log_type_shm, log_type_verbs, log_type_mlx5;
+extern int log_type_port, log_type_connd, log_type_config, log_type_lnet, log_type_shm,
+	log_type_verbs, log_type_mlx5;
 
 /* O2_LOG(connd, WARNING, "depth is %u", depth) */
 #define O2_LOG(component, level, format, ...)                                             \

@@ -185,7 +185,7 @@ peer_fail_sends(struct connd *connd, o2_nid_t nid, int status)
 	struct cm_peer *peer = cm_peer_find(connd, nid);
 	struct letter *letter = peer != NULL ? &peer->letter : &home->refusal;
 
-	/* If the spare letter is overwritten, the sends that it named fail at their deadline. */
+	/* If the spare letter is overwritten, the queue asks again when a send expires. */
 	if (peer == NULL)
 		mailbox_flush(mailbox);
 	letter->notice.nid = nid;

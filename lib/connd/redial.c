@@ -41,18 +41,24 @@ peer_set_wanted(struct connd *connd, struct cm_peer *peer, bool wanted)
 }
 
 static void
-give_up(struct connd *connd, struct cm_peer *peer, int status)
+report_failure(struct connd *connd, struct cm_peer *peer, int status)
 {
 	COUNT(connd, dial_failures);
 	PEER_LOG(connd, INFO, peer->info.nid, "cannot connect: %s", peer->info.last_error_text);
-	peer->wanted = false;
 	peer->asked_until = 0;
-	peer->info.retries = 0;
-	peer->not_before = connd->now + FAILURE_PAUSE;
-	peer_fail_sends(connd, peer->info.nid, status);
 	event_emit(connd, (struct o2_event){.type = O2_EVENT_DIAL_FAILED,
 	                                    .status = status,
 	                                    .nid = peer->info.nid});
+}
+
+static void
+give_up(struct connd *connd, struct cm_peer *peer, int status)
+{
+	peer->wanted = false;
+	peer->info.retries = 0;
+	peer->not_before = connd->now + FAILURE_PAUSE;
+	peer_fail_sends(connd, peer->info.nid, status);
+	report_failure(connd, peer, status);
 }
 
 /* Every dial of a round has ended, and none is connected. */
@@ -124,6 +130,9 @@ plan_dial(struct connd *connd, struct cm_peer *peer, const struct census *census
 		give_up(connd, peer, -ENETDOWN);
 	}
 	if (!is_wanted(connd, peer)) {
+		/* The application asked, and retries have used up its time. */
+		if (peer->asked_until != 0)
+			report_failure(connd, peer, connd->stopping ? -ESHUTDOWN : -ETIMEDOUT);
 		peer->redialling = false;
 		if (census->all == 0)
 			rest(connd, peer);

@@ -61,7 +61,9 @@ unsigned int o2_peer_list(const struct o2_port *port, uint32_t *cursor, struct o
 int o2_peer_get(const struct o2_port *port, o2_nid_t nid, struct o2_peer_info *info);
 
 /**
- * Connect now, without waiting for a send. An event tells the outcome. Any thread.
+ * Connect now, without waiting for a send. Unless the peer is up already, an event tells the
+ * outcome, once "timeout" has passed at the latest and the dial then under way has ended. Any
+ * thread.
  *
  * @return 0; -ENETUNREACH if @p nid is not on the port's network; -EAGAIN if too many requests
  *   wait for the control step.

@@ -4,6 +4,8 @@
  * Receiving. Each message from o2_rx_burst() is settled exactly once, on the same queue, by
  * o2_rx_release(), o2_rx_drop() or o2_rx_accept(). That can wait as long as the application
  * likes: unsettled messages use up their sender's credits, and stall that sender alone.
+ * The exception: each GET, bulk PUT or PUT with an ACK holds one of the queue's "responses", and
+ * with none left, such requests wait, whoever sent them.
  */
 #ifndef O2_RX_H
 #define O2_RX_H

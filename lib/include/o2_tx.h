@@ -53,7 +53,7 @@ struct o2_tx {
 	/**
 	 * Out: 0, or why it failed. A message that failed may still have been delivered, once.
 	 * - -EINVAL, -EMSGSIZE: a bad member; too long, or too many fragments.
-	 * - -EFAULT: a buffer lies outside mem.
+	 * - -EFAULT: a buffer lies outside mem, or mem is another port's.
 	 * - -EPERM: the message could harm the kernel node that it is addressed to.
 	 * - -ENETUNREACH: the next hop is not on our network. -ENETDOWN: our link is down.
 	 * - -EHOSTUNREACH: nobody listens there. -ECONNREFUSED: the peer said no.

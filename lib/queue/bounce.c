@@ -4,6 +4,7 @@
 #include "bounce.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 
 #include "common/errors.h"
@@ -58,12 +59,35 @@ bounce_pool_fini(struct bounce_pool *pool, struct fab_dev *dev)
 	free(pool->used);
 }
 
+/* Keep the run that is nearest to being free. */
+static void
+keep_run(struct bounce_pool *pool, uint32_t length, const void *waiter)
+{
+	int fewest = INT_MAX;
+
+	pool->waiter = waiter;
+	for (uint32_t word = 0; word < pool->words; word++) {
+		for (uint32_t first = 0; first + granules(length) <= 64; first++) {
+			uint64_t run = run_of(length) << first;
+			int used = __builtin_popcountll(pool->used[word] & run);
+
+			if (used < fewest) {
+				fewest = used;
+				pool->kept_word = word;
+				pool->kept = run;
+			}
+		}
+	}
+}
+
 uint8_t *
-bounce_get(struct bounce_pool *pool, uint32_t length)
+bounce_get(struct bounce_pool *pool, uint32_t length, const void *asker)
 {
 	for (uint32_t word = 0; word < pool->words; word++) {
 		uint64_t starts = ~pool->used[word];
 
+		if (pool->waiter != NULL && pool->waiter != asker && word == pool->kept_word)
+			starts &= ~pool->kept;
 		for (uint32_t i = 1; i < granules(length); i++)
 			starts &= starts >> 1;
 		if (starts == 0)
@@ -72,8 +96,11 @@ bounce_get(struct bounce_pool *pool, uint32_t length)
 		unsigned int first = __builtin_ctzll(starts);
 
 		pool->used[word] |= run_of(length) << first;
+		bounce_give_up(pool, asker);
 		return (uint8_t *)pool->mr->addr + word * WORD_BYTES + first * GRANULE;
 	}
+	if (pool->waiter == NULL)
+		keep_run(pool, length, asker);
 	return NULL;
 }
 

@@ -11,6 +11,10 @@ struct bounce_pool {
 	struct fab_mr *mr; /* NULL if the pool is configured away */
 	uint64_t *used;    /* a bit for each granule */
 	uint32_t words;
+	/* The first who found no room has a run kept for it, or small buffers could starve it. */
+	const void *waiter;
+	uint32_t kept_word;
+	uint64_t kept;
 };
 
 /* The bytes that a pool of that many MiB really takes. */
@@ -24,7 +28,16 @@ void bounce_pool_fini(struct bounce_pool *pool, struct fab_dev *dev);
 uint32_t bounce_size(uint32_t length);
 
 /* 1 byte to 1 MiB. NULL while there is no room. */
-uint8_t *bounce_get(struct bounce_pool *pool, uint32_t length);
+uint8_t *bounce_get(struct bounce_pool *pool, uint32_t length, const void *asker);
+
+/* It will not ask again. */
+static inline void
+bounce_give_up(struct bounce_pool *pool, const void *asker)
+{
+	if (pool->waiter == asker)
+		pool->waiter = NULL;
+}
+
 void bounce_put(struct bounce_pool *pool, const uint8_t *buffer, uint32_t length);
 
 #endif /* O2_QUEUE_BOUNCE_H */

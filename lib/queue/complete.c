@@ -71,7 +71,7 @@ tx_take_bounce(struct conn *conn, struct tx *tx)
 	/* A peer that never finishes its transfers leaves half the pool to the others. */
 	if (*held + length > pool->mr->length / 2)
 		return false;
-	exchange->bounce = bounce_get(pool, length);
+	exchange->bounce = bounce_get(pool, length, tx);
 	if (exchange->bounce == NULL)
 		return false;
 	exchange->bounce_length = length;
@@ -81,8 +81,11 @@ tx_take_bounce(struct conn *conn, struct tx *tx)
 }
 
 static void
-release_bounce(struct o2_queue *queue, struct tx_exchange *exchange)
+release_bounce(struct o2_queue *queue, struct tx *tx)
 {
+	struct tx_exchange *exchange = &tx->exchange;
+
+	bounce_give_up(&queue->bounce[exchange->is_sink], tx);
 	if (exchange->bounce == NULL)
 		return;
 	bounce_put(&queue->bounce[exchange->is_sink], exchange->bounce, exchange->bounce_length);
@@ -95,7 +98,7 @@ release_exchange(struct o2_queue *queue, struct tx *tx)
 {
 	struct tx_exchange *exchange = &tx->exchange;
 
-	release_bounce(queue, exchange);
+	release_bounce(queue, tx);
 	if (exchange->cookie != 0)
 		queue->by_cookie[tx->index] = NULL;
 	if (exchange->keyed)
@@ -119,6 +122,7 @@ tx_return(struct o2_queue *queue, struct tx *tx)
 		tx->step = TX_RETURNING;
 		outbox_add(queue, tx->submitter, tx);
 	} else {
+		queue->own_txs--;
 		tx_pool_put(queue->setup.pool, &pub, 1);
 	}
 }
@@ -153,7 +157,7 @@ tx_sent(struct conn *conn, struct tx *tx)
 	} else if (tx->exchange.acked) {
 		complete_acked(conn->queue, tx);
 	} else {
-		release_bounce(conn->queue, &tx->exchange);
+		release_bounce(conn->queue, tx);
 		tx_await(conn, tx, TX_AWAIT_RESPONSE);
 	}
 }

@@ -111,6 +111,19 @@ probe_older(struct o2_queue *queue, struct peer *peer)
 		conn->keepalive_due |= queue->now - conn->since >= SIBLING_TIME;
 }
 
+/* One that lingers toward an earlier incarnation must not be taken for a way to this one. */
+static void
+stop_stale(const struct conn *fresh)
+{
+	struct conn *conn, *next;
+
+	for (conn = TAILQ_FIRST(&fresh->peer->open); conn != NULL; conn = next) {
+		next = TAILQ_NEXT(conn, open_entry);
+		if (conn->terms.incarnation != fresh->terms.incarnation)
+			conn_stop(conn, -ESTALE, "it restarted");
+	}
+}
+
 static void
 establish(struct conn *conn)
 {
@@ -119,6 +132,7 @@ establish(struct conn *conn)
 	adopt_terms(conn);
 	enter(conn, CONN_OPEN);
 	conn->quiet_since = conn->queue->now;
+	stop_stale(conn);
 	probe_older(conn->queue, conn->peer);
 	TAILQ_INSERT_TAIL(&conn->peer->open, conn, open_entry);
 	peer_schedule(conn->queue, conn->peer);

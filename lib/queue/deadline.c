@@ -86,6 +86,10 @@ expire_waiting(struct o2_queue *queue, struct peer *peer)
 		if (expired(queue, tx)) {
 			peer->waiting_bytes -= tx->pub.length;
 			tx_complete(queue, tx, -ETIMEDOUT);
+			/* Control may have had no room to say that it cannot dial. */
+			if (peer->wanted)
+				mailbox_post(&queue->channel.to_control, &peer->letter,
+				             NOTICE_WANTED);
 			/* What waited behind it may need less than it did. */
 			peer_schedule(queue, peer);
 		} else {

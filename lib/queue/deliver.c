@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Handing requests to the application, and answering those that are the port's own. */
+#include <errno.h>
+
 #include "internal.h"
+
+/* Pings may borrow this share of the application's descriptors. */
+#define OWN_TX_SHARE 64
 
 void
 slot_refuse(struct slot *slot)
@@ -14,6 +19,14 @@ slot_refuse(struct slot *slot)
 	}
 	STAILQ_INSERT_TAIL(&conn->refusals, slot, entry);
 	conn_add_transfer_work(conn);
+}
+
+void
+slot_fail(struct slot *slot, int status)
+{
+	/* Decoding left this word 0, and a slot has no room of its own. */
+	((struct o2ib_header *)slot->buffer)->checksum = -status;
+	slot_refuse(slot);
 }
 
 void
@@ -31,10 +44,13 @@ write_ping(struct o2_queue *queue, struct slot *slot, uint32_t length)
 {
 	struct o2_tx *pub;
 
-	if (queue->bounce[false].mr == NULL || tx_pool_get(queue->setup.pool, &pub, 1) != 0) {
-		slot_refuse(slot);
+	if (queue->bounce[false].mr == NULL ||
+	    queue->own_txs > queue->node->conf->ntx / OWN_TX_SHARE ||
+	    tx_pool_get(queue->setup.pool, &pub, 1) != 0) {
+		slot_fail(slot, -ENOBUFS);
 		return;
 	}
+	queue->own_txs++;
 	pub->buf = &queue->ping;
 	pub->length = sizeof(queue->ping);
 	tx_of(pub)->submitter = NULL;

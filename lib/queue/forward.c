@@ -8,7 +8,7 @@
 #include "internal.h"
 
 #define FEED_MESSAGES 1023
-/* Twice what one connection can have unsettled. A verdict then always finds room. */
+/* More than one connection can have unsettled. A verdict then always finds room. */
 #define FEED_UNSETTLED 65535
 
 void

@@ -60,6 +60,8 @@ void settle(struct o2_queue *queue, const struct settlement *settlement);
 void message_drop(struct o2_queue *queue, struct slot *slot, struct request *request);
 /* Be done with a request that gets no data, answering a rendezvous if it is one. */
 void slot_refuse(struct slot *slot);
+/* The same for a rendezvous that we fail: its answer carries the status. */
+void slot_fail(struct slot *slot, int status);
 
 /*
  * source.c and sink.c: the two halves of a rendezvous. A push is false if it had to wait. A handler
@@ -210,6 +212,17 @@ slot_put(struct o2_queue *queue, struct slot *slot)
 		slot_free(queue, slot);
 }
 
+/*
+ * Whether a client queue may still hand a descriptor to a data queue. If so, no data queue finishes
+ * its stop until the present call has ended.
+ */
+static inline bool
+client_begin_handover(struct o2_queue *client)
+{
+	client->handing_over = true;
+	return !client->node->stopping;
+}
+
 /* Every API call ends with this, so that nothing lingers in a batch. */
 static inline void
 queue_flush_batches(struct o2_queue *queue)
@@ -218,7 +231,9 @@ queue_flush_batches(struct o2_queue *queue)
 		repost_flush(queue);
 	if (unlikely(queue->outbox.count != 0))
 		outbox_flush(queue);
-	if (unlikely(queue->cq != NULL && mailbox_has_pending(&queue->channel.to_control)))
+	if (unlikely(queue->cq == NULL))
+		atomic_store_explicit(&queue->handing_over, false, memory_order_release);
+	else if (unlikely(mailbox_has_pending(&queue->channel.to_control)))
 		mailbox_flush(&queue->channel.to_control);
 }
 

@@ -15,7 +15,7 @@ region_holds(const struct fab_mr *mr, struct iovec frag)
 }
 
 int
-payload_check(const struct o2_tx *tx)
+payload_check(const struct o2_tx *tx, const struct o2_port *port)
 {
 	uint32_t count = tx->iovcnt == 0 ? 1 : tx->iovcnt;
 	size_t total = 0;
@@ -24,6 +24,8 @@ payload_check(const struct o2_tx *tx)
 		return -EMSGSIZE;
 	if (tx->iovcnt != 0 && tx->buf == NULL)
 		return -EINVAL;
+	if (tx->mem != NULL && tx->mem->port != port)
+		return -EFAULT;
 	for (uint32_t i = 0; i < count; i++) {
 		struct iovec frag = payload_frag(tx, i);
 

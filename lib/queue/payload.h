@@ -11,7 +11,7 @@
 #include "o2_tx.h"
 
 /* 0, or the status with which the descriptor fails. */
-int payload_check(const struct o2_tx *tx);
+int payload_check(const struct o2_tx *tx, const struct o2_port *port);
 
 /* Copy the first length bytes. */
 void payload_gather(const struct o2_tx *tx, void *to, uint32_t length);

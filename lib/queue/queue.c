@@ -66,10 +66,22 @@ retry_blocked(struct o2_queue *queue)
 	TAILQ_CONCAT(&queue->to_push, &queue->blocked, push_entry);
 }
 
+static bool
+clients_have_more(const struct o2_queue *queue)
+{
+	const struct o2_conf *conf = queue->node->conf;
+
+	for (uint32_t i = 0; i < conf->clients; i++)
+		if (queue->setup.queues[conf->queues + i]->handing_over)
+			return true;
+	return queue->feed.client != NULL && !rte_ring_empty(queue->feed.verdicts);
+}
+
 static void
 report_finished(struct o2_queue *queue)
 {
-	if (queue->finished || queue->away != 0 || !rte_ring_empty(queue->inbox))
+	if (queue->finished || queue->away != 0 || clients_have_more(queue) ||
+	    !rte_ring_empty(queue->inbox))
 		return;
 	queue->finished = true;
 	mailbox_post(&queue->channel.to_control, &queue->letter, NOTICE_FINISHED);
@@ -129,7 +141,7 @@ queue_arm(struct o2_queue *queue, uint64_t now)
 	/* The push may have freed what a stalled peer's messages wait for. */
 	if (queue->feed.client != NULL && feed_can_move(queue))
 		return now;
-	if (!TAILQ_EMPTY(&queue->closing))
+	if (!TAILQ_EMPTY(&queue->closing) || queue->stopping != queue->finished)
 		return now + CLOSING_INTERVAL;
 	if (!TAILQ_EMPTY(&queue->watched))
 		return queue->next_scan;

@@ -47,7 +47,7 @@ struct queue_setup {
 	struct o2_port *port;
 	const struct node *node;
 	const struct tx_pool *pool;
-	struct o2_queue *const *queues; /* the port's data queues */
+	struct o2_queue *const *queues; /* the port's data queues, then its client queues */
 	struct doorbell *control_bell;
 	uint32_t index;
 };
@@ -58,6 +58,7 @@ struct o2_queue {
 	struct doorbell bell;
 	struct queue_setup setup;
 	struct channel channel;
+	atomic_bool handing_over; /* a client queue has descriptors that no ring shows yet */
 
 	struct fab_burst_ops burst __rte_cache_aligned;
 	struct fab_cq *cq; /* NULL in a client queue */
@@ -92,6 +93,7 @@ struct o2_queue {
 	struct request_list free_requests;
 	uint32_t requests_made; /* they are first touched when first needed */
 	uint32_t get_reqs;
+	uint32_t own_txs;             /* descriptors that answer pings */
 	struct bounce_pool bounce[2]; /* for sources, and for nothing but sinks */
 
 	struct rte_hash *peer_table;

@@ -28,7 +28,12 @@ accept_bulk(struct o2_queue *queue, const struct settlement *settlement)
 	tx->pub.status = 0;
 	tx->pub.actual = settlement->length;
 	if (is_get && writes && !source_is_possible(queue, tx)) {
-		message_drop(queue, settlement->slot, request);
+		if (request->form == REQUEST_GET_REQ) {
+			request_put(queue, request);
+			slot_fail(settlement->slot, -ENOBUFS);
+		} else {
+			message_drop(queue, settlement->slot, request);
+		}
 		tx_complete(queue, tx, -ENOBUFS);
 	} else if (request->form == REQUEST_PUT_REQ) {
 		tx->exchange.request = request;
@@ -123,11 +128,11 @@ o2_rx_accept(struct o2_queue *queue, const struct o2_rx *rx, struct o2_tx *pub)
 	OWNED_BY_CALLER(queue);
 	struct tx *tx = tx_of(pub);
 	uint32_t length = RTE_MIN(rx->length, pub->length);
-	int status = payload_check(pub);
+	int status = payload_check(pub, queue->setup.port);
 
 	tx->submitter = queue;
 	/* The message's own queue may have been polled for the last time. */
-	if (unlikely(queue->cq == NULL && node_stopping(queue->node)) && rx->data == NULL)
+	if (unlikely(queue->cq == NULL) && rx->data == NULL && !client_begin_handover(queue))
 		status = -ESHUTDOWN;
 	if (status != 0) {
 		pass_verdict(queue, rx, VERDICT_DROPPED, NULL, 0);

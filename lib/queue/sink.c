@@ -66,8 +66,10 @@ sink_accept_put(struct slot *slot, struct tx *tx, uint32_t length)
 	else if (length != 0 && !lands_in_place(queue, tx) && queue->bounce[true].mr == NULL)
 		tx->pub.status = -ENOBUFS;
 	if (tx->pub.status != 0 || length == 0) {
+		int status = tx->pub.status;
+
 		sink_finish(queue, tx);
-		slot_refuse(slot);
+		slot_fail(slot, status);
 		return;
 	}
 	tx->exchange.peer_cookie = ((const struct o2ib_put_req *)slot->buffer)->cookie;

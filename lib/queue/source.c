@@ -186,10 +186,11 @@ post_refusal(struct conn *conn, const struct slot *slot)
 {
 	const struct o2ib_put_req *put = slot->buffer;
 	const struct o2ib_get_req *get = slot->buffer;
+	int32_t failure = -(int32_t)put->header.checksum; /* from slot_fail() */
 
 	if (put->header.type == O2IB_PUT_REQ)
-		return post_done(conn, O2IB_PUT_NAK, put->cookie, 0);
-	return post_done(conn, O2IB_GET_DONE, get->cookie, -ENODATA);
+		return post_done(conn, O2IB_PUT_NAK, put->cookie, failure);
+	return post_done(conn, O2IB_GET_DONE, get->cookie, failure != 0 ? failure : -ENODATA);
 }
 
 bool

@@ -43,7 +43,7 @@ check(const struct o2_queue *queue, const struct o2_tx *tx, o2_nid_t hop)
 	/* A router closes the connection if asked to route within its own network. */
 	if (hop != tx->nid && o2_nid_net(tx->nid) == o2_nid_net(hop))
 		return -EINVAL;
-	return is_plain(tx) ? 0 : payload_check(tx);
+	return is_plain(tx) ? 0 : payload_check(tx, queue->setup.port);
 }
 
 static inline enum tx_step
@@ -104,6 +104,11 @@ admit_plain_run(struct o2_queue *queue, struct o2_tx *const *txs, unsigned int c
 static void
 forward(struct o2_queue *queue, struct o2_queue *home, struct tx *tx)
 {
+	if (queue->cq == NULL && !queue->handing_over && !client_begin_handover(queue)) {
+		queue->handing_over = false;
+		tx_complete(queue, tx, -ESHUTDOWN);
+		return;
+	}
 	tx->step = TX_FORWARDED;
 	queue->away++;
 	COUNT(queue, tx_forwarded);

@@ -54,7 +54,8 @@ record_suits(const struct pack_record *record, enum pack_type type)
 {
 	if (record->kind > PACK_REPLY || (record->kind >= PACK_ACK) != (type == PACK_RESPONSES))
 		return false;
-	return record->length == 0 || lnet_has_payload(type_of_kind[record->kind]);
+	return le16toh(record->length) <=
+	       (lnet_has_payload(type_of_kind[record->kind]) ? O2_INLINE_MAX : 0);
 }
 
 static const struct pack_record *

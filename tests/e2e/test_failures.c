@@ -39,9 +39,10 @@ static void
 test_invalid_descriptors_name_their_fault(void **state __rte_unused)
 {
 	struct iovec short_iov = {bytes, 4};
-	struct o2_mem *mem;
+	struct o2_mem *mem, *foreign;
 
 	pair_open("bounce_mb=0");
+	assert_int_equal(o2_mem_alloc(pair.b.port, BULK, 0, &foreign, NULL), 0);
 	assert_int_equal(o2_mem_alloc(pair.a.port, 4096, 0, &mem, NULL), 0);
 
 	const o2_nid_t b = pair.b.nid, far = b + (UINT64_C(1) << 32);
@@ -56,6 +57,11 @@ test_invalid_descriptors_name_their_fault(void **state __rte_unused)
 		{.status = -EMSGSIZE, .nid = b, .buf = bytes, .length = O2_MTU + 1},
 		{.status = -EMSGSIZE, .nid = b, .buf = bytes, .iovcnt = O2_MAX_FRAGS + 1},
 		{.status = -EFAULT, .nid = b, .buf = o2_mem_addr(mem), .length = BULK, .mem = mem},
+		{.status = -EFAULT,
+	         .nid = b,
+	         .buf = o2_mem_addr(foreign),
+	         .length = BULK,
+	         .mem = foreign},
 		{.status = -ENETUNREACH, .nid = far},
 		{.status = -EPERM, .nid = O2_NID_LO},
 		{.status = -EPERM, .nid = far, .via = b, .portal = O2_PING_PORTAL, .offset = 4096},
@@ -221,6 +227,54 @@ test_f35_an_empty_pool_is_back_pressure(void **state __rte_unused)
 	assert_int_equal(o2_tx_alloc(pair.b.port, txs, 4), 0);
 }
 
+static void
+test_a_receivers_failure_reaches_the_sender(void **state __rte_unused)
+{
+	struct o2_mem *mem;
+
+	pair_open("bounce_mb=0");
+	assert_int_equal(o2_mem_alloc(pair.a.port, BULK, 0, &mem, NULL), 0);
+	for (enum o2_op op = O2_PUT; op <= O2_GET; op++) {
+		struct o2_tx *tx = tx_to(&pair.a, &pair.b, op, o2_mem_addr(mem), BULK);
+		struct o2_tx *unregistered = tx_to(&pair.b, &pair.a, O2_PUT, bytes, BULK);
+
+		tx->mem = mem;
+		submit(&pair.a, tx);
+
+		struct o2_rx rx = wait_rx(&pair.b);
+
+		o2_rx_accept(pair.b.queue, &rx, unregistered);
+		assert_int_equal(wait_tx(&pair.b, unregistered), -ENOBUFS);
+		assert_int_equal(wait_tx(&pair.a, tx), -EREMOTEIO);
+	}
+}
+
+static void
+test_f20_a_stop_waits_for_a_clients_verdicts(void **state __rte_unused)
+{
+	static struct o2_rx rxs[10001];
+	unsigned int count = 0;
+
+	side_open(&pair.a, "ntx=32768");
+	side_open(&pair.b, "clients=1");
+
+	struct o2_queue *client = o2_port_client(pair.b.port, 0);
+	struct o2_tx *sink = tx_to(&pair.b, &pair.a, O2_PUT, bytes, 8), *done = NULL;
+	const unsigned int total = RTE_DIM(rxs);
+
+	assert_int_equal(o2_queue_forward(pair.b.queue, client), 0);
+	for (unsigned int i = 1; i <= total; i++)
+		submit(&pair.a, tx_to(&pair.a, &pair.b, i < total ? O2_PUT : O2_GET, bytes, 8));
+	RUN_UNTIL((count += o2_rx_burst(client, rxs + count, total - count)) == total);
+	o2_rx_release(client, rxs, total - 1);
+	o2_rx_accept(client, &rxs[total - 1], sink);
+	o2_port_stop(pair.b.port);
+	RUN_UNTIL(o2_port_stopped(pair.b.port));
+	o2_queue_poll(client);
+	assert_int_equal(o2_tx_done(client, &done, 1), 1);
+	assert_ptr_equal(done, sink);
+}
+
 int
 test_failures(void)
 {
@@ -232,6 +286,8 @@ test_failures(void)
 		PAIR_TEST(test_a_restarted_peer_is_reached_again),
 		PAIR_TEST(test_connect_disconnect_and_delete),
 		PAIR_TEST(test_f20_a_full_peer_pushes_back_and_a_stop_fails_the_rest),
+		PAIR_TEST(test_a_receivers_failure_reaches_the_sender),
+		PAIR_TEST(test_f20_a_stop_waits_for_a_clients_verdicts),
 		PAIR_TEST(test_f35_an_empty_pool_is_back_pressure),
 	};
 

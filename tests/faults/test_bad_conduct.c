@@ -37,6 +37,44 @@ test_sending_without_credit(void **state __rte_unused)
 }
 
 /* A port redials for sends that outlive their connection. Nobody answers that here. */
+static unsigned int
+free_descriptors(struct o2_port *port)
+{
+	struct o2_tx *txs[128];
+	unsigned int count = 0;
+
+	while (count < RTE_DIM(txs) && o2_tx_alloc(port, &txs[count], 1) == 0)
+		count++;
+	o2_tx_free(port, txs, count);
+	return count;
+}
+
+static void
+test_bulk_pings_leave_the_pool_to_the_application(void **state __rte_unused)
+{
+	union message message;
+	uint64_t pings = 0;
+
+	raw_open("ntx=127");
+	raw_connect();
+
+	unsigned int before = free_descriptors(raw.node->port);
+
+	for (int i = 0; i < RAW_DEPTH; i++) {
+		uint32_t length = raw_get_req(&message, SLOT_SIZE);
+
+		message.get_req.lnet.match_bits = htole64(O2_PING_MATCH_BITS);
+		message.get_req.lnet.get.portal = O2_PING_PORTAL;
+		raw_send(&message, length);
+	}
+	NODES_WAIT(o2_xstat_get(raw.node->port, "rx_pings", &pings) == 0 && pings == RAW_DEPTH);
+	assert_in_range(free_descriptors(raw.node->port), before - 2, before);
+	for (int i = 0; i < RAW_DEPTH; i++) {
+		raw_expect(&message, O2IB_GET_DONE);
+		assert_true(message.done.status == 48 || message.done.status == -ENOBUFS);
+	}
+}
+
 static void
 test_never_returning_credit(void **state __rte_unused)
 {
@@ -231,6 +269,8 @@ test_bad_conduct(void)
 		RAW_CASE(test_f22_write_after_the_timeout),
 		RAW_CASE(test_write_with_an_expired_key),
 		RAW_CASE(test_write_past_the_sinks_end),
+		cmocka_unit_test_teardown(test_bulk_pings_leave_the_pool_to_the_application,
+	                                  raw_close),
 		cmocka_unit_test_teardown(test_f01_f02_refusing_every_dial, raw_close),
 	};
 

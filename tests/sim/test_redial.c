@@ -65,6 +65,21 @@ test_f02_retries_are_paced_and_an_incoming_connection_cancels_them(void **state)
 }
 
 static void
+test_a_connect_that_is_retried_to_its_end_says_so(void **state)
+{
+	struct world *world = *state;
+	struct node *port = node_open(world, LOW, "timeout=5");
+	uint64_t failures = 0;
+
+	kernel_open(world, HIGH, SCRIPT(.refuse = O2IB_REJECT_CONN_RACE));
+	assert_int_equal(o2_peer_connect(port->port, HIGH), 0);
+	node_rouse(port);
+	world_run(world, 10 * SECOND);
+	assert_int_equal(o2_xstat_get(port->port, "dial_failures", &failures), 0);
+	assert_int_equal(failures, 1);
+}
+
+static void
 test_f02_deleting_the_peer_aborts_its_sends(void **state)
 {
 	struct world *world = *state;
@@ -250,6 +265,7 @@ main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		SCENARIO(test_f01_redial_waits_until_the_dead_attempt_is_freed),
 		SCENARIO(test_f02_retries_are_paced_and_an_incoming_connection_cancels_them),
+		SCENARIO(test_a_connect_that_is_retried_to_its_end_says_so),
 		SCENARIO(test_f02_deleting_the_peer_aborts_its_sends),
 		SCENARIO(test_f02_many_retries_do_not_starve_deadlines),
 		SCENARIO(test_a_storming_peer_leaves_a_working_one_alone),

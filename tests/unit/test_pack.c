@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Packs. */
+#include "o2_tx.h"
 #include "unit.h"
 
 #include "wire/pack.h"
@@ -119,8 +120,10 @@ UNIT_TEST(test_bad_records)
 	pack.first.kind = PACK_ACK; /* which has no payload */
 	assert_contains(pack_check(&pack, sizeof(pack), &records), "bad record");
 	pack.first.kind = PACK_REPLY;
-	pack.first.length = UINT16_MAX;
+	pack.first.length = O2_INLINE_MAX;
 	assert_contains(pack_check(&pack, sizeof(pack), &records), "add up");
+	pack.first.length = O2_INLINE_MAX + 1;
+	assert_contains(pack_check(&pack, sizeof(pack), &records), "bad record");
 }
 
 int
