@@ -10,6 +10,7 @@
 /* Some devices never say that a QP has drained. A busy CQ gets longer, for what it may hold. */
 #define DRAIN_TIME (50 * MILLISECOND)
 #define BUSY_DRAIN_TIME (200 * MILLISECOND)
+#define BUSY_DRAIN_POLLS 16 /* so that a queue that is seldom polled still gets its backlog */
 
 size_t
 queue_conn_size(uint16_t receives)
@@ -42,6 +43,24 @@ enter(struct conn *conn, enum conn_state state)
 	conn->since = queue->now;
 }
 
+/* The handshake waits while an earlier connection drains, whose messages must come first. */
+static void
+announce_attached(struct peer *peer)
+{
+	struct conn *conn;
+
+	TAILQ_FOREACH(conn, &peer->conns, peer_entry)
+		if (conn->established &&
+		    (conn->state == CONN_STOPPED || conn->state == CONN_DRAINING))
+			return;
+	TAILQ_FOREACH(conn, &peer->conns, peer_entry) {
+		if (conn->state == CONN_ATTACHED && !conn->announced) {
+			conn->announced = true;
+			tell_control(conn, NOTICE_ATTACHED);
+		}
+	}
+}
+
 static void
 attach(struct o2_queue *queue, struct link *link)
 {
@@ -68,7 +87,7 @@ attach(struct o2_queue *queue, struct link *link)
 	queue->conns[LINK_INDEX(link->tag)] = conn;
 	queue->burst.qp_attach(conn->qp);
 	if (peer != NULL) {
-		tell_control(conn, NOTICE_ATTACHED);
+		announce_attached(peer);
 	} else {
 		conn->deaf = true;
 		conn_stop(conn, -ENOBUFS, "its queue has max_peers peers already");
@@ -252,6 +271,7 @@ detach(struct conn *conn)
 	conn->queue->conns[LINK_INDEX(conn->tag)] = NULL;
 	enter(conn, CONN_DETACHED);
 	tell_control(conn, NOTICE_DRAINED);
+	announce_attached(conn->peer);
 }
 
 static void
@@ -345,6 +365,14 @@ is_quiet(const struct conn *conn)
 	       LIST_EMPTY(&conn->awaiting) && STAILQ_EMPTY(&conn->peer->responses);
 }
 
+static bool
+has_drained(struct conn *conn, uint64_t waited, bool cq_empty)
+{
+	if (conn->drained || cq_empty)
+		return conn->drained || waited >= DRAIN_TIME;
+	return ++conn->drain_polls >= BUSY_DRAIN_POLLS && waited >= BUSY_DRAIN_TIME;
+}
+
 void
 conns_advance_closing(struct o2_queue *queue, bool cq_empty)
 {
@@ -358,7 +386,7 @@ conns_advance_closing(struct o2_queue *queue, bool cq_empty)
 			if (is_quiet(conn) || waited >= LINGER_TIME)
 				conn_stop(conn, conn->status, NULL);
 		} else if (conn->state == CONN_DRAINING) {
-			if (conn->drained || waited >= (cq_empty ? DRAIN_TIME : BUSY_DRAIN_TIME))
+			if (has_drained(conn, waited, cq_empty))
 				detach(conn);
 		} else if (queue->burst.qp_reclaim(conn->qp)) {
 			reclaimed(conn);

@@ -94,6 +94,8 @@ struct conn {
 	int early_error;  /* the QP failed during the handshake */
 	bool established; /* it has terms */
 	bool retiring;    /* counted in its peer's retiring */
+	bool announced;   /* control knows that it is attached */
+	uint32_t drain_polls;
 	bool drained;
 	bool deaf; /* it sent a bad message: ignore the rest */
 

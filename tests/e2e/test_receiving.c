@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <rte_common.h>
 
@@ -225,6 +226,56 @@ test_a_message_outlives_its_sender(void **state __rte_unused)
 	assert_true(pattern_holds(wait_rx(&pair.b).data, 100, 4, 0));
 }
 
+/* Drive everything but b's queue, which gets a single poll at the end. */
+static void
+poll_b_slowly(void)
+{
+	for (uint64_t until = now_ms() + 20; now_ms() < until; usleep(200)) {
+		o2_port_poll(pair.a.port);
+		o2_control_poll(pair.b.port);
+	}
+	o2_queue_poll(pair.b.queue);
+}
+
+static void
+send_numbered(uint64_t from, uint64_t to)
+{
+	for (uint64_t number = from; number < to; number++) {
+		struct o2_tx *tx = tx_to(&pair.a, &pair.b, O2_PUT, NULL, 0);
+
+		tx->hdr_data = number;
+		submit(&pair.a, tx);
+	}
+}
+
+static void
+test_a_new_connection_does_not_overtake_a_backlog(void **state __rte_unused)
+{
+	struct o2_port *receiver;
+	struct o2_tx *done;
+	struct o2_rx rx;
+	uint64_t completed = 0, received = 1;
+
+	/* With a shared queue, a receiver that does not poll takes no backlog. */
+	pair_open("peer_credits=255 packing=off srq=0");
+	send_numbered(0, 1);
+	wait_rx(&pair.b);
+	receiver = pair.b.port;
+	pair.b.port = NULL;
+	send_numbered(1, 250);
+	RUN_UNTIL((completed += o2_tx_done(pair.a.queue, &done, 1)) == 250);
+	assert_int_equal(o2_peer_disconnect(pair.a.port, pair.b.nid), 0);
+	RUN_UNTIL(counter(&pair.a, "conns_closed") == 1);
+	pair.b.port = receiver;
+	send_numbered(250, 260);
+	for (uint64_t deadline = now_ms() + PATIENCE_MS; received < 260 && now_ms() < deadline;) {
+		poll_b_slowly();
+		while (o2_rx_burst(pair.b.queue, &rx, 1) == 1)
+			assert_int_equal(rx.hdr_data, received++);
+	}
+	assert_int_equal(received, 260);
+}
+
 int
 test_receiving(void)
 {
@@ -237,6 +288,7 @@ test_receiving(void)
 		PAIR_TEST(test_an_exposed_region_needs_no_window),
 		PAIR_TEST(test_closing_sends_the_acks_that_are_owed),
 		PAIR_TEST(test_a_message_outlives_its_sender),
+		PAIR_TEST(test_a_new_connection_does_not_overtake_a_backlog),
 	};
 
 	return cmocka_run_group_tests_name("receiving", tests, NULL, NULL);
