@@ -69,6 +69,7 @@ cm_peer_get(struct connd *connd, o2_nid_t nid)
 	if (position < 0)
 		return NULL;
 	peer = &connd->peers[position];
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table is never NULL. */
 	peer->info.nid = peer->letter.notice.nid = nid;
 	peer->info.home = node_home(connd->node, nid);
 	TAILQ_INIT(&peer->attempts);

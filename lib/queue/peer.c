@@ -28,16 +28,16 @@ peer_find(struct o2_queue *queue, o2_nid_t nid)
 struct peer *
 peer_get(struct o2_queue *queue, o2_nid_t nid)
 {
-	struct peer *peer = peer_find(queue, nid);
+	int32_t position = rte_hash_lookup(queue->peer_table, &nid);
 
-	if (likely(peer != NULL))
-		return peer;
-
-	int32_t position = rte_hash_add_key(queue->peer_table, &nid);
-
+	if (likely(position >= 0))
+		return &queue->peers[position];
+	position = rte_hash_add_key(queue->peer_table, &nid);
 	if (position < 0)
 		return NULL;
-	peer = &queue->peers[position];
+
+	struct peer *peer = &queue->peers[position];
+
 	peer_init(peer, nid);
 	queue->peers_end = RTE_MAX(queue->peers_end, (uint32_t)position + 1);
 	peer_watch(queue, peer);

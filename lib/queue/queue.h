@@ -113,7 +113,8 @@ struct o2_queue {
 };
 
 /* Indexes from conf->queues up make client queues. */
-int queue_create(const struct queue_setup *setup, struct o2_queue **queue, struct o2_error *error);
+int queue_create(const struct queue_setup *setup, struct o2_queue **created,
+                 struct o2_error *error);
 void queue_destroy(struct o2_queue *queue);
 
 /* What a data queue registers when it is created. */

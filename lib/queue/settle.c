@@ -123,28 +123,28 @@ o2_rx_drop(struct o2_queue *queue, const struct o2_rx *rxs, unsigned int count)
 }
 
 void
-o2_rx_accept(struct o2_queue *queue, const struct o2_rx *rx, struct o2_tx *pub)
+o2_rx_accept(struct o2_queue *queue, const struct o2_rx *rx, struct o2_tx *tx)
 {
 	OWNED_BY_CALLER(queue);
-	struct tx *tx = tx_of(pub);
-	uint32_t length = RTE_MIN(rx->length, pub->length);
-	int status = payload_check(pub, queue->setup.port);
+	struct tx *own = tx_of(tx);
+	uint32_t length = RTE_MIN(rx->length, tx->length);
+	int status = payload_check(tx, queue->setup.port);
 
-	tx->submitter = queue;
+	own->submitter = queue;
 	/* The message's own queue may have been polled for the last time. */
 	if (unlikely(queue->cq == NULL) && rx->data == NULL && !client_begin_handover(queue))
 		status = -ESHUTDOWN;
 	if (status != 0) {
 		pass_verdict(queue, rx, VERDICT_DROPPED, NULL, 0);
-		tx_complete(queue, tx, status);
+		tx_complete(queue, own, status);
 	} else if (rx->data != NULL) {
-		payload_scatter(pub, rx->data, length);
-		pub->actual = length;
+		payload_scatter(tx, rx->data, length);
+		tx->actual = length;
 		pass_verdict(queue, rx, VERDICT_DELIVERED, NULL, length);
-		tx_complete(queue, tx, 0);
+		tx_complete(queue, own, 0);
 	} else {
 		queue->away += queue->cq == NULL;
-		pass_verdict(queue, rx, VERDICT_ACCEPTED, tx, length);
+		pass_verdict(queue, rx, VERDICT_ACCEPTED, own, length);
 	}
 	/* The answer waits for the next poll or burst, so that many accepts share one doorbell. */
 	if (queue->cq == NULL)

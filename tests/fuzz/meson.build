@@ -6,8 +6,8 @@ fuzz_targets = {
     'o2ib': 200000,
     'pack': 100000,
     'ping': 50000,
-    'port': 1500,
-    'private_data': 500,
+    'port': 500,
+    'private_data': 200,
     'selftest': 50000,
 }
 

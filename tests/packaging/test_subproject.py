@@ -26,7 +26,7 @@ class Subproject(unittest.TestCase):
             run("meson", "setup", "build", "--buildtype=plain", "--force-fallback-for=o2pmd",
                 "-Do2pmd:mlx5=disabled", cwd=top)
             for kind in ("shared", "static"):
-                run("meson", "configure", "build", f"-Ddefault_library={kind}", cwd=top)
+                run("meson", "configure", "build", f"-Do2pmd:default_library={kind}", cwd=top)
                 run("ninja", "-C", "build", "hello", cwd=top)
                 dynamic = run("readelf", "-d", top / "build/hello")
                 self.assertEqual("libo2pmd.so" in dynamic, kind == "shared")
