@@ -6,12 +6,13 @@ guest_programs = [fault_programs, o2ctl, test_contract, test_e2e, test_host, tes
 guest_jobs = files(
     'jobs/rig.sh',
     'jobs/contract.sh',
+    'jobs/e2e.sh',
     'jobs/host.sh',
     'jobs/testpmd.sh',
     'jobs/doctor.sh',
     'jobs/peers.sh',
 )
-long_jobs = files('jobs/e2e.sh', 'jobs/healing.sh', 'jobs/links.sh')
+long_jobs = files('jobs/healing.sh', 'jobs/links.sh')
 
 test('guest', guest_run, args: guest_jobs, env: test_env, depends: guest_programs,
     suite: 'guest', timeout: 900)
