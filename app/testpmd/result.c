@@ -183,6 +183,7 @@ json_t *
 result_of_serving(struct node *node)
 {
 	struct outcome *outcome = outcome_create();
+	struct o2_peer_info peer;
 	struct served served;
 	char faults[256];
 
@@ -190,6 +191,9 @@ result_of_serving(struct node *node)
 	outcome->tally = served.tally;
 	outcome->seconds = ticks_to_seconds(served.last - served.first);
 	outcome->queue_depth = served.queue_depth;
+	/* A selftest client opens no stream. */
+	for (uint32_t cursor = 0; o2_peer_list(node->port, &cursor, &peer, 1) == 1;)
+		outcome->queue_depth = least_depth(outcome->queue_depth, peer.queue_depth);
 	tally_faults(&served.tally, faults, sizeof(faults));
 	if (faults[0] != '\0')
 		append_text(outcome->errors, "among the messages received: %s", faults);

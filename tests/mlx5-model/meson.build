@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # A test runs on the model as test(NAME, mlx5_model_run, args: PROGRAM, kwargs: on_model), if
-# mlx5_model is not empty. It is where the model cannot run: it decodes x86-64 stores.
+# mlx5_model is not empty. It is without the mlx5 driver, and off x86-64, whose stores it decodes.
 mlx5_model = []
 mlx5_model_run = find_program('run')
 mlx5_model_env = {'O2_BUILD': meson.project_build_root()}
 mlx5_model_includes = include_directories('.')
-if host_machine.cpu_family() != 'x86_64'
+if host_machine.cpu_family() != 'x86_64' or not libmlx5.found()
     subdir_done()
 endif
 

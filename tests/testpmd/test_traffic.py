@@ -104,6 +104,7 @@ class Operations(NodeTest):
         served = self.server.signal().result()
         self.assertGreaterEqual(served["counters"]["rx_pings"], 50)
         self.assertEqual((served["delivered"], served["bytes"]), (130, 40 * (1024 + 1048576)))
+        self.assertEqual(served["queue_depth"], 128)
 
     def test_a_selftest_load_is_bounded_by_default(self):
         result = self.client("--op", "lst-write", "--rate", 100).result()
