@@ -34,6 +34,7 @@ def script(results, fabric, measure, path):
         set grid lc '#dddddd' dt 1
         set key {"top right" if measure == "rate" else "top left Left reverse"}
         set errorbars small
+        set pointintervalbox 0
     """
     curves = []
     for number, series in enumerate(dict.fromkeys(sorted(key.series for key in keys))):

@@ -147,7 +147,7 @@ def sizes_table(results, fabric, measure):
 
 def report(results):
     parts = [f"- {fabric}: {text}\n" for fabric, text in results.hosts.items()]
-    parts.append("\nFigures are: median ± half the interquartile range (samples).\n")
+    parts.append("\nFigures are: median ± half the interquartile range (samples, if several).\n")
     parts.append(f"\n{targets_table(results)}")
     for fabric in results.fabrics():
         for measure in "rate", "latency":
