@@ -20,7 +20,7 @@ mlx5_model += executable('mlx5-model',
     override_options: uninstrumented,
 )
 mlx5_model += shared_library('mlx5-model-shim',
-    files('shim/files.c', 'shim/link.c', 'shim/store.c', 'shim/trap.c'),
+    files('shim/files.c', 'shim/inet.c', 'shim/link.c', 'shim/store.c', 'shim/trap.c'),
     dependencies: [threads, cc.find_library('dl')],
     gnu_symbol_visibility: 'hidden',
     override_options: uninstrumented,
@@ -36,5 +36,6 @@ test('model', mlx5_model_run, kwargs: on_model,
         dependencies: [verbs_rig, cmocka, threads]))
 test('model-planted-bugs', find_program('selftest/test_planted.sh'), kwargs: on_model,
     args: executable('plant', 'selftest/plant.c', dependencies: verbs_rig))
+test('model-sockets', mlx5_model_run, kwargs: on_model, args: files('selftest/test_sockets.py'))
 test('model-rping-perftest', mlx5_model_run, kwargs: on_model,
     args: files('selftest/test_tools.sh'))

@@ -21,7 +21,7 @@ done
 no_session_is_left
 echo "lst-ping, lst-read and lst-write work from 8 bytes to 1 MiB, and remove their session"
 
-refused 2 "multiple of 8" testpmd "${load[@]}" --op lst-write --size 1001
+refused 2 "multiples of 8" testpmd "${load[@]}" --op lst-write --size 1001
 
 lst new_session admin >/dev/null
 lst add_group kernel $KERNEL >/dev/null
