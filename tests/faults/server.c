@@ -8,7 +8,8 @@ int
 main(int argc, char **argv)
 {
 	nodes_init(argc, argv);
-	node_open(2, "timeout=5");
+	/* Soft-RoCE takes seconds to resend a lost packet. */
+	node_open(2, "timeout=60");
 	puts("listening");
 	fflush(stdout);
 	for (;;)

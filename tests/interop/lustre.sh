@@ -61,7 +61,7 @@ lnet_up() {
 }
 
 selftest_up() {
-	insmod "$O2_LUSTRE_DIR/lnet_selftest.ko"
+	insmod "$O2_LUSTRE_DIR/lnet_selftest.ko" "$@"
 }
 
 lnet_down() {

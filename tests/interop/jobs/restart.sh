@@ -4,7 +4,7 @@
 . "$O2_SOURCE/tests/interop/lustre.sh"
 
 lnet_up
-selftest_up
+selftest_up rpc_timeout=10
 start node --nid $NODE
 session_up
 batch_up before kernel o2pmd brw write check=full size=64k
@@ -13,8 +13,11 @@ kill -KILL "${pids[node]}"
 reap node 137
 start node --nid $NODE
 expect "nid: $NODE" lnetctl ping $NODE
-# The node has lost the session, and the kernel's units have stopped at their errors.
-lst end_session >/dev/null
+# The RPCs that died with the node time out, and the batch goes on. The node has lost the session.
+sleep 10
+eventually traffic_of kernel
+lst stop before >/dev/null
+session_down
 session_up
 batch_up after kernel o2pmd brw write check=full size=64k
 traffic_of o2pmd >/dev/null
@@ -28,7 +31,7 @@ eventually has_connections 192.0.2.3 1
 sleep 3
 lnet_down
 lnet_up
-selftest_up
+selftest_up rpc_timeout=10
 reap client 1
 holds client.json '.completed > 0 and .corrupt == 0 and .completed + .failed == .sent'
 grep "$KERNEL" client.log | tail -n 1
