@@ -7,18 +7,21 @@ o2ctl=$O2_BUILD/app/o2ctl
 pages_file=/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages
 pages=$(<$pages_file)
 nid=198.51.100.1@o2ib
+host_etc=$(mktemp -d)
 
 restore() {
 	set +e
 	rdma link delete rxe_host0
 	ip link delete host0
 	echo "$pages" >$pages_file
-	umount /etc/security /etc/tmpfiles.d
+	umount /etc "$host_etc"
 }
 trap restore EXIT
-# The host's own files are read-only here.
-mount -t tmpfs none /etc/security
-mount -t tmpfs none /etc/tmpfiles.d
+# The host's own files are read-only here, and a small host may lack the folders that are written.
+mount --bind /etc "$host_etc"
+mount -t tmpfs -o mode=755 none /etc
+ln -s "$host_etc"/* /etc/
+rm -f /etc/security /etc/tmpfiles.d
 ip link add host0 type dummy
 ip address add 198.51.100.1/24 dev host0
 

@@ -1,9 +1,10 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
-# Queue depth 8 against 128, with either side the deeper and either side dialling.
+# Queue depth 8 against a deep queue, with either side the deeper and either side dialling.
 . "$O2_SOURCE/tests/interop/lustre.sh"
 
-for depths in "8 128" "128 8"; do
+# On Soft-RoCE a kernel cannot make the CQ for a depth above 125.
+for depths in "8 128" "120 8"; do
 	read -r kernel ours <<<"$depths"
 	lnet_up peer_credits="$kernel"
 	selftest_up

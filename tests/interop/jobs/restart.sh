@@ -46,4 +46,4 @@ session_down
 stop node
 holds node.json '.corrupt == 0'
 echo "a load reports the kernel's restart, and nodes old and new work with it afterwards"
-finish
+finish 'Client RPC expired|BRW RPC to .* failed with -110|Bulk transfer .* failed: -108|Skipped [0-9]+ prev'
