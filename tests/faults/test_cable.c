@@ -33,7 +33,8 @@ open_and_reach(const char *options)
 static void
 test_packet_loss_loses_no_message(void **state __rte_unused)
 {
-	struct node *node = open_and_reach("timeout=60 retry_count=7");
+	/* Soft-RoCE cannot resend past a window's bind, so neither side uses windows. */
+	struct node *node = open_and_reach("timeout=60 retry_count=7 windows=0");
 	unsigned int count = test_is_long ? 3000 : 200;
 
 	shell("on_both_sides tc qdisc replace dev d0 root netem loss 2%");

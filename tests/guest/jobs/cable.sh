@@ -21,7 +21,7 @@ if [ "$GUEST_SIDE" = 1 ]; then
 	until [ -s listening ]; do sleep 0.2; done
 	"$O2_BUILD/tests/faults/test_cable" verbs
 else
-	"$O2_BUILD/tests/faults/server" verbs >listening 2>>server.log &
+	O2_SERVER_OPTIONS="timeout=60 windows=0" "$O2_BUILD/tests/faults/server" verbs >listening 2>>server.log &
 	until [ -e finished ]; do
 		if [ -e command ]; then
 			command=$(<command)
