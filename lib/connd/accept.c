@@ -10,17 +10,19 @@
 struct refusal {
 	enum o2ib_reason reason;
 	const char *why;
+	uint16_t depth; /* what to ask for instead, if not peer_credits */
 };
 
 #define ACCEPTABLE ((struct refusal){0})
 
 void
-accept_reject(struct connd *connd, struct fab_ep *ep, o2_nid_t nid, enum o2ib_reason reason)
+accept_reject(struct connd *connd, struct fab_ep *ep, o2_nid_t nid, enum o2ib_reason reason,
+              uint16_t depth)
 {
 	struct o2ib_reject reject;
 
-	o2ib_encode_reject(&reject, reason, connd->node->incarnation, connd->conf->peer_credits,
-	                   O2IB_MAX_FRAGS);
+	o2ib_encode_reject(&reject, reason, connd->node->incarnation,
+	                   depth != 0 ? depth : connd->conf->peer_credits, O2IB_MAX_FRAGS);
 	handshake_record(connd, nid, 0, CAPTURE_REJECT, true, &reject, sizeof(reject));
 	connd->dev->ops->reject(ep, &reject, sizeof(reject));
 	COUNT(connd, rejects_sent);
@@ -68,16 +70,16 @@ check_request(struct connd *connd, const struct fab_event *event, struct o2ib_co
 	if (why == NULL)
 		why = check_fields(connd, request);
 	if (why != NULL)
-		return (struct refusal){O2IB_REJECT_FATAL, why};
+		return (struct refusal){.reason = O2IB_REJECT_FATAL, .why = why};
 	why = check_access(connd, event, request->header.ends.src_nid);
 	if (why != NULL) {
 		COUNT(connd, access_denied);
-		return (struct refusal){O2IB_REJECT_FATAL, why};
+		return (struct refusal){.reason = O2IB_REJECT_FATAL, .why = why};
 	}
 	if (our_incarnation != 0 && our_incarnation != connd->node->incarnation)
-		return (struct refusal){O2IB_REJECT_CONN_STALE, NULL};
+		return (struct refusal){.reason = O2IB_REJECT_CONN_STALE};
 	if (connd->stopping || connd->device_state != DEVICE_PRESENT)
-		return (struct refusal){O2IB_REJECT_NO_RESOURCES, NULL};
+		return (struct refusal){.reason = O2IB_REJECT_NO_RESOURCES};
 	return ACCEPTABLE;
 }
 
@@ -85,7 +87,7 @@ static struct refusal
 over_limit(struct connd *connd, const char *why)
 {
 	COUNT(connd, limit_refusals);
-	return (struct refusal){O2IB_REJECT_NO_RESOURCES, why};
+	return (struct refusal){.reason = O2IB_REJECT_NO_RESOURCES, .why = why};
 }
 
 static struct refusal
@@ -94,9 +96,9 @@ check_peer(struct connd *connd, struct cm_peer *peer, const struct o2ib_connect 
 	if (peer == NULL)
 		return over_limit(connd, "max_peers is reached");
 	if (peer_close_stale(connd, peer, request->header.ends.src_incarnation))
-		return (struct refusal){O2IB_REJECT_CONN_STALE, NULL};
+		return (struct refusal){.reason = O2IB_REJECT_CONN_STALE};
 	if (race_refuses(connd, peer, request->header.credits))
-		return (struct refusal){O2IB_REJECT_CONN_RACE, NULL};
+		return (struct refusal){.reason = O2IB_REJECT_CONN_RACE};
 	if (connd->accepting >= connd->conf->max_handshakes)
 		return over_limit(connd, "max_handshakes is reached");
 	if (connd->attempts >= connd->conf->max_conns)
@@ -106,19 +108,30 @@ check_peer(struct connd *connd, struct cm_peer *peer, const struct o2ib_connect 
 	return ACCEPTABLE;
 }
 
-/* A request for more than we can give gets a smaller CONNACK, which saves a round trip. */
+/*
+ * An o2pmd node that asks for more than we can give gets a smaller CONNACK. A kernel must be
+ * rejected, and dial again: it does not survive a depth other than the one that it prepared for.
+ */
 static struct refusal
 prepare(struct connd *connd, struct attempt *attempt, const struct o2ib_connect *request)
 {
 	uint16_t asked = request->limits.depth;
+	uint16_t depth = depth_to_try(connd, attempt->peer, asked);
 	uint8_t flags = request->header.credits;
 	bool o2pmd = (flags & O2IB_CONN_NOOP) != 0;
 
-	if (attempt_create_qp(connd, attempt, depth_to_try(connd, attempt->peer, asked)) != 0)
-		return (struct refusal){O2IB_REJECT_NO_RESOURCES, "cannot create a QP"};
-	attempt->own_limit = attempt->depth < asked;
-	if (!o2pmd && attempt->depth == 1 && attempt->own_limit)
-		return (struct refusal){O2IB_REJECT_NO_RESOURCES, KERNEL_AT_DEPTH_ONE};
+	if (o2pmd || depth == asked || depth == 0) {
+		if (attempt_create_qp(connd, attempt, depth) != 0)
+			return (struct refusal){.reason = O2IB_REJECT_NO_RESOURCES,
+			                        .why = "cannot create a QP"};
+		depth = attempt->depth;
+	}
+	attempt->own_limit = depth < asked;
+	if (!o2pmd && attempt->own_limit)
+		return depth == 1 ? (struct refusal){.reason = O2IB_REJECT_NO_RESOURCES,
+		                                     .why = KERNEL_AT_DEPTH_ONE}
+		                  : (struct refusal){.reason = O2IB_REJECT_MSG_QUEUE_SIZE,
+		                                     .depth = depth};
 	attempt->link.terms = (struct link_terms){
 		.incarnation = request->header.ends.src_incarnation,
 		.depth = attempt->depth,
@@ -145,9 +158,9 @@ accept_on_request(struct connd *connd, const struct fab_event *event)
 	}
 	if (refusal.reason == 0) {
 		attempt = attempt_create(connd, peer, event->ep, true);
-		refusal = attempt != NULL
-		                  ? prepare(connd, attempt, &request)
-		                  : (struct refusal){O2IB_REJECT_NO_RESOURCES, "out of memory"};
+		refusal = attempt != NULL ? prepare(connd, attempt, &request)
+		                          : (struct refusal){.reason = O2IB_REJECT_NO_RESOURCES,
+		                                             .why = "out of memory"};
 	}
 	if (!node_is_neighbour(connd->node, nid))
 		nid = o2_nid_make(o2_nid_net(connd->node->nid), event->addr);
@@ -162,7 +175,7 @@ accept_on_request(struct connd *connd, const struct fab_event *event)
 			PEER_LOG(connd, WARNING, nid, "refused its request: %s", refusal.why);
 		if (refusal.why != NULL && peer != NULL)
 			peer_set_error(peer, -ECONNREFUSED, "we refused it: %s", refusal.why);
-		accept_reject(connd, event->ep, nid, refusal.reason);
+		accept_reject(connd, event->ep, nid, refusal.reason, refusal.depth);
 		if (attempt != NULL)
 			attempt_close(connd, attempt, NOTICE_CLOSE, -ECONNREFUSED);
 		else

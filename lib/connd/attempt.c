@@ -156,7 +156,7 @@ attempt_close(struct connd *connd, struct attempt *attempt, enum notice_kind how
 	if (attempt->state == STATE_ESTABLISHED)
 		leave_established(connd, attempt, status);
 	else if (attempt->state == STATE_ATTACHING && attempt->link.passive)
-		accept_reject(connd, attempt->ep, attempt->link.nid, O2IB_REJECT_NO_RESOURCES);
+		accept_reject(connd, attempt->ep, attempt->link.nid, O2IB_REJECT_NO_RESOURCES, 0);
 	attempt_enter(connd, attempt, STATE_CLOSING);
 	attempt->letter.notice.status = status;
 	attempt_tell_queue(connd, attempt, how);

@@ -106,7 +106,7 @@ depth_explain(const struct connd *connd, struct cm_peer *peer, const struct atte
 	uint16_t depth = attempt->link.terms.depth;
 	const char *cause = "the peer offered no more";
 
-	if (depth == attempt->depth && attempt->own_limit)
+	if (depth == attempt->depth && (attempt->own_limit || depth == peer->own_depth))
 		cause = peer->degraded ? "no memory for a larger QP (device or memlock limit)"
 		                       : "one peer's share of the shared receive queue";
 	if (depth < connd->conf->peer_credits)

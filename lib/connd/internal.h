@@ -240,7 +240,9 @@ void dial_on_rejected(struct connd *connd, struct attempt *attempt, const struct
 /* accept.c: the passive side */
 void accept_on_request(struct connd *connd, const struct fab_event *event);
 void accept_send_answer(struct connd *connd, struct attempt *attempt);
-void accept_reject(struct connd *connd, struct fab_ep *ep, o2_nid_t nid, enum o2ib_reason reason);
+/* The reject quotes depth as our limit, or for 0 peer_credits. */
+void accept_reject(struct connd *connd, struct fab_ep *ep, o2_nid_t nid, enum o2ib_reason reason,
+                   uint16_t depth);
 
 /* race.c */
 bool race_should_wish(const struct connd *connd, const struct cm_peer *peer);

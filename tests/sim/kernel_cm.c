@@ -238,9 +238,9 @@ adopt_connack(struct kernel_conn *conn, struct fab_event *event)
 	check_connect(kernel, event, O2IB_CONNACK, &ack);
 	UPSET(kernel, ack.limits.depth <= conn->depth && ack.limits.max_frags <= conn->max_frags,
 	      "CONNACK exceeds the request");
+	UPSET(kernel, ack.limits.depth == conn->depth, "CONNACK lowers the depth");
 	UPSET(kernel, ack.header.ends.dst_incarnation == kernel->node->incarnation,
 	      "CONNACK names another incarnation");
-	conn->depth = ack.limits.depth;
 	conn->max_frags = ack.limits.max_frags;
 	conn->ends.dst_incarnation = ack.header.ends.src_incarnation;
 }

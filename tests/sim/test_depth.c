@@ -60,7 +60,8 @@ test_f03_an_acceptor_advertises_the_reduced_depth(void **state)
 	node_traits(port)->max_receives = RECEIVES(21);
 	world_require_traffic(peer, port, 0);
 	assert_depth(port, peer, 21);
-	assert_int_equal(peer->kernel->log.rejects, 0);
+	assert_int_equal(peer->kernel->log.rejects, 1);
+	assert_int_equal(peer->kernel->log.reject.limits.depth, 21);
 }
 
 static void

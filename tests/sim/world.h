@@ -57,6 +57,7 @@ struct message {
 	const struct node *receiver; /* the life of that NID that got it */
 	struct order order;
 	uint64_t submitted;
+	uint64_t deadline; /* of a port's descriptor, which may expire before it is collected */
 	uint64_t finished; /* when it completed, or 0 */
 	int status;
 	enum fate fate;
