@@ -175,6 +175,10 @@ accept_on_request(struct connd *connd, const struct fab_event *event)
 			PEER_LOG(connd, WARNING, nid, "refused its request: %s", refusal.why);
 		if (refusal.why != NULL && peer != NULL)
 			peer_set_error(peer, -ECONNREFUSED, "we refused it: %s", refusal.why);
+		/* What it lacks room for may be taken by connections that it closed unheard. */
+		if (refusal.reason == O2IB_REJECT_NO_RESOURCES && peer != NULL)
+			mailbox_post(&home_of(connd, nid)->queue.channel->to_queue, &peer->letter,
+			             NOTICE_PROBE);
 		accept_reject(connd, event->ep, nid, refusal.reason, refusal.depth);
 		if (attempt != NULL)
 			attempt_close(connd, attempt, NOTICE_CLOSE, -ECONNREFUSED);

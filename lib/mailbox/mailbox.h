@@ -40,6 +40,8 @@ enum notice_kind {
 	NOTICE_SUSPEND = 1 << 16, /* leave the CQ alone */
 	NOTICE_FINISHED = 1 << 17,
 	NOTICE_SUSPENDED = 1 << 18,
+	/* To the queue, about a NID: find out whether its connections still live. */
+	NOTICE_PROBE = 1 << 19,
 };
 
 struct notice {

@@ -121,13 +121,14 @@ adopt_terms(struct conn *conn)
 }
 
 /* A peer that dials again may have lost its earlier connections. A NOOP on each finds out. */
-static void
-probe_older(struct o2_queue *queue, struct peer *peer)
+void
+conns_probe(struct o2_queue *queue, struct peer *peer)
 {
 	struct conn *conn;
 
 	TAILQ_FOREACH(conn, &peer->open, open_entry)
 		conn->keepalive_due |= queue->now - conn->since >= SIBLING_TIME;
+	peer_schedule(queue, peer);
 }
 
 /* One that lingers toward an earlier incarnation must not be taken for a way to this one. */
@@ -152,9 +153,8 @@ establish(struct conn *conn)
 	enter(conn, CONN_OPEN);
 	conn->quiet_since = conn->queue->now;
 	stop_stale(conn);
-	probe_older(conn->queue, conn->peer);
+	conns_probe(conn->queue, conn->peer);
 	TAILQ_INSERT_TAIL(&conn->peer->open, conn, open_entry);
-	peer_schedule(conn->queue, conn->peer);
 	receive_early(conn->peer, NULL);
 	if (conn->early_error != 0)
 		conn_failed(conn, conn->early_error);

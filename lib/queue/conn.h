@@ -126,6 +126,9 @@ void conn_violated(struct conn *conn, const char *why);
 /* The driver reported FAB_WC_ERROR. */
 void conn_failed(struct conn *conn, int status);
 
+/* Send a NOOP on each of the peer's open connections that is not brand new. */
+void conns_probe(struct o2_queue *queue, struct peer *peer);
+
 /* Move connections on that are lingering, draining or reclaiming. */
 void conns_advance_closing(struct o2_queue *queue, bool cq_empty);
 

@@ -18,12 +18,14 @@ begin_stop(struct o2_queue *queue)
 }
 
 static void
-fail_sends(struct o2_queue *queue, o2_nid_t nid, int status)
+handle_peer_notice(struct o2_queue *queue, const struct notice *notice)
 {
-	struct peer *peer = peer_find(queue, nid);
+	struct peer *peer = peer_find(queue, notice->nid);
 
-	if (peer != NULL)
-		peer_fail_waiting(queue, peer, status);
+	if (peer != NULL && (notice->kinds & NOTICE_FAIL_SENDS))
+		peer_fail_waiting(queue, peer, notice->status);
+	if (peer != NULL && (notice->kinds & NOTICE_PROBE))
+		conns_probe(queue, peer);
 }
 
 static void
@@ -31,8 +33,8 @@ handle_notice(struct o2_queue *queue, const struct notice *notice)
 {
 	if (notice->link != NULL)
 		conn_handle_notice(queue, notice);
-	if (notice->kinds & NOTICE_FAIL_SENDS)
-		fail_sends(queue, notice->nid, notice->status);
+	if (notice->kinds & (NOTICE_FAIL_SENDS | NOTICE_PROBE))
+		handle_peer_notice(queue, notice);
 	if (notice->kinds & NOTICE_STOP)
 		begin_stop(queue);
 	if (notice->kinds & NOTICE_RESUME)

@@ -160,8 +160,12 @@ tend_conns(struct kernel *kernel)
 			continue;
 		}
 		if (conn->established) {
+			const struct sim_qp *far = sim_qp_peer((const struct sim_qp *)conn->qp);
+
+			/* A real kernel's NOOPs would find out a close that it has not heard of. */
 			UPSET(kernel,
-			      conn->depth > 1 || kernel->script.depth == 1 || now < conn->deadline,
+			      far == NULL || far->disconnected || conn->depth > 1 ||
+			              kernel->script.depth == 1 || now < conn->deadline,
 			      "at depth 1 it sends NOOPs without end");
 			if (now >= conn->last_send + KEEPALIVE)
 				kernel_queue(conn, kernel_tx_create(kernel, O2IB_NOOP));

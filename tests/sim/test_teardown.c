@@ -370,6 +370,24 @@ test_f39_the_port_follows_its_link_from_the_start(void **state)
 }
 
 static void
+test_connections_closed_unheard_do_not_shut_their_peer_out(void **state)
+{
+	struct world *world = *state;
+	struct node *port = node_open(world, LOW, "conns_per_peer=2");
+	struct node *peer = node_open(world, HIGH, "keepalive=0 max_conns_per_peer=2");
+
+	world_require_traffic(port, peer, 0);
+	world_run(world, SECOND);
+	node_traits(peer)->lost_events = 1U << FAB_EV_DISCONNECTED;
+	sim_qp_fail(TAILQ_NEXT(first_qp(port), entry), -ECONNRESET);
+	sim_qp_fail(first_qp(port), -ECONNRESET);
+	world_run(world, SECOND);
+	assert_int_equal(send_and_wait(port, HIGH, SMALL_PUT), -ECONNREFUSED);
+	world_run(world, 2 * SECOND);
+	assert_int_equal(send_and_wait(port, HIGH, SMALL_PUT), 0);
+}
+
+static void
 test_a_connection_closed_unheard_swallows_no_response(void **state)
 {
 	struct world *world = *state;
@@ -452,6 +470,7 @@ main(int argc, char **argv)
 		SCENARIO(test_f22_a_write_after_a_timeout_touches_nothing),
 		SCENARIO(test_f38_the_device_is_removed_under_load_and_returns),
 		SCENARIO(test_f39_the_port_follows_its_link_from_the_start),
+		SCENARIO(test_connections_closed_unheard_do_not_shut_their_peer_out),
 		SCENARIO(test_a_connection_closed_unheard_swallows_no_response),
 		SCENARIO(test_f20_a_client_queue_needs_nobody_once_the_port_has_stopped),
 		SCENARIO(test_a_cq_failure_during_a_dial_is_reported_as_a_reset),
