@@ -149,7 +149,8 @@ establish(struct conn *conn)
 {
 	if (conn->state != CONN_ATTACHED)
 		return;
-	adopt_terms(conn);
+	if (!conn->established)
+		adopt_terms(conn);
 	enter(conn, CONN_OPEN);
 	conn->quiet_since = conn->queue->now;
 	stop_stale(conn);
@@ -263,9 +264,25 @@ drain(struct conn *conn)
 	receive_early(conn->peer, NULL);
 }
 
+/* Its held messages must go now, so those ahead of them cannot wait for ESTABLISHED any longer. */
+static void
+hurry_earlier(const struct conn *leaving)
+{
+	const struct slot *slot, *last = NULL;
+
+	STAILQ_FOREACH(slot, &leaving->peer->early, entry)
+		if (slot->conn == leaving)
+			last = slot;
+	for (slot = STAILQ_FIRST(&leaving->peer->early); last != NULL && slot != last;
+	     slot = STAILQ_NEXT(slot, entry))
+		if (!slot->conn->established && slot->conn->link->passive)
+			adopt_terms(slot->conn);
+}
+
 static void
 detach(struct conn *conn)
 {
+	hurry_earlier(conn);
 	receive_early(conn->peer, conn);
 	conn->queue->burst.qp_detach(conn->qp);
 	conn->queue->conns[LINK_INDEX(conn->tag)] = NULL;

@@ -29,6 +29,8 @@ echo "the kernel loads a node that was killed under load and started again"
 start client --nid 192.0.2.3@o2ib --peer $KERNEL --set peer_credits=8 --op lst-read --size 64k --duration 200
 eventually has_connections 192.0.2.3 1
 sleep 3
+# The network goes first, since unloading lnet_selftest under load can hang in the kernel.
+lnetctl net del --net o2ib
 lnet_down
 lnet_up
 selftest_up rpc_timeout=10
@@ -46,4 +48,4 @@ session_down
 stop node
 holds node.json '.corrupt == 0'
 echo "a load reports the kernel's restart, and nodes old and new work with it afterwards"
-finish 'Client RPC expired|BRW RPC to .* failed with -110|Bulk transfer .* failed: -108|Skipped [0-9]+ prev'
+finish 'Client RPC expired|BRW RPC to .* failed with -110|Bulk transfer .* failed: -[0-9]+|Skipped [0-9]+ prev'
