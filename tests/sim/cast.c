@@ -102,6 +102,9 @@ cast_kernel(struct run *run, unsigned int host, o2_nid_t nid)
 	struct kernel_script script = {.old_rank = sim_chance(run->clock, 500)};
 
 	script.depth = PICK(run->clock, 8, 8, 32, 128, 255);
+	/* As for a port: in a calm run, a slow link alone must fail nothing. */
+	if (run->calm)
+		script.timeout = 50 * SECOND;
 	script.max_frags = PICK(run->clock, 257, 257, 257, 256);
 	script.sink_frags = PICK(run->clock, 1, 1, 3, 257);
 	script.conns_per_peer = PICK(run->clock, 1, 1, 4);

@@ -48,4 +48,6 @@ session_down
 stop node
 holds node.json '.corrupt == 0'
 echo "a load reports the kernel's restart, and nodes old and new work with it afterwards"
-finish 'Client RPC expired|BRW RPC to .* failed with -110|Bulk transfer .* failed: -[0-9]+|Skipped [0-9]+ prev'
+# The RPCs that were in flight when our node was killed, and when the kernel's network was removed.
+notices='Client RPC expired|BRW RPC to .* failed with -110|is not a local nid'
+finish "$notices|BRW bulk READ failed for RPC|Bulk transfer .* has failed|Skipped [0-9]+ previous"
