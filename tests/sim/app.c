@@ -76,8 +76,7 @@ prepare(struct actor *actor, o2_nid_t to, struct order order, struct o2_tx *tx)
 	ledger_label(message, tx);
 	tx->length = order.length;
 	tx->timeout_ms = order.timeout_ms;
-	message->deadline =
-		job_begin(actor, message, tx, order.layout, order.op == O2_GET)->deadline;
+	job_begin(actor, message, tx, order.layout, order.op == O2_GET);
 }
 
 unsigned int
@@ -144,13 +143,11 @@ complete(struct actor *actor, struct o2_tx *tx)
 	if (job->answer) {
 		NOTE(node, "m%ld: its answer completes: %ld", message->id, tx->status, 0);
 		/* A requester that has given up, or restarted, refuses the data. */
-		bool unwanted = message->status != 0 || message->from->state != NODE_RUNNING ||
-		                (message->deadline != 0 && world_now(world) >= message->deadline);
-
-		REQUIRE(world,
-		        tx->status != 0 || tx->actual == message->taken ||
-		                (!job->sink && tx->actual == 0 && unwanted),
-		        "message %u: the receiver is told the wrong length", message->id);
+		if (tx->status == 0 && tx->actual != message->taken) {
+			REQUIRE(world, !job->sink && tx->actual == 0,
+			        "message %u: the receiver is told the wrong length", message->id);
+			message->refused = message->from->state == NODE_RUNNING;
+		}
 		message->answer_failed = tx->status != 0;
 		world->unfinished--;
 	} else {

@@ -195,6 +195,8 @@ ledger_close(struct world *world)
 		    message->status != -ENODATA || message->fate != FATE_TAKEN ||
 		            message->answer_failed,
 		    "it is reported as unmatched, but was taken");
+		LIE(message, !message->refused || message->status != 0,
+		    "its answer was refused, yet it succeeded");
 		LIE(message, message->overtaken == 0 || stream_failed_by(world, message),
 		    "guarantee 3: overtaken, though nothing failed");
 	}

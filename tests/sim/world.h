@@ -57,10 +57,10 @@ struct message {
 	const struct node *receiver; /* the life of that NID that got it */
 	struct order order;
 	uint64_t submitted;
-	uint64_t deadline; /* of a port's descriptor, which may expire before it is collected */
 	uint64_t finished; /* when it completed, or 0 */
 	int status;
 	enum fate fate;
+	bool refused;       /* its sender took none of the answer, and may report why only later */
 	bool answer_failed; /* the receiver was told that its descriptor failed */
 	uint32_t taken;     /* the bytes that the receiver chose to move */
 	uint32_t overtaken; /* by this later message of the same thread, or 0 */

@@ -9,4 +9,4 @@ INTERFACES=d0:middle lnet_up
 for nid in $NODE 192.0.2.200@o2ib; do
 	"$O2_BUILD/tests/interop/dial-together" $nid 192.0.2.100@o2ib
 done
-finish
+finish 'Abort reconnection of .*: accepting'
