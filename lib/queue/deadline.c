@@ -41,7 +41,8 @@ any_expired(const struct o2_queue *queue, const struct tx_list *list)
 static void
 time_out(struct conn *conn, const char *why)
 {
-	if (!conn_can_post(conn))
+	/* One that awaits ESTABLISHED can have a sink, if its early messages were hurried. */
+	if (conn->state >= CONN_STOPPED)
 		return;
 	COUNT(conn->queue, conn_timeouts);
 	conn_stop(conn, -ETIMEDOUT, why);
