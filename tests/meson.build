@@ -40,7 +40,7 @@ foreach first : [1, 1 + sim_runs]
     )
 endforeach
 # Seeds that have found a fault, for as long as the simulator draws the same run from them.
-foreach seed : ['45593', '53024', '56004', '98676']
+foreach seed : ['45593', '45916', '53024', '56004', '98676']
     test('sim-seed-' + seed, o2_sim, args: ['--quiet', '--seed', seed], suite: 'sim')
 endforeach
 test('sim-100000-seeds', o2_sim, args: ['--quiet', '--seed', '1', '--runs', '100000'],

@@ -117,6 +117,13 @@ void feed_return(struct settlement *settlement);
 void feed_fini(struct feed *feed);
 void feed_wake_feeders(struct o2_queue *client);
 
+/* One peer may hold a quarter of the queue's "responses". */
+static inline bool
+peer_requests_full(const struct o2_queue *queue, const struct peer *peer)
+{
+	return peer->requests >= queue->node->conf->responses / 4;
+}
+
 /* Have the deadline scan look at the peer. */
 static inline void
 peer_watch(struct o2_queue *queue, struct peer *peer)

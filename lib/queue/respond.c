@@ -5,9 +5,6 @@
 #include "internal.h"
 #include "payload.h"
 
-/* One peer may hold this share of the queue's "responses". */
-#define PEER_SHARE 4
-
 static enum request_form
 form_of(const struct slot *slot)
 {
@@ -25,7 +22,7 @@ request_get(struct o2_queue *queue, struct slot *slot, const struct lnet_fields 
 	struct request *request = STAILQ_FIRST(&queue->free_requests);
 	struct peer *peer = slot->conn->peer;
 
-	if (peer->requests >= total / PEER_SHARE)
+	if (peer_requests_full(queue, peer))
 		return NULL;
 	if (request != NULL)
 		STAILQ_REMOVE_HEAD(&queue->free_requests, entry);
@@ -59,6 +56,8 @@ request_put(struct o2_queue *queue, struct request *request)
 {
 	struct peer *peer;
 
+	if (peer_requests_full(queue, request->peer) && !STAILQ_EMPTY(&request->peer->waiting))
+		peer_schedule(queue, request->peer);
 	request->peer->requests--;
 	peer_watch(queue, request->peer);
 	STAILQ_INSERT_HEAD(&queue->free_requests, request, entry);

@@ -366,6 +366,9 @@ send_requests(struct conn *conn)
 
 	if (conn->credits <= conn->kept_credits || conn->state != CONN_OPEN)
 		return PROGRESS_NO_CREDIT;
+	/* The only credit is kept for a response while the peer's next request waits for one. */
+	if (unlikely(conn->terms.depth == 1) && peer_requests_full(conn->queue, conn->peer))
+		return PROGRESS_NO_CREDIT;
 	if (conn->terms.packing && is_packable(conn, tx))
 		return send_pack(conn, tx);
 	if (tx_is_plain(tx) && conn->terms.o2pmd)
