@@ -27,7 +27,7 @@ static void
 test_f05_one_scan_closes_many_connections_while_noops_fail(void **state)
 {
 	struct world *world = *state;
-	struct node *port = node_open(world, LOW, "keepalive=1 timeout=2");
+	struct node *port = node_open(world, LOW, "keepalive=1 timeout=4");
 	struct node *peers[10];
 
 	for (unsigned int i = 0; i < RTE_DIM(peers); i++) {
@@ -41,7 +41,17 @@ test_f05_one_scan_closes_many_connections_while_noops_fail(void **state)
 	for (unsigned int i = 0; i < RTE_DIM(peers); i++)
 		send_many(port, HIGH + i, BULK_PUT, 3);
 	world_run(world, 100 * MILLISECOND);
-	node_traits(port)->full_until = world_now(world) + 3 * SECOND;
+	node_traits(port)->full_until = world_now(world) + 5 * SECOND;
+
+	uint64_t noops = node_counter(port, "tx_noops");
+
+	/* Every connection owes a keepalive that finds no room, and none is closed for that. */
+	world_run(world, 2 * SECOND);
+	assert_int_equal(port->events[O2_EVENT_PEER_DOWN], 0);
+	assert_true(node_counter(port, "tx_keepalives") >= RTE_DIM(peers));
+	assert_int_equal(node_counter(port, "tx_noops"), noops);
+
+	/* All the deadlines pass while it sleeps. */
 	node_freeze(port, 2500 * MILLISECOND);
 	world_run(world, 3500 * MILLISECOND);
 	assert_int_equal(count_status(world->messages[first], -ETIMEDOUT), 3 * RTE_DIM(peers));
