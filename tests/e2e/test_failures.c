@@ -275,6 +275,48 @@ test_f20_a_stop_waits_for_a_clients_verdicts(void **state __rte_unused)
 	assert_ptr_equal(done, sink);
 }
 
+static int
+count_completions(struct o2_queue *queue, void *count)
+{
+	struct o2_tx *tx;
+	int collected = 0;
+
+	while (o2_tx_done(queue, &tx, 1) == 1)
+		collected++;
+	*(unsigned int *)count += collected;
+	return collected;
+}
+
+static bool
+stops_without_its_client(struct o2_port *port)
+{
+	o2_control_poll(port);
+	o2_queue_poll(o2_port_queue(port, 0));
+	return o2_port_stopped(port);
+}
+
+static void
+test_f20_a_clients_loop_collects_all_that_a_stop_returns(void **state __rte_unused)
+{
+	const unsigned int total = 1000;
+	unsigned int completed = 0;
+
+	pair_open("clients=1");
+
+	struct o2_queue *client = o2_port_client(pair.a.port, 0);
+
+	for (unsigned int i = 0; i < total; i++) {
+		struct o2_tx *tx = tx_to(&pair.a, &pair.b, O2_PUT, bytes, 8);
+
+		assert_int_equal(o2_tx_burst(client, &tx, 1), 1);
+	}
+	o2_port_stop(pair.a.port);
+	for (uint64_t deadline = now_ms() + PATIENCE_MS; !stops_without_its_client(pair.a.port);)
+		assert_true(now_ms() < deadline);
+	assert_int_equal(o2_queue_loop(client, count_completions, &completed), 0);
+	assert_int_equal(completed, total);
+}
+
 int
 test_failures(void)
 {
@@ -288,6 +330,7 @@ test_failures(void)
 		PAIR_TEST(test_f20_a_full_peer_pushes_back_and_a_stop_fails_the_rest),
 		PAIR_TEST(test_a_receivers_failure_reaches_the_sender),
 		PAIR_TEST(test_f20_a_stop_waits_for_a_clients_verdicts),
+		PAIR_TEST(test_f20_a_clients_loop_collects_all_that_a_stop_returns),
 		PAIR_TEST(test_f35_an_empty_pool_is_back_pressure),
 	};
 

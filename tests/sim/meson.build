@@ -7,10 +7,13 @@ sim_world = static_library('sim-world', sim_driver_sources,
 )
 sim_main = files('main.c')
 
-foreach name : ['redial', 'race', 'depth', 'teardown', 'credits', 'bad_input', 'limits', 'simulator']
+preemption_points = '-Wl,--wrap=payload_check,--wrap=outbox_flush,--wrap=feed_return'
+foreach name : ['redial', 'race', 'depth', 'teardown', 'client_stop', 'credits', 'bad_input',
+    'limits', 'simulator']
     test('sim-' + name,
         executable('test_' + name, 'test_' + name + '.c',
             link_with: sim_world,
+            link_args: name == 'client_stop' ? preemption_points : [],
             dependencies: [o2pmd_internal, cmocka],
         ),
         suite: 'sim',

@@ -193,10 +193,11 @@ take_step(struct sim_timer *timer)
 {
 	struct actor *actor = container_of(timer, struct actor, timer);
 	struct node *node = actor->node;
+	uint64_t thaw = RTE_MAX(node->frozen_until, actor->frozen_until);
 
 	actor->asleep = false;
-	if (node_frozen(node)) {
-		sim_timer_set(node_clock(node), timer, node->frozen_until);
+	if (thaw > world_now(node->world)) {
+		sim_timer_set(node_clock(node), timer, thaw);
 		return;
 	}
 	node->world->steps++;
@@ -310,6 +311,16 @@ node_freeze(struct node *node, uint64_t duration)
 		return;
 	NOTE(node, "FAULT frozen for %ld us", duration / MICROSECOND, 0, 0);
 	node->frozen_until = world_now(node->world) + duration;
+	node->frozen += duration;
+}
+
+void
+actor_freeze(struct actor *actor, uint64_t duration)
+{
+	struct node *node = actor->node;
+
+	NOTE(node, "FAULT a thread is frozen for %ld us", duration / MICROSECOND, 0, 0);
+	actor->frozen_until = world_now(node->world) + duration;
 	node->frozen += duration;
 }
 

@@ -49,6 +49,33 @@ test_max_peers_refuses_quickly_and_idle_records_are_reclaimed(void **state)
 	world_require_traffic(port, peers[4], 0);
 }
 
+/* Control has one spare letter for peers that it has no record of. Overwrite it while it waits. */
+static void
+test_a_queue_asks_again_when_word_of_a_refused_dial_is_lost(void **state)
+{
+	struct world *world = *state;
+	struct node *port = node_open(world, LOW, "max_peers=1");
+	const o2_nid_t unknown = HIGH + 1;
+
+	assert_int_equal(knock(stranger(world, MIDDLE), LOW), 0);
+	actor_freeze(&port->actors[0], SECOND);
+	/* Each is a notice to the queue, and together they fill its ring. */
+	for (unsigned int i = 0; i < 1000; i++)
+		assert_int_equal(o2_peer_delete(port->port, unknown), 0);
+	node_rouse(port);
+	world_run(world, 100 * MILLISECOND);
+
+	struct message *hasty = send_many(port, HIGH, (struct order){.timeout_ms = 2000}, 1);
+	struct message *patient = send_many(port, HIGH, SMALL_PUT, 1);
+
+	AWAIT(world, 100 * MILLISECOND, node_counter(port, "limit_refusals") == 1);
+	assert_int_equal(o2_peer_delete(port->port, unknown), 0);
+	node_rouse(port);
+	world_finish(world);
+	assert_int_equal(hasty->status, -ETIMEDOUT);
+	assert_int_equal(patient->status, -ENOBUFS);
+}
+
 static void
 test_sends_to_many_absent_peers_leave_no_records(void **state)
 {
@@ -212,6 +239,7 @@ main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		SCENARIO(test_max_peers_refuses_quickly_and_idle_records_are_reclaimed),
+		SCENARIO(test_a_queue_asks_again_when_word_of_a_refused_dial_is_lost),
 		SCENARIO(test_sends_to_many_absent_peers_leave_no_records),
 		SCENARIO(test_max_conns_and_max_conns_per_peer),
 		SCENARIO(test_max_handshakes_and_a_handshake_that_never_ends),

@@ -408,33 +408,26 @@ test_a_connection_closed_unheard_swallows_no_response(void **state)
 }
 
 static void
-never_again(struct sim_timer *timer __rte_unused)
-{
-}
-
-static void
-test_f20_a_client_queue_needs_nobody_once_the_port_has_stopped(void **state)
+test_a_connection_that_lingers_toward_a_dead_peer_swallows_no_response(void **state)
 {
 	struct world *world = *state;
-	struct node *port = node_open(world, LOW, "clients=1");
+	struct node *port = node_open(world, LOW, "");
+	struct node *peer = node_open(world, HIGH, "");
 
-	assert_int_equal(o2_queue_forward(port->actors[0].queue, port->actors[1].queue), 0);
-	port->habits.hoard = HIGH;
+	peer->habits.hoard = LOW;
 
-	struct message *message = send_many(node_open(world, HIGH, ""), LOW, BULK_PUT, 1);
+	/* The connection lingers for this message's ACK. */
+	struct message *unanswered = send_many(port, HIGH, SMALL_PUT, 1);
 
-	AWAIT(world, SECOND, message->fate == FATE_SEEN);
-
-	/* It gives the message a buffer after the data queue's last poll. */
-	o2_port_stop(port->port);
+	AWAIT(world, SECOND, unanswered->fate == FATE_SEEN);
+	world_run(world, 10 * MILLISECOND);
+	node_crash(peer, true);
+	assert_int_equal(o2_peer_disconnect(port->port, HIGH), 0);
 	node_rouse(port);
-	world_run(world, 2 * SECOND);
-	assert_true(o2_port_stopped(port->port));
-	port->actors[0].timer.fire = never_again;
-	app_release_held(port);
-	world_run(world, SECOND);
-	assert_int_equal(port->job_count, 0);
-	node_stop(port);
+	assert_int_equal(send_and_wait(node_open(world, HIGH, ""), LOW, SMALL_PUT), 0);
+	assert_int_equal(node_counter(port, "responses_dropped"), 0);
+	world_finish(world);
+	assert_int_equal(unanswered->status, -ESTALE);
 }
 
 static void
@@ -472,7 +465,7 @@ main(int argc, char **argv)
 		SCENARIO(test_f39_the_port_follows_its_link_from_the_start),
 		SCENARIO(test_connections_closed_unheard_do_not_shut_their_peer_out),
 		SCENARIO(test_a_connection_closed_unheard_swallows_no_response),
-		SCENARIO(test_f20_a_client_queue_needs_nobody_once_the_port_has_stopped),
+		SCENARIO(test_a_connection_that_lingers_toward_a_dead_peer_swallows_no_response),
 		SCENARIO(test_a_cq_failure_during_a_dial_is_reported_as_a_reset),
 	};
 

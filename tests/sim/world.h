@@ -98,7 +98,8 @@ struct actor {
 	struct node *node;
 	struct o2_queue *queue;
 	bool asleep;
-	uint32_t idle_steps; /* in a row, in which nothing happened */
+	uint32_t idle_steps;   /* in a row, in which nothing happened */
+	uint64_t frozen_until; /* it takes no step before then */
 };
 
 /* How an application treats what it receives. Zeroed, it takes everything at once. */
@@ -205,6 +206,8 @@ void node_stop(struct node *node);
 /* The node dies as far as the network can tell, and then cleans up unseen. */
 void node_crash(struct node *node, bool power_lost);
 void node_freeze(struct node *node, uint64_t duration);
+/* Stall one thread, while the node's others run. */
+void actor_freeze(struct actor *actor, uint64_t duration);
 bool node_frozen(const struct node *node);
 /* After any call into a port: wake the threads that it gave work. */
 void node_rouse(struct node *node);
