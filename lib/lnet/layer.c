@@ -60,7 +60,6 @@ init_queue(struct o2_lnet *lnet, unsigned int index)
 	                                : o2_port_client(lnet->port, index - data_queues);
 	TAILQ_INIT(&lq->outbox);
 	STAILQ_INIT(&lq->waiting);
-	TAILQ_INIT(&lq->timers);
 	/* On plain memory, since ring names and memzones are limited per process. */
 	lq->inbox = aligned_alloc(RTE_CACHE_LINE_SIZE, rte_ring_get_memsize(INBOX_SIZE));
 	return lq->inbox != NULL &&
@@ -158,7 +157,7 @@ o2_lnet_poll(struct o2_lnet_queue *lq)
 
 	if (!rte_ring_empty(lq->inbox))
 		work += lnet_read_inbox(lq);
-	if (!TAILQ_EMPTY(&lq->timers))
+	if (lq->next_timer != NULL)
 		work += lnet_timers_run(lq);
 	if (!STAILQ_EMPTY(&lq->waiting))
 		work += lnet_flush_ops(lq);
@@ -191,7 +190,7 @@ o2_lnet_serve(struct o2_lnet_queue *lq)
 int
 o2_lnet_timeout(const struct o2_lnet_queue *lq)
 {
-	const struct lnet_timer *timer = TAILQ_FIRST(&lq->timers);
+	const struct lnet_timer *timer = lq->next_timer;
 	uint64_t now;
 
 	if (!rte_ring_empty(lq->inbox))

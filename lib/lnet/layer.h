@@ -32,8 +32,9 @@ void lnet_sum_counters(void *sum, const void *part, size_t size);
 bool lnet_is_zero(const void *reserved, size_t size);
 
 struct lnet_timer {
-	TAILQ_ENTRY(lnet_timer) link;
-	uint64_t when; /* 0 while it is not set */
+	struct lnet_timer *child, *next;
+	struct lnet_timer *before; /* its previous sibling, or else its parent */
+	uint64_t when;             /* 0 while it is not set */
 	void (*expired)(struct lnet_timer *timer);
 };
 
@@ -144,7 +145,7 @@ struct o2_lnet_queue {
 	bool stalled; /* a flush has left some of waiting or outbox behind */
 	unsigned int spare_count;
 	struct o2_tx *spare[2]; /* so that an application which empties the pool cannot starve us */
-	TAILQ_HEAD(lnet_timers, lnet_timer) timers;
+	struct lnet_timer *next_timer; /* the root of the heap, or NULL */
 	struct lnet_slab msgs;
 	struct lnet_slab pings;
 	LIST_HEAD(, lnet_ping) discoveries;

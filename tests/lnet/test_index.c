@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The index of portal entries and the timer list, against plain models. */
+/* The index of portal entries and the timers, against plain models. */
 #include <stdlib.h>
 
 #include <rte_hash.h>
@@ -111,30 +111,44 @@ test_lookups_do_not_grow_with_entries(void **state __rte_unused)
 }
 
 static void
-test_timers_stay_sorted(void **state __rte_unused)
+test_the_earliest_timer_is_next(void **state __rte_unused)
 {
-	struct lnet_timer timers[40] = {0}, *timer;
-	struct o2_lnet_queue lq;
+	struct lnet_timer timers[40] = {0};
+	struct o2_lnet_queue lq = {0};
 
-	TAILQ_INIT(&lq.timers);
-	for (int round = 0; round < 20000; round++) {
-		uint64_t before = 0;
-		int unlisted = 0;
+	for (unsigned int round = 0; round < 100000; round++) {
+		struct lnet_timer *timer = &timers[pick(RTE_DIM(timers))];
+		uint64_t earliest = NEVER;
 
-		timer = &timers[pick(RTE_DIM(timers))];
+		if (lq.next_timer != NULL && pick(4) == 0)
+			timer = lq.next_timer;
 		if (pick(3) == 0)
 			lnet_timer_cancel(&lq, timer);
 		else
-			lnet_timer_set(&lq, timer, 1 + pick(50));
+			lnet_timer_set(&lq, timer, 1 + pick(100));
 		for (size_t i = 0; i < RTE_DIM(timers); i++)
-			unlisted += timers[i].when != 0;
-		TAILQ_FOREACH(timer, &lq.timers, link) {
-			assert_true(timer->when >= before);
-			before = timer->when;
-			unlisted--;
-		}
-		assert_int_equal(unlisted, 0);
+			earliest = RTE_MIN(earliest, timers[i].when ?: NEVER);
+		assert_int_equal(lq.next_timer != NULL ? lq.next_timer->when : NEVER, earliest);
 	}
+}
+
+/* As streams that pause for lack of calls, beside the calls' deadlines. A list would take hours. */
+static void
+test_a_crowd_of_short_timers_before_a_long_one(void **state __rte_unused)
+{
+	const uint64_t count = 1 << 20;
+	struct lnet_timer *timers = calloc(count + 1, sizeof(*timers));
+	struct o2_lnet_queue lq = {0};
+
+	assert_non_null(timers);
+	lnet_timer_set(&lq, &timers[count], 64 * SECOND);
+	for (uint64_t i = 0; i < count; i++)
+		lnet_timer_set(&lq, &timers[i], 1 + i);
+	for (uint64_t i = 0; i < 2 * count; i++) {
+		assert_ptr_equal(lq.next_timer, &timers[i % count]);
+		lnet_timer_set(&lq, lq.next_timer, 1 + count + i);
+	}
+	free(timers);
 }
 
 int
@@ -143,7 +157,8 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_index_agrees_with_a_scan),
 		cmocka_unit_test(test_lookups_do_not_grow_with_entries),
-		cmocka_unit_test(test_timers_stay_sorted),
+		cmocka_unit_test(test_the_earliest_timer_is_next),
+		cmocka_unit_test(test_a_crowd_of_short_timers_before_a_long_one),
 	};
 
 	print_message("seed %d\n", SEED);
