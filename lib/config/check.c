@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "common/errors.h"
+#include "routes.h"
 #include "syntax.h"
 #include "wire/nid_text.h"
 
@@ -32,26 +33,14 @@ check_nid(const struct o2_conf *conf, struct o2_error *error)
 static int
 check_routes(const struct o2_conf *conf, struct o2_error *error)
 {
-	char gateway[O2_NID_TEXT_SIZE], self[O2_NID_TEXT_SIZE];
 	const char *next = conf->routes;
 	struct route_text route;
+	struct o2_error cause;
 	int rc;
 
-	o2_nid_format(conf->nid, self);
-	while ((rc = routes_next(&next, &route, error)) > 0) {
-		o2_nid_format(route.gateway, gateway);
-		if (o2_nid_net(route.gateway) != o2_nid_net(conf->nid) ||
-		    !nid_is_o2ib_node(route.gateway))
-			return error_set(error, -EINVAL,
-			                 "routes: gateway %s is not a host on the network of %s",
-			                 gateway, self);
-		if (route.net == o2_nid_net(conf->nid))
-			return error_set(
-				error, -EINVAL,
-				"routes: the route through %s leads to the network that %s "
-				"is on already",
-				gateway, self);
-	}
+	while ((rc = routes_next(&next, &route, error)) > 0)
+		if (route_check_from(conf->nid, route.net, route.gateway, &cause) != 0)
+			return error_set(error, cause.code, "routes: %s", cause.text);
 	return rc;
 }
 

@@ -8,9 +8,8 @@
 #include <rte_common.h>
 
 #include "common/log.h"
-#include "o2_lnet.h"
+#include "routes.h"
 #include "spelling.h"
-#include "syntax.h"
 
 #define ROUTE_TEXT_SIZE 128
 
@@ -279,7 +278,7 @@ struct routes {
 	uint32_t our_net; /* 0: not known yet */
 	unsigned int count;
 	size_t length;
-	char text[O2_MAX_ROUTES * ROUTE_TEXT_SIZE];
+	char text[ROUTES_MAX * ROUTE_TEXT_SIZE];
 };
 
 /* A route's keys as text, in the order of route_keys. */
@@ -343,9 +342,9 @@ add_route(struct load *load, const yaml_node_t *route, struct routes *routes)
 	}
 	if (o2_nid_list_parse(fields.gateway, &gateways, &cause) != 0)
 		return document_fault(load->document, route, cause.code, "gateway: %s", cause.text);
-	if (o2_nid_list_count(gateways) > O2_MAX_ROUTES - routes->count)
+	if (o2_nid_list_count(gateways) > ROUTES_MAX - routes->count)
 		rc = document_fault(load->document, route, -ERANGE, "more than %d routes",
-		                    O2_MAX_ROUTES);
+		                    ROUTES_MAX);
 	for (uint64_t i = 0; rc == 0 && i < o2_nid_list_count(gateways); i++)
 		if (append_route(routes, &fields, o2_nid_list_at(gateways, i), &cause) != 0)
 			rc = document_fault(load->document, route, cause.code, "route: %s",

@@ -6,6 +6,7 @@ lib_sources += files(
     'lnetctl.c',
     'load.c',
     'options.c',
+    'routes.c',
     'spelling.c',
     'syntax.c',
     'values.c',

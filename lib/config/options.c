@@ -8,6 +8,7 @@
 #include <rte_common.h>
 
 #include "common/errors.h"
+#include "routes.h"
 #include "spelling.h"
 #include "syntax.h"
 

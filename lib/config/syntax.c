@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The options whose text has a structure: CPU lists, NID lists, routes and the interface. */
+/* The options whose text has a structure: CPU lists, NID lists and the interface. */
 #include "syntax.h"
 
 #include <errno.h>
@@ -66,48 +66,6 @@ nid_list_check(const char *text, struct o2_error *error)
 	count = o2_nid_list_count(list);
 	o2_nid_list_free(list);
 	return count > 0 ? 0 : error_set(error, -EINVAL, "\"%.64s\" names no NID", text);
-}
-
-static bool
-scan_route(const char **text, struct route_text *route)
-{
-	*route = (struct route_text){0};
-	if (!nid_scan_net(text, &route->net) || !nid_scan_char(text, ':') ||
-	    !nid_scan(text, &route->gateway))
-		return false;
-	if (nid_scan_char(text, ':') && !nid_scan_number(text, UINT8_MAX, &route->hops))
-		return false;
-	if (nid_scan_char(text, ':') && !nid_scan_number(text, UINT32_MAX, &route->priority))
-		return false;
-	return **text == '\0' || nid_scan_char(text, ',');
-}
-
-int
-routes_next(const char **text, struct route_text *route, struct o2_error *error)
-{
-	const char *start = *text;
-
-	if (*start == '\0')
-		return 0;
-	if (!scan_route(text, route))
-		return error_set(
-			error, -EINVAL,
-			"\"%.*s\" is not NET:GATEWAY[:HOPS[:PRIORITY]] with hops in 0..255, "
-			"such as o2ib1:192.0.2.9@o2ib",
-			(int)strcspn(start, ","), start);
-	return 1;
-}
-
-int
-routes_check(const char *text, struct o2_error *error)
-{
-	struct route_text route;
-	int rc;
-
-	do
-		rc = routes_next(&text, &route, error);
-	while (rc > 0);
-	return rc;
 }
 
 static int

@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Routes to other networks, and the pings that show whether their gateways work. */
+#include <assert.h>
 #include <errno.h>
 #include <string.h>
 
 #include "common/errors.h"
 #include "common/log.h"
 #include "config/conf.h"
-#include "config/syntax.h"
+#include "config/routes.h"
 #include "layer.h"
+
+static_assert(ROUTES_MAX <= O2_MAX_ROUTES, "the option's routes fit in the table");
 
 /* A route that is down is checked this many times as often. */
 #define RECHECK_FACTOR 12
@@ -121,24 +124,14 @@ find_route(struct o2_lnet *lnet, uint32_t net, o2_nid_t gateway)
 static int
 check_route(struct o2_lnet *lnet, const struct o2_route *route, struct o2_error *error)
 {
-	char gateway[O2_NID_TEXT_SIZE], self[O2_NID_TEXT_SIZE];
+	char gateway[O2_NID_TEXT_SIZE];
 
-	o2_nid_format(route->gateway, gateway);
-	o2_nid_format(lnet->nid, self);
 	if (!lnet_is_zero(route->reserved, sizeof(route->reserved)))
 		return error_set(error, -EINVAL, "o2_route: reserved must be zero");
-	if (o2_nid_net(route->gateway) != o2_nid_net(lnet->nid) || route->gateway == lnet->nid)
-		return error_set(error, -EINVAL,
-		                 "the gateway %s must be another node on the network of %s",
-		                 gateway, self);
-	if (route->net == 0 || route->net == o2_nid_net(lnet->nid) ||
-	    route->net == o2_nid_net(O2_NID_LO) || route->net == o2_nid_net(O2_NID_ANY))
-		return error_set(error, -EINVAL,
-		                 "the route through %s must lead to a remote network, seen from %s",
-		                 gateway, self);
 	if (find_route(lnet, route->net, route->gateway) != NULL)
-		return error_set(error, -EEXIST, "that route through %s is there already", gateway);
-	return 0;
+		return error_set(error, -EEXIST, "that route through %s is there already",
+		                 o2_nid_format(route->gateway, gateway));
+	return route_check_from(lnet->nid, route->net, route->gateway, error);
 }
 
 int

@@ -243,6 +243,8 @@ test_bad_routes_are_refused(void **state __rte_unused)
 	const struct o2_route bad[] = {
 		{.net = NET(1), .gateway = NID_ON(1, 2)},
 		{.net = NET(1), .gateway = NID(1)},
+		{.net = NET(1), .gateway = o2_nid_make(NET(0), 0)},
+		{.net = NET(1), .gateway = o2_nid_make(NET(0), UINT32_MAX)},
 		{.net = NET(0), .gateway = NID(2)},
 		{.net = 0, .gateway = NID(2)},
 		{.net = o2_nid_net(O2_NID_LO), .gateway = NID(2)},

@@ -3,6 +3,7 @@
 #include "unit.h"
 
 #include "config/options.h"
+#include "o2_lnet.h"
 
 static void
 set(struct o2_conf *conf, const char *name, const char *value)
@@ -122,6 +123,7 @@ UNIT_TEST(test_bad_values_change_nothing)
 		{"data_lcores", "1024", "0..1023"},
 		{"routes", "o2ib1", "NET:GATEWAY"},
 		{"routes", "o2ib1:192.0.2.9@o2ib:256", "0..255"},
+		{"routes", "tcp:192.0.2.9@o2ib:1,tcp0:192.0.2.9@o2ib:2", "twice"},
 		{"interface", "ib0@ib", "not a network"},
 		{"interface", "a-name-that-is-too-long", "not an interface"},
 	};
@@ -130,6 +132,19 @@ UNIT_TEST(test_bad_values_change_nothing)
 	for (size_t i = 0; i < RTE_DIM(cases); i++)
 		refuse(conf, cases[i][0], cases[i][1], -EINVAL, cases[i][2]);
 	refuse(conf, "max_queued_bytes", "16777217t", -ERANGE, "out of range");
+	o2_conf_free(conf);
+}
+
+UNIT_TEST(test_no_more_routes_than_the_layer_takes)
+{
+	struct o2_conf *conf = o2_conf_create();
+	char text[32 * (O2_MAX_ROUTES + 1)], *end = text;
+
+	for (unsigned int net = 0; net < O2_MAX_ROUTES; net++)
+		end += sprintf(end, "tcp%u:192.0.2.9@o2ib,", net);
+	set(conf, "routes", text);
+	sprintf(end, "o2ib1:192.0.2.9@o2ib");
+	refuse(conf, "routes", text, -ERANGE, "more than 256");
 	o2_conf_free(conf);
 }
 
@@ -186,6 +201,8 @@ UNIT_TEST(test_options_are_checked_against_each_other)
 		{"conns_per_peer", "3", "twice"},
 		{"routes", "tcp:192.0.2.9@o2ib,tcp:192.0.2.9@o2ib1", "gateway 192.0.2.9@o2ib1"},
 		{"routes", "o2ib:192.0.2.9@o2ib", "already"},
+		{"routes", "tcp:192.0.2.1@o2ib", "another host"},
+		{"routes", "lo:192.0.2.9@o2ib", "no remote network"},
 		{"control_lcore", "4", "CPU 4"},
 		{"data_lcores", "3-4", "CPU 4"},
 	};
@@ -233,6 +250,7 @@ main(void)
 		cmocka_unit_test(test_every_number_holds_its_range_and_never_wraps),
 		cmocka_unit_test(test_spellings),
 		cmocka_unit_test(test_bad_values_change_nothing),
+		cmocka_unit_test(test_no_more_routes_than_the_layer_takes),
 		cmocka_unit_test(test_a_slip_gets_a_suggestion),
 		cmocka_unit_test(test_a_copy_stands_alone),
 		cmocka_unit_test(test_a_nid_beats_the_interface_in_either_order),
