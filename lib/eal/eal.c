@@ -49,7 +49,7 @@ announce(const struct eal_args *args)
 	char line[EAL_DEFAULTS_SIZE + 1] = "";
 	size_t length = 0;
 
-	for (int i = args->given; i < args->argc; i++)
+	for (int i = 1; i <= args->added; i++)
 		length += sprintf(line + length, " %s", args->argv[i]);
 	if (length > 0)
 		fprintf(stderr, "EAL defaults:%s\n", line);
@@ -110,6 +110,8 @@ explain(int code, struct o2_error *error)
 		return error_set(
 			error, -ENOMEM,
 			"too little memory: EAL could not map it; lower -m, or use --no-huge");
+	case 0: /* Some of its failures set no code. */
+		return error_set(error, -EIO, "EAL did not start: its log says why");
 	default:
 		return error_set(error, code > 0 ? -code : -EIO, "EAL did not start: %s",
 		                 rte_strerror(code));

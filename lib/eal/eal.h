@@ -14,11 +14,15 @@
 /* Telemetry's socket is in DPDK's runtime directory, under this name and the process id. */
 #define EAL_FILE_PREFIX "o2pmd-"
 
-/* The command line for rte_eal_init(): the user's arguments, then our defaults. */
+/*
+ * The command line for rte_eal_init(): the program's name, our defaults, then the user's arguments.
+ * Behind those, a stray word would hide the defaults, and an option without its value would eat
+ * one.
+ */
 struct eal_args {
 	char *argv[EAL_MAX_ARGS + 1];
 	int argc;
-	int given; /* How many of argv are the user's, with the program's name. */
+	int added; /* How many of argv are defaults. */
 	bool overflow;
 	size_t used;
 	char defaults[EAL_DEFAULTS_SIZE];
@@ -35,11 +39,11 @@ bool eal_args_any(const struct eal_args *args, const char *const *options);
 /* The value of an option, or NULL. */
 const char *eal_args_value(const struct eal_args *args, const char *option);
 
-/* Append one argument. */
+/* Add one default. */
 void eal_args_add(struct eal_args *args, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
-/* Remove an option, with its value if it takes one. */
+/* Remove an option of the user's, with its value if it takes one. */
 void eal_args_remove(struct eal_args *args, const char *option, bool takes_value);
 
 /* Choose lcores: the queues' first, and the control step's last. Returns 0 or -EINVAL. */

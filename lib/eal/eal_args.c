@@ -9,6 +9,7 @@
 int
 eal_args_init(struct eal_args *args, int argc, char **argv)
 {
+	static char default_name[] = "o2pmd";
 	int count = 0;
 
 	memset(args, 0, sizeof(*args));
@@ -19,8 +20,7 @@ eal_args_init(struct eal_args *args, int argc, char **argv)
 			args->argv[args->argc++] = argv[count];
 	}
 	if (count == 0)
-		eal_args_add(args, "o2pmd");
-	args->given = args->argc;
+		args->argv[args->argc++] = default_name;
 	return count;
 }
 
@@ -81,7 +81,11 @@ eal_args_add(struct eal_args *args, const char *format, ...)
 		return;
 	}
 	args->used += length + 1;
-	args->argv[args->argc++] = text;
+	args->added++;
+	memmove(&args->argv[args->added + 1], &args->argv[args->added],
+	        (args->argc - args->added) * sizeof(char *));
+	args->argv[args->added] = text;
+	args->argc++;
 }
 
 void
@@ -92,8 +96,6 @@ eal_args_remove(struct eal_args *args, const char *option, bool takes_value)
 		int count = separate && index + 1 < args->argc ? 2 : 1;
 
 		args->argc -= count;
-		if (index < args->given)
-			args->given -= count;
 		memmove(&args->argv[index], &args->argv[index + count],
 		        (args->argc - index) * sizeof(char *));
 		args->argv[args->argc] = NULL;

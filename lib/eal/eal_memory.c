@@ -69,7 +69,8 @@ plain_mb(void)
 static int
 requested_mb(const struct eal_args *args, uint64_t *total, struct o2_error *error)
 {
-	const char *option = eal_args_has(args, "-m") ? "-m" : "--socket-mem";
+	bool by_socket = !eal_args_has(args, "-m");
+	const char *option = by_socket ? "--socket-mem" : "-m";
 	const char *value = eal_args_value(args, option);
 	char *end;
 
@@ -80,7 +81,7 @@ requested_mb(const struct eal_args *args, uint64_t *total, struct o2_error *erro
 		uint64_t mb = strtoull(next, &end, 10);
 
 		if (!isdigit((unsigned char)*next) || mb > INT32_MAX ||
-		    (*end != '\0' && *end != ','))
+		    (*end != '\0' && !(by_socket && *end == ',')))
 			return error_set(error, -EINVAL, "EAL option %s takes MiB, not '%s'",
 			                 option, value);
 		*total += mb;

@@ -202,6 +202,24 @@ class Eal(NodeTest):
         self.assertIn("frobnicate", node.err)
         self.assertEqual(node.out, "")
 
+    def test_a_malformed_eal_line_is_not_mended_by_the_defaults(self):
+        env = {**os.environ, "RUNTIME_DIRECTORY": str(self.folder)}
+        for eal, words in [
+            (["stray"], "'stray' is not an EAL option"),
+            (["--file-prefix"], "EAL refused its options"),
+            (["-m"], "takes MiB, not ''"),
+            (["-m", "64,64"], "takes MiB, not '64,64'"),
+        ]:
+            with self.subTest(eal):
+                self.assertIn(words, self.node(A, eal=eal, env=env).wait(2).err)
+        self.assertFalse((self.folder / "dpdk/rte/config").exists())
+
+    def test_an_eal_failure_without_a_code_is_not_called_success(self):
+        env = {**os.environ, "RUNTIME_DIRECTORY": str(self.folder)}
+        node = self.node(A, eal=["--proc-type=secondary"], env=env).wait(1)
+        self.assertIn("EAL did not start", node.err)
+        self.assertNotIn("Success", node.err)
+
     def test_shm_needs_no_locked_memory(self):
         self.node(A)
         client = self.client("--size", "1m", "--count", 10,
