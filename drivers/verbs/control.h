@@ -48,6 +48,13 @@ verbs_errno(void)
 	return error > 0 ? -error : -EIO;
 }
 
+/* After a failed bind. rdma_cm says EADDRNOTAVAIL if the port's holder has the wildcard address. */
+static inline bool
+verbs_port_is_taken(int status)
+{
+	return status == -EADDRINUSE || status == -EADDRNOTAVAIL;
+}
+
 static inline struct sockaddr_in
 verbs_sockaddr(uint32_t addr, uint16_t port)
 {

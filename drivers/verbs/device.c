@@ -111,7 +111,7 @@ dev_listen(struct fab_dev *base, struct o2_error *error)
 			"listening on port %u needs root or CAP_NET_BIND_SERVICE; among o2pmd "
 			"nodes, give them all a service port above 1023 instead",
 			conf->service);
-	if (status == -EADDRNOTAVAIL || status == -EADDRINUSE)
+	if (verbs_port_is_taken(status))
 		return error_set(error, -EADDRINUSE,
 		                 "another process listens on " ADDR_FORMAT
 		                 " port %u, and a NID can "

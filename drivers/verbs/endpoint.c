@@ -43,8 +43,10 @@ try_privileged_port(const struct verbs_dev *dev, struct rdma_cm_id *id)
 	for (uint16_t port = SOURCE_PORT_HIGH; port >= SOURCE_PORT_LOW; port--) {
 		struct sockaddr_in source = verbs_sockaddr(dev->conf.addr, port);
 
-		if (port != dev->conf.service &&
-		    (rdma_bind_addr(id, (struct sockaddr *)&source) == 0 || errno != EADDRINUSE))
+		if (port == dev->conf.service)
+			continue;
+		if (rdma_bind_addr(id, (struct sockaddr *)&source) == 0 ||
+		    !verbs_port_is_taken(verbs_errno()))
 			return;
 	}
 }

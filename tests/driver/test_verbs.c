@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The verbs driver on a device that gives less than asked, or misbehaves. */
+#include <rdma/rdma_cma.h>
 #include <rte_common.h>
 
 #include "contract.h"
@@ -235,6 +236,19 @@ test_f38_suspend_and_resume(void **state)
 	assert_filled(fix.sink->addr, 100, 2);
 }
 
+static void
+test_a_wildcard_holder_of_one_low_port_leaves_the_others(void **state)
+{
+	struct sockaddr_in any = {.sin_family = AF_INET, .sin_port = htons(1023)};
+	struct rdma_cm_id *holder;
+
+	assert_int_equal(rdma_create_id(NULL, &holder, NULL, RDMA_PS_TCP), 0);
+	assert_int_equal(rdma_bind_addr(holder, (struct sockaddr *)&any), 0);
+	connected(state);
+	rdma_destroy_id(holder);
+	assert_int_equal(fix.ba->events[FAB_EV_REQUEST].port, 1022);
+}
+
 #define STINGY_CASE(test, set_up) cmocka_unit_test_setup_teardown(test, set_up, restore)
 
 int
@@ -251,6 +265,7 @@ main(void)
 		STINGY_CASE(test_f28_stray_completions_are_counted_and_dropped, connected),
 		STINGY_CASE(test_f28_poll_error_is_reported, connected),
 		STINGY_CASE(test_f38_suspend_and_resume, NULL),
+		STINGY_CASE(test_a_wildcard_holder_of_one_low_port_leaves_the_others, NULL),
 	};
 
 	use_test_addresses("verbs");

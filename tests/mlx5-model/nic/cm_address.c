@@ -17,32 +17,39 @@ overlap(const struct sockaddr_in *a, const struct sockaddr_in *b)
 	        b->sin_addr.s_addr == INADDR_ANY);
 }
 
-static bool
-in_use(const struct cm_id *id, const struct sockaddr_in *address, bool may_share)
+/* 0, or the kernel's error, which differs when either side has the wildcard address. */
+static int
+clash(const struct cm_id *id, const struct sockaddr_in *address, bool may_share)
 {
 	const struct cm_id *other;
 
-	LIST_FOREACH(other, &cm_ids, link)
-		if (other != id && other->holds_port && overlap(&other->source, address) &&
-		    !(may_share && other->reuse_address))
-			return true;
-	return false;
+	LIST_FOREACH(other, &cm_ids, link) {
+		if (other == id || !other->holds_port || !overlap(&other->source, address) ||
+		    (may_share && other->reuse_address))
+			continue;
+		return other->source.sin_addr.s_addr == INADDR_ANY ||
+		                       address->sin_addr.s_addr == INADDR_ANY
+		               ? -EADDRNOTAVAIL
+		               : -EADDRINUSE;
+	}
+	return 0;
 }
 
 static int
 take_port(struct cm_id *id, struct sockaddr_in address)
 {
 	static unsigned int next_port;
+	int status = address.sin_port != 0 ? clash(id, &address, id->reuse_address) : 0;
 
 	if (address.sin_family != AF_INET)
 		return -EAFNOSUPPORT;
-	if (address.sin_port != 0 && in_use(id, &address, id->reuse_address))
-		return -EADDRINUSE;
+	if (status != 0)
+		return status;
 	for (unsigned int tries = 0; address.sin_port == 0; tries++) {
 		if (tries == EPHEMERAL_PORTS)
 			return -EADDRNOTAVAIL;
 		address.sin_port = htons(FIRST_EPHEMERAL_PORT + next_port++ % EPHEMERAL_PORTS);
-		if (in_use(id, &address, false))
+		if (clash(id, &address, false) != 0)
 			address.sin_port = 0;
 	}
 	id->source = address;
@@ -74,7 +81,7 @@ cm_listen(struct cm_id *id, struct call *call)
 	(void)call;
 	if (id->state != CM_BOUND)
 		return -EINVAL;
-	if (in_use(id, &id->source, false))
+	if (clash(id, &id->source, false) != 0)
 		return -EADDRINUSE;
 	id->reuse_address = false;
 	id->state = CM_LISTENING;
