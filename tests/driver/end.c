@@ -5,20 +5,10 @@
 #include <arpa/inet.h>
 #include <sched.h>
 #include <stdlib.h>
-#include <time.h>
 
 /* An odd size, so that bursts end at awkward places. */
 #define POLL_BURST 7
 #define DRAIN_PATIENCE (200 * MILLISECOND)
-
-uint64_t
-end_now(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * SECOND + now.tv_nsec;
-}
 
 uint32_t
 end_parse_addr(const char *text)
@@ -205,7 +195,7 @@ end_pump(struct end *end)
 void
 end_pump_for(struct end *end, uint64_t nanoseconds)
 {
-	for (uint64_t until = end_now() + nanoseconds; end_now() < until;)
+	for (uint64_t until = now_ns() + nanoseconds; now_ns() < until;)
 		end_pump(end);
 }
 
@@ -280,11 +270,11 @@ void
 link_destroy(struct link *link)
 {
 	struct end *end = link->end;
-	uint64_t deadline = end_now() + DRAIN_PATIENCE;
+	uint64_t deadline = now_ns() + DRAIN_PATIENCE;
 
 	if (link->qp != NULL && !link->detached) {
 		end->ops->disconnect(link->ep);
-		while (!link->drained && end_now() < deadline)
+		while (!link->drained && now_ns() < deadline)
 			end_pump(end);
 		end->burst->qp_detach(link->qp);
 		link->detached = true;

@@ -7,15 +7,12 @@
 #define O2_TESTS_END_H
 
 #include <errno.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
-#include <cmocka.h>
-
+#include "common/checks.h"
 #include "common/nanotime.h"
+#include "common/real_time.h"
 #include "fabric/fabric.h"
 
 #define END_LINKS 256
@@ -53,7 +50,6 @@ struct end {
 	struct link links[END_LINKS];
 };
 
-uint64_t end_now(void);
 uint32_t end_parse_addr(const char *text);
 /* What a port would ask for, on a service port that needs no root. */
 struct fab_dev_conf end_dev_conf(uint32_t addr);
@@ -74,9 +70,9 @@ unsigned int end_poll(struct end *end);
 void end_pump(struct end *end);
 void end_pump_for(struct end *end, uint64_t nanoseconds);
 
-#define END_WAIT(end, condition)                                                   \
-	for (uint64_t give_up = end_now() + PATIENCE; !(condition); end_pump(end)) \
-		if (end_now() > give_up)                                           \
+#define END_WAIT(end, condition)                                                  \
+	for (uint64_t give_up = now_ns() + PATIENCE; !(condition); end_pump(end)) \
+		if (now_ns() > give_up)                                           \
 	fail_msg("timed out waiting for %s", #condition)
 
 /* Starts a dial and waits for its route. */

@@ -1,15 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The contract of lib/fabric, checked between any two drivers that can reach each other. */
 #include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
 
+#include "common/shm_namespace.h"
 #include "contract.h"
 
 int
 main(int argc, char **argv)
 {
-	char namespace[32];
 	int failures = 0;
 
 	if (argc != 5 && argc != 6) {
@@ -20,8 +18,7 @@ main(int argc, char **argv)
 	fix.specs[1] = (struct end_spec){argv[3], end_parse_addr(argv[4])};
 	if (argc == 6)
 		cmocka_set_test_filter(argv[5]);
-	snprintf(namespace, sizeof(namespace), "contract-%d", getpid());
-	setenv("O2_SHM_NAMESPACE", namespace, 1);
+	enter_new_shm_namespace();
 
 	for (int shared = 0; shared <= 1; shared++) {
 		fix.shared = shared;

@@ -144,7 +144,7 @@ test_no_event_follows_ep_destroy(void **state __rte_unused)
 		assert_int_equal(fix.a->ops->resolve(fix.a->dev, fix.b->addr, &ep), 0);
 		fix.a->ops->ep_destroy(ep);
 	}
-	for (uint64_t until = end_now() + 50 * MILLISECOND; end_now() < until;)
+	for (uint64_t until = now_ns() + 50 * MILLISECOND; now_ns() < until;)
 		assert_int_equal(end_poll(fix.a), 0);
 }
 

@@ -51,13 +51,6 @@ try_open(const struct fab_dev_conf *conf, bool listens, struct o2_error *error)
 	return status;
 }
 
-static void
-assert_says(const struct o2_error *error, const char *words)
-{
-	if (strstr(error->text, words) == NULL)
-		fail_msg("\"%s\" lacks \"%s\"", error->text, words);
-}
-
 static struct fab_dev_conf
 conf_on_987(const char *addr)
 {
@@ -77,8 +70,8 @@ test_f14_service_port_needs_a_capability(void **state __rte_unused)
 	drop_root();
 	assert_int_equal(try_open(&conf, false, &error), 0);
 	assert_int_equal(try_open(&conf, true, &error), -EACCES);
-	assert_says(&error, "987");
-	assert_says(&error, "CAP_NET_BIND_SERVICE");
+	assert_contains(error.text, "987");
+	assert_contains(error.text, "CAP_NET_BIND_SERVICE");
 }
 
 static void
@@ -108,9 +101,9 @@ test_the_kernels_nid_is_refused_with_or_without_root(void **state __rte_unused)
 	assert_int_equal(try_open(&spare, true, &error), 0);
 	for (int round = 0; round < 2; round++) {
 		assert_int_equal(try_open(&taken, false, &error), -EADDRINUSE);
-		assert_says(&error, "nvmet_rdma");
-		assert_says(&error, "service=");
-		assert_says(&error, "spare address");
+		assert_contains(error.text, "nvmet_rdma");
+		assert_contains(error.text, "service=");
+		assert_contains(error.text, "spare address");
 		assert_int_equal(try_open(&other_port, true, &error), 0);
 		drop_root();
 	}
@@ -127,9 +120,9 @@ test_f31_memlock_is_too_low(void **state __rte_unused)
 	assert_int_equal(try_open(&conf, true, &error), 0);
 	drop_root();
 	assert_int_equal(try_open(&conf, true, &error), -ENOMEM);
-	assert_says(&error, "memlock");
-	assert_says(&error, "8192 KiB");
-	assert_says(&error, "20480 KiB");
+	assert_contains(error.text, "memlock");
+	assert_contains(error.text, "8192 KiB");
+	assert_contains(error.text, "20480 KiB");
 }
 
 static void
@@ -142,7 +135,7 @@ test_f31_memlock_runs_out_later(void **state)
 	drop_root();
 	connected(state);
 	assert_int_equal(fix.a->ops->mr_create(fix.a->dev, NULL, 4 * MIB, 0, &mr, &error), -ENOMEM);
-	assert_says(&error, "memlock");
+	assert_contains(error.text, "memlock");
 	assert_int_equal(link_create_qp(link_resolve(fix.a, fix.b->addr), SENDS, 1000), -ENOMEM);
 	assert_works(fix.ab, fix.ba);
 }
@@ -157,7 +150,7 @@ test_f32_range_with_a_hole(void **state __rte_unused)
 
 	assert_int_equal(munmap(pages + 4096, 4096), 0);
 	assert_int_equal(fix.a->ops->mr_create(fix.a->dev, pages, 12288, 0, &mr, &error), -EFAULT);
-	assert_says(&error, "not all mapped");
+	assert_contains(error.text, "not all mapped");
 	munmap(pages, 12288);
 }
 
@@ -210,8 +203,8 @@ test_f32_f33_huge_pages_and_a_fork(void **state __rte_unused)
 static void
 test_f36_each_address_has_its_own_gid(void **state __rte_unused)
 {
-	assert_non_null(strstr(fix.a->dev->detail, "RoCE v2, GID ::ffff:192.0.2.1, MTU 4096"));
-	assert_non_null(strstr(fix.b->dev->detail, "RoCE v2, GID ::ffff:192.0.2.2, MTU 4096"));
+	assert_contains(fix.a->dev->detail, "RoCE v2, GID ::ffff:192.0.2.1, MTU 4096");
+	assert_contains(fix.b->dev->detail, "RoCE v2, GID ::ffff:192.0.2.2, MTU 4096");
 	assert_string_equal(fix.a->dev->name, "rxe0");
 }
 
@@ -227,7 +220,7 @@ test_f40_address_with_no_device(void **state __rte_unused)
 
 		assert_false(fab_driver_find("verbs", 0)->probe(conf.addr));
 		assert_int_equal(try_open(&conf, false, &error), -ENODEV);
-		assert_says(&error, addrs[i]);
+		assert_contains(error.text, addrs[i]);
 	}
 }
 
@@ -242,7 +235,7 @@ test_f41_mlx5_is_used_only_on_its_own_devices(void **state __rte_unused)
 	assert_string_equal(fab_driver_find("auto", conf.addr)->name, "verbs");
 	if (mlx5 != NULL) {
 		assert_int_equal(mlx5->open(&conf, &dev, &error), -ENODEV);
-		assert_says(&error, "rxe0");
+		assert_contains(error.text, "rxe0");
 	}
 }
 

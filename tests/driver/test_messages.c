@@ -174,11 +174,11 @@ send_until_dry(struct link *from, struct link *to, uint64_t quiet)
 {
 	uint8_t data[8];
 
-	for (uint64_t last = end_now(); end_now() - last < quiet; end_pump(fix.a)) {
+	for (uint64_t last = now_ns(); now_ns() - last < quiet; end_pump(fix.a)) {
 		fill(data, sizeof(data), from->posted);
 		if (from->posted == to->arrived && link_try_send(from, data, sizeof(data))) {
 			link_flush(from);
-			last = end_now();
+			last = now_ns();
 		}
 	}
 }
@@ -246,14 +246,14 @@ static void
 test_sleeper_wakes_for_its_own_disconnect(void **state __rte_unused)
 {
 	struct pollfd pollfd = {.fd = fix.a->cq->fd, .events = POLLIN};
-	uint64_t deadline = end_now() + PATIENCE;
+	uint64_t deadline = now_ns() + PATIENCE;
 	struct fab_event event;
 
 	fall_asleep(fix.a);
 	fix.a->ops->disconnect(fix.ab->ep);
 	/* Only the control thread runs meanwhile. */
 	while (poll(&pollfd, 1, 10) == 0) {
-		assert_true(end_now() < deadline);
+		assert_true(now_ns() < deadline);
 		fix.a->ops->next_event(fix.a->dev, &event);
 	}
 	END_WAIT(fix.a, fix.ab->error != 0);

@@ -115,7 +115,7 @@ test_f32_region_larger_than_the_device_takes(void **state)
 	stingy.max_mr_size = MIB;
 	opened(state);
 	assert_int_equal(fix.a->ops->mr_create(fix.a->dev, NULL, MIB + 1, 0, &mr, &error), -E2BIG);
-	assert_non_null(strstr(error.text, "1048576"));
+	assert_contains(error.text, "1048576");
 	fix.source = end_alloc(fix.a, MIB, 0);
 }
 

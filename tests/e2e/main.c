@@ -1,19 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The whole library, end to end, between any two drivers that can reach each other. */
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include <rte_eal.h>
 
+#include "common/shm_namespace.h"
 #include "pair.h"
 
 int
 main(int argc, char **argv)
 {
 	struct o2_error error;
-	char namespace[32];
 
 	if (argc != 5 && argc != 6) {
 		fprintf(stderr, "usage: %s DRIVER NID DRIVER NID [PATTERN]\n", argv[0]);
@@ -24,8 +22,7 @@ main(int argc, char **argv)
 	pair.fast = strcmp(argv[1], "shm") == 0;
 	if (argc == 6)
 		cmocka_set_test_filter(argv[5]);
-	snprintf(namespace, sizeof(namespace), "e2e-%d", getpid());
-	setenv("O2_SHM_NAMESPACE", namespace, 1);
+	enter_new_shm_namespace();
 	if (o2_eal_init(1, argv, NULL, &error) < 0) {
 		fprintf(stderr, "%s\n", error.text);
 		return 1;

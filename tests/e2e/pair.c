@@ -2,52 +2,27 @@
 /* The two ports that every end-to-end test uses. */
 #include "pair.h"
 
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
+#include "common/settings.h"
+
 struct pair pair;
-
-uint64_t
-now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-static void
-set(struct o2_conf *conf, const char *name, const char *value)
-{
-	struct o2_error error;
-
-	if (o2_conf_set(conf, name, value, &error) != 0)
-		fail_msg("%s", error.text);
-}
 
 void
 side_open(struct side *side, const char *options)
 {
 	struct o2_conf *conf = o2_conf_create();
-	char *words = strdup(options), *rest = words;
-	struct o2_error error;
-
-	set(conf, "driver", side->driver);
-	set(conf, "nid", side->nid_text);
-	set(conf, "max_peers", "16");
-	set(conf, "ntx", "2048");
 	/* Runs the whole suite on shared receive queues. */
-	if (getenv("O2_E2E_SRQ") != NULL)
-		set(conf, "srq", getenv("O2_E2E_SRQ"));
-	while (rest != NULL && *rest != '\0') {
-		char *value = strsep(&rest, " ");
-		const char *name = strsep(&value, "=");
+	const char *srq = getenv("O2_E2E_SRQ");
+	struct o2_error error;
+	char words[512];
 
-		set(conf, name, value);
-	}
-	free(words);
-	if (o2_port_open(conf, &side->port, &error) != 0)
+	snprintf(words, sizeof(words), "driver=%s nid=%s max_peers=16 ntx=2048 srq=%s %s",
+	         side->driver, side->nid_text, srq != NULL ? srq : "0", options);
+	if (conf_set_words(conf, words, &error) != 0 ||
+	    o2_port_open(conf, &side->port, &error) != 0)
 		fail_msg("%s", error.text);
 	o2_conf_free(conf);
 	side->nid = o2_port_info(side->port)->nid;

@@ -3,13 +3,10 @@
 #ifndef O2_E2E_PAIR_H
 #define O2_E2E_PAIR_H
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 #include <stdint.h>
 
-#include <cmocka.h>
-
+#include "common/checks.h"
+#include "common/real_time.h"
 #include "o2pmd.h"
 
 struct side {
@@ -34,8 +31,6 @@ void side_open(struct side *side, const char *options);
 void side_close(struct side *side);
 void pair_open(const char *options);
 int pair_teardown(void **state);
-
-uint64_t now_ms(void);
 
 /* Drive both ports once, and sleep briefly if both are idle. Fails the test after the deadline. */
 void pair_step(uint64_t deadline_ms);

@@ -94,7 +94,7 @@ test_f07_no_listener_then_a_listener(void **state __rte_unused)
 	assert_int_equal(wait_tx(&pair.a, tx), -EHOSTUNREACH);
 	assert_int_equal(wait_event(&pair.a, O2_EVENT_DIAL_FAILED).nid, pair.b.nid);
 	assert_int_equal(o2_peer_get(pair.a.port, pair.b.nid, &info), 0);
-	assert_non_null(strstr(info.last_error_text, "nobody listens"));
+	assert_contains(info.last_error_text, "nobody listens");
 	assert_int_equal(counter(&pair.a, "dials"), 1);
 	side_open(&pair.b, "");
 	check_traffic_flows();

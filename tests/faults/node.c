@@ -9,6 +9,9 @@
 
 #include <rte_common.h>
 
+#include "common/settings.h"
+#include "common/shm_namespace.h"
+
 #define NODES_MAX 8
 #define IDLE_POLLS_BEFORE_SLEEP 64
 
@@ -24,7 +27,6 @@ nodes_init(int argc, char **argv)
 {
 	char *eal_args[] = {argv[0], "--no-huge", "-m", "64", "--no-telemetry"};
 	struct o2_error error;
-	char namespace[32];
 	cpu_set_t cpus;
 
 	if (argc < 2) {
@@ -35,8 +37,9 @@ nodes_init(int argc, char **argv)
 	test_is_long = getenv("O2_TEST_LONG") != NULL;
 	if (argc > 2)
 		cmocka_set_test_filter(argv[2]);
-	snprintf(namespace, sizeof(namespace), "faults-%d", getpid());
-	setenv("O2_SHM_NAMESPACE", namespace, 0);
+	/* A server that a test starts stays in its parent's. */
+	if (getenv("O2_SHM_NAMESPACE") == NULL)
+		enter_new_shm_namespace();
 	sched_getaffinity(0, sizeof(cpus), &cpus);
 	if (o2_eal_init(RTE_DIM(eal_args), eal_args, NULL, &error) < 0) {
 		fprintf(stderr, "%s\n", error.text);
@@ -69,17 +72,13 @@ open_port(unsigned int host, const char *options)
 	struct o2_conf *conf = o2_conf_create();
 	struct o2_port *port = NULL;
 	struct o2_error error;
-	char text[512], *rest;
+	char text[512];
 
 	snprintf(text, sizeof(text),
 	         "nid=192.0.2.%u@o2ib driver=%s service=9870 telemetry=off peer_credits=8 ntx=512 "
 	         "responses=256 windows=64 max_peers=16 max_conns=64 max_conns_per_peer=16 %s",
 	         host, test_driver, options);
-	for (char *name = strtok_r(text, "=", &rest); name != NULL;
-	     name = strtok_r(NULL, "=", &rest))
-		if (o2_conf_set(conf, name, strtok_r(NULL, " ", &rest), &error) != 0)
-			fail_msg("%s", error.text);
-	if (o2_port_open(conf, &port, &error) != 0)
+	if (conf_set_words(conf, text, &error) != 0 || o2_port_open(conf, &port, &error) != 0)
 		fail_msg("%s", error.text);
 	o2_conf_free(conf);
 	return port;
@@ -264,7 +263,7 @@ nodes_poll(void)
 void
 nodes_run_for(uint64_t nanoseconds)
 {
-	for (uint64_t until = end_now() + nanoseconds; end_now() < until;)
+	for (uint64_t until = now_ns() + nanoseconds; now_ns() < until;)
 		nodes_poll();
 }
 

@@ -59,9 +59,9 @@ void nodes_close_all(void);
 void nodes_poll(void);
 extern unsigned int (*nodes_also)(void);
 
-#define NODES_WAIT(condition)                                                         \
-	for (uint64_t give_up = end_now() + 2 * PATIENCE; !(condition); nodes_poll()) \
-		if (end_now() > give_up)                                              \
+#define NODES_WAIT(condition)                                                        \
+	for (uint64_t give_up = now_ns() + 2 * PATIENCE; !(condition); nodes_poll()) \
+		if (now_ns() > give_up)                                              \
 	fail_msg("timed out waiting for %s", #condition)
 
 void nodes_run_for(uint64_t nanoseconds);

@@ -241,8 +241,8 @@ test_f01_f02_refusing_every_dial(void **state __rte_unused)
 	for (unsigned int second = 0; second < seconds; second++) {
 		unsigned int moved = raw.bystander->succeeded;
 
-		for (uint64_t until = end_now() + SECOND;
-		     end_now() < until || raw.bystander->succeeded == moved; nodes_poll()) {
+		for (uint64_t until = now_ns() + SECOND;
+		     now_ns() < until || raw.bystander->succeeded == moved; nodes_poll()) {
 			node_load(raw.bystander, raw.node->nid, 1);
 			dials += refuse_dials();
 			assert_int_equal(raw.bystander->failed, 0);

@@ -61,12 +61,12 @@ test_f06_cable_is_cut_and_mended(void **state __rte_unused)
 	/* First on the connection, then while dialling. */
 	for (int round = 0; round < 2; round++) {
 		unsigned int failed = node->failed;
-		uint64_t start = end_now();
+		uint64_t start = now_ns();
 
 		node_load(node, host_nid(2), WINDOW);
 		NODES_WAIT(node->in_flight == 0);
 		assert_true(node->failed >= failed + WINDOW);
-		assert_true(end_now() - start < TIMEOUT + LATE_BY);
+		assert_true(now_ns() - start < TIMEOUT + LATE_BY);
 	}
 	shell("on_both_sides tc qdisc delete dev d0 root");
 	node_await_reach(node, host_nid(2));

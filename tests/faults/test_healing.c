@@ -162,10 +162,10 @@ test_f18_peer_is_killed_under_load(void **state __rte_unused)
 		uint64_t listening;
 
 		start_server(node);
-		listening = end_now();
+		listening = now_ns();
 		before = node->succeeded;
 		NODES_WAIT((node_load(node, host_nid(2), WINDOW), node->succeeded > before));
-		slowest = RTE_MAX(slowest, end_now() - listening);
+		slowest = RTE_MAX(slowest, now_ns() - listening);
 		NODES_WAIT(
 			(node_load(node, host_nid(2), WINDOW), node->succeeded > before + round));
 		kill_server();

@@ -37,10 +37,10 @@ rdma_resources(void)
 void
 await_resources(const struct resources *expected)
 {
-	uint64_t deadline = end_now() + PATIENCE;
+	uint64_t deadline = now_ns() + PATIENCE;
 
 	while (strcmp(rdma_resources().text, expected->text) != 0) {
-		if (end_now() > deadline)
+		if (now_ns() > deadline)
 			fail_msg("began with %s but has %s", expected->text, rdma_resources().text);
 		nodes_run_for(100 * MILLISECOND);
 	}

@@ -4,8 +4,10 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "common/settings.h"
+#include "common/shm_namespace.h"
 
 #define BURST 32U
 
@@ -17,23 +19,11 @@ rig_start(void **state __rte_unused)
 	char *argv[] = {"test", "--no-huge", "-m", "512", "--log-level=error", NULL};
 	struct o2_error error;
 
+	enter_new_shm_namespace();
 	if (o2_eal_init(RTE_DIM(argv) - 1, argv, NULL, &error) >= 0)
 		return 0;
 	print_error("%s\n", error.text);
 	return -1;
-}
-
-static void
-set_options(struct o2_conf *conf, char *words)
-{
-	struct o2_error error;
-
-	for (char *word = strtok(words, " "); word != NULL; word = strtok(NULL, " ")) {
-		const char *name = strsep(&word, "=");
-
-		if (o2_conf_set(conf, name, word, &error) != 0)
-			fail_msg("%s", error.text);
-	}
 }
 
 struct node *
@@ -46,10 +36,10 @@ open_scripted(unsigned int host, const char *options)
 
 	assert_in_range(host, 1, RTE_DIM(nodes) - 1);
 	assert_null(nodes[host]);
-	/* The service port keeps concurrent runs apart. */
-	snprintf(words, sizeof(words), "driver=shm nid=192.0.2.%u@o2ib service=%d telemetry=off %s",
-	         host, 20000 + getpid() % 40000, options);
-	set_options(conf, words);
+	snprintf(words, sizeof(words), "driver=shm nid=192.0.2.%u@o2ib telemetry=off %s", host,
+	         options);
+	if (conf_set_words(conf, words, &error) != 0)
+		fail_msg("%s", error.text);
 	nodes[host] = node;
 	node->nid = NID(host);
 	if (o2_port_open(conf, &node->port, &error) != 0)
@@ -104,15 +94,6 @@ struct o2_lnet_queue *
 lq_at(const struct node *node, unsigned int index)
 {
 	return o2_lnet_queue(node->lnet, o2_port_queue(node->port, index));
-}
-
-uint64_t
-now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * UINT64_C(1000) + now.tv_nsec / 1000000;
 }
 
 static void

@@ -4,15 +4,13 @@
 #define O2_TESTS_LNET_RIG_H
 
 #include <errno.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
-#include <cmocka.h>
 #include <rte_common.h>
 
+#include "common/checks.h"
+#include "common/real_time.h"
 #include "lnet/selftest/rpc.h"
 #include "o2_portal.h"
 #include "o2_selftest.h"
@@ -53,7 +51,6 @@ int rig_start(void **state);
 int rig_close_all(void **state);
 #define RIG_TEST(test) cmocka_unit_test_teardown(test, rig_close_all)
 
-uint64_t now_ms(void);
 void rig_step(void);
 void run_for(unsigned int ms);
 

@@ -67,7 +67,7 @@ test_bad_ping_data_is_refused(void **state __rte_unused)
 		make_ping_data(data, 0x06, &nid, 1, false);
 		data[damage[i].offset] = 0;
 		assert_int_equal(o2_ping_decode(data, damage[i].length, &info, &error), -EPROTO);
-		assert_non_null(strstr(error.text, damage[i].cause));
+		assert_contains(error.text, damage[i].cause);
 	}
 }
 

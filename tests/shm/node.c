@@ -12,17 +12,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/shm_namespace.h"
+
 #define PATIENCE_MS 30000
 
 int
 use_new_namespace(void **state)
 {
-	static unsigned int tests;
-	char name[64];
-
 	(void)state;
-	snprintf(name, sizeof(name), "test-%d-%u", getpid(), tests++);
-	return setenv("O2_SHM_NAMESPACE", name, 1);
+	return enter_new_shm_namespace();
 }
 
 void

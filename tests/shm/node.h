@@ -3,14 +3,10 @@
 #ifndef O2_TESTS_SHM_NODE_H
 #define O2_TESTS_SHM_NODE_H
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
 
-#include <cmocka.h>
-
+#include "common/checks.h"
 #include "fabric/fabric.h"
 
 #define HERE 0xc0000201U /* the test's own process listens at 192.0.2.1 */

@@ -305,7 +305,7 @@ test_bad_regions_are_explained(void **state)
 	node_open(&node, HERE, 0);
 	munmap((uint8_t *)hole + SIZE / 2, SIZE / 2);
 	assert_int_equal(node.ops->mr_create(node.dev, hole, SIZE, 0, &mr, &error), -EFAULT);
-	assert_non_null(strstr(error.text, "not all mapped"));
+	assert_contains(error.text, "not all mapped");
 	assert_int_equal(node.ops->mr_create(node.dev, NULL, SIZE_MAX, 0, &mr, &error), -ENOMEM);
 	assert_int_equal(node.ops->mr_create(node.dev, NULL, 0, 0, &mr, &error), -EINVAL);
 	munmap(hole, SIZE / 2);

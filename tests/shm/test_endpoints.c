@@ -49,7 +49,7 @@ test_a_name_is_held_until_its_process_dies(void **state)
 	child_await_stop(child);
 	node_open(&node, THERE, 0);
 	assert_int_equal(node.ops->listen(node.dev, &error), -EADDRINUSE);
-	assert_non_null(strstr(error.text, "another process"));
+	assert_contains(error.text, "another process");
 	node_close(&node);
 
 	child_kill(child);
@@ -82,7 +82,7 @@ test_too_long_a_namespace_is_explained(void **state)
 	(void)state;
 	setenv("O2_SHM_NAMESPACE", memset(name, 'n', sizeof(name) - 1), 1);
 	assert_int_equal(fab_driver_find("shm", HERE)->open(&conf, &dev, &error), -EINVAL);
-	assert_non_null(strstr(error.text, "O2_SHM_NAMESPACE"));
+	assert_contains(error.text, "O2_SHM_NAMESPACE");
 }
 
 static void

@@ -3,7 +3,7 @@ sim_world = static_library('sim-world', sim_driver_sources,
     files('app.c', 'audit.c', 'bell.c', 'buffer.c', 'cast.c', 'faults.c', 'kernel.c', 'kernel_cm.c',
         'kernel_receive.c', 'kernel_send.c', 'ledger.c', 'node.c', 'run.c', 'scale.c',
         'scenario.c', 'world.c'),
-    dependencies: [o2pmd_internal, cmocka],
+    dependencies: test_common,
 )
 sim_main = files('main.c')
 
@@ -14,7 +14,7 @@ foreach name : ['redial', 'race', 'depth', 'teardown', 'client_stop', 'credits',
         executable('test_' + name, 'test_' + name + '.c',
             link_with: sim_world,
             link_args: name == 'client_stop' ? preemption_points : [],
-            dependencies: [o2pmd_internal, cmocka],
+            dependencies: test_common,
         ),
         suite: 'sim',
         timeout: 120,

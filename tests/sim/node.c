@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "bell.h"
+#include "common/settings.h"
 #include "kernel.h"
 #include "port/port_internal.h"
 
@@ -246,12 +247,7 @@ configure(struct world *world, o2_nid_t nid, const char *options)
 	snprintf(text, sizeof(text), SMALL_PORT "nid=%s %s", o2_nid_format(nid, nid_text), options);
 	if (world->net.clock.trace != NULL)
 		fprintf(world->net.clock.trace, "port %s\n", text + strlen(SMALL_PORT));
-	for (char *rest, *value = strtok_r(text, " ", &rest); value != NULL;
-	     value = strtok_r(NULL, " ", &rest)) {
-		const char *name = strsep(&value, "=");
-
-		REQUIRE(world, o2_conf_set(conf, name, value, &error) == 0, "%s", error.text);
-	}
+	REQUIRE(world, conf_set_words(conf, text, &error) == 0, "%s", error.text);
 	return conf;
 }
 

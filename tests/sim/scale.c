@@ -5,6 +5,7 @@
 
 #include <rte_bitops.h>
 
+#include "common/eal_heap.h"
 #include "run.h"
 
 #define ROUNDS 5

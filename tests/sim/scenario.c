@@ -147,10 +147,3 @@ peer_of(const struct node *node, o2_nid_t nid)
 	assert_int_equal(o2_peer_get(node->port, nid, &info), 0);
 	return info;
 }
-
-void
-assert_text_has(const char *text, const char *part)
-{
-	if (strstr(text, part) == NULL)
-		fail_msg("\"%s\" does not say \"%s\"", text, part);
-}

@@ -8,12 +8,9 @@
 #define O2_SIM_SCENARIO_H
 
 #include <errno.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <string.h>
 
-#include <cmocka.h>
-
+#include "common/checks.h"
 #include "kernel.h"
 
 /* In the order of rank, by every rule. */
@@ -51,7 +48,6 @@ int send_and_wait(struct node *from, o2_nid_t to, struct order order);
 unsigned int count_status(const struct message *first, int status);
 
 struct o2_peer_info peer_of(const struct node *node, o2_nid_t nid);
-void assert_text_has(const char *text, const char *part);
 
 static inline struct sim_dev *
 dev_of(const struct node *node)

@@ -112,7 +112,7 @@ test_sending_without_credit_closes_the_connection(void **state)
 	send_many(peer, LOW, SMALL_PUT, 12);
 	world_run(world, SECOND);
 	assert_int_equal(peer_of(port, HIGH).last_error, -EPROTO);
-	assert_text_has(peer_of(port, HIGH).last_error_text, "credit");
+	assert_contains(peer_of(port, HIGH).last_error_text, "credit");
 }
 
 static void

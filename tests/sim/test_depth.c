@@ -38,7 +38,7 @@ test_f03_a_dialler_settles_on_the_largest_depth_that_works(void **state)
 	world_require_traffic(port, peer, 0);
 	assert_int_equal(peer->kernel->log.request.limits.depth, 21);
 	assert_depth(port, peer, 21);
-	assert_text_has(peer_of(port, HIGH).depth_text, "memory");
+	assert_contains(peer_of(port, HIGH).depth_text, "memory");
 
 	uint64_t failures = dev_of(port)->totals.qp_failures;
 
@@ -118,7 +118,7 @@ test_depth_1_is_never_forced_on_a_kernel(void **state)
 	node_traits(port)->max_receives = RECEIVES(1);
 	assert_int_not_equal(send_and_wait(peer, LOW, SMALL_PUT), 0);
 	assert_int_not_equal(send_and_wait(port, HIGH, SMALL_PUT), 0);
-	assert_text_has(peer_of(port, HIGH).last_error_text, "depth");
+	assert_contains(peer_of(port, HIGH).last_error_text, "depth");
 	world_run(world, SECOND);
 	assert_int_equal(dev_of(port)->census.qps, 0);
 

@@ -226,7 +226,7 @@ test_events_and_the_peer_table_tell_a_peers_story(void **state)
 	assert_int_equal(send_and_wait(port, HIGH, SMALL_PUT), -ECONNREFUSED);
 	world_run(world, SECOND);
 	assert_int_equal(port->last_event.type, O2_EVENT_DIAL_FAILED);
-	assert_text_has(peer_of(port, HIGH).last_error_text, "no resources");
+	assert_contains(peer_of(port, HIGH).last_error_text, "no resources");
 
 	peer->kernel->script.refuse = 0;
 	world_require_traffic(port, peer, 0);

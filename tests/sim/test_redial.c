@@ -196,7 +196,7 @@ test_f07_no_listener_fails_at_once_and_is_not_remembered(void **state)
 	assert_int_equal(port->events[O2_EVENT_DIAL_FAILED], 1);
 	assert_int_equal(port->last_event.status, -EHOSTUNREACH);
 	assert_int_equal(peer_of(port, HIGH).last_error, -EHOSTUNREACH);
-	assert_text_has(peer_of(port, HIGH).last_error_text, "listen");
+	assert_contains(peer_of(port, HIGH).last_error_text, "listen");
 	world_require_traffic(port, node_open(world, HIGH, ""), 0);
 }
 
@@ -242,7 +242,7 @@ test_f13_a_peer_that_was_still_starting_is_dialled_again(void **state)
 	struct node *peer = kernel_open(world, HIGH, SCRIPT(.refuse = O2IB_REJECT_EARLY));
 
 	assert_int_not_equal(send_and_wait(port, HIGH, SMALL_PUT), 0);
-	assert_text_has(peer_of(port, HIGH).last_error_text, "still starting");
+	assert_contains(peer_of(port, HIGH).last_error_text, "still starting");
 	peer->kernel->script.refuse = 0;
 	world_require_traffic(port, peer, 0);
 }

@@ -21,7 +21,7 @@ catch_complaint(struct sim_clock *clock __rte_unused, const char *text)
 		if (setjmp(escape) == 0)                                                     \
 			(statement);                                                         \
 		(world)->net.clock.fail = handler;                                           \
-		assert_text_has(complaint, text);                                            \
+		assert_contains(complaint, text);                                            \
 	} while (0)
 
 static void

@@ -9,8 +9,8 @@
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_log.h>
-#include <rte_malloc.h>
 
+#include "common/eal_heap.h"
 #include "kernel.h"
 
 #define STOP_LIMIT (10 * SECOND)
@@ -42,18 +42,6 @@ world_prepare(unsigned int megabytes)
 	mallopt(M_MMAP_THRESHOLD, 32 << 20);
 	mallopt(M_TRIM_THRESHOLD, 256 << 20);
 	return 0;
-}
-
-size_t
-eal_bytes_in_use(void)
-{
-	struct rte_malloc_socket_stats stats;
-	size_t bytes = 0;
-
-	for (unsigned int i = 0; i < rte_socket_count(); i++)
-		if (rte_malloc_get_socket_stats(rte_socket_id_by_idx(i), &stats) == 0)
-			bytes += stats.heap_allocsz_bytes;
-	return bytes;
 }
 
 struct world *

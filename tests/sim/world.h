@@ -188,7 +188,6 @@ dev_node(const struct sim_dev *dev)
 /* world.c */
 /* Once per process: start EAL with this much memory. Returns 0 or a negative errno value. */
 int world_prepare(unsigned int megabytes);
-size_t eal_bytes_in_use(void);
 struct world *world_create(uint64_t seed, void (*fail)(struct sim_clock *, const char *));
 /* Stop every node, and check that nothing is left. Returns the digest. */
 uint64_t world_destroy(struct world *world);

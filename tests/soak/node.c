@@ -7,9 +7,9 @@
 #include <string.h>
 
 #include <rte_common.h>
-#include <rte_malloc.h>
 #include <rte_memory.h>
 
+#include "common/eal_heap.h"
 #include "o2pmd.h"
 #include "soak.h"
 
@@ -290,18 +290,6 @@ is_alone(const struct node *node)
 	return true;
 }
 
-static uint64_t
-eal_bytes(void)
-{
-	struct rte_malloc_socket_stats stats;
-	uint64_t bytes = 0;
-
-	for (unsigned int i = 0; i < rte_socket_count(); i++)
-		if (rte_malloc_get_socket_stats(rte_socket_id_by_idx(i), &stats) == 0)
-			bytes += stats.heap_allocsz_bytes;
-	return bytes;
-}
-
 /* Returns whether there was anything to do. */
 static bool
 step(struct node *node)
@@ -383,7 +371,7 @@ node_run(struct ledger *ledger, const struct settings *settings, unsigned int se
 			o2_port_wait(node.port, STEP_MAX_MS / 2);
 		account->drained = check_deadlines(&node) && order == ORDER_PAUSE;
 		if (account->drained)
-			account->eal_bytes = eal_bytes();
+			account->eal_bytes = eal_bytes_in_use();
 		account->alone = account->drained && is_alone(&node);
 	}
 	o2_port_close(node.port);

@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "common/real_time.h"
+
 #define NODES 4U
 #define SURVIVOR 0U /* is stopped but never killed, so that a leak can build up in it */
 #define FIRST_ADDRESS 0xc0000201U
@@ -65,8 +67,6 @@ _Noreturn void soak_fail(const char *format, ...) __attribute__((format(printf, 
 /* One life of a node. It returns once it has been ordered to exit. */
 void node_run(struct ledger *ledger, const struct settings *settings, unsigned int self,
               uint64_t seed);
-
-uint64_t now_ms(void);
 
 /* A number below limit, from a private generator (SplitMix64). */
 static inline uint64_t

@@ -17,6 +17,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/shm_namespace.h"
 #include "soak.h"
 
 #define PATIENCE_MS 180000
@@ -63,15 +64,6 @@ soak_fail(const char *format, ...)
 	fputc('\n', stderr);
 	va_end(args);
 	_exit(1);
-}
-
-uint64_t
-now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 static const char *
@@ -376,7 +368,6 @@ int
 main(int argc, char **argv)
 {
 	struct soak soak = {.settings = {"shm", time(NULL), 10, 5000, 1, 200}};
-	char space[32];
 
 	if (!parse(argc, argv, &soak.settings)) {
 		fputs("usage: o2-soak [--driver shm] [--seconds 10] [--rate 5000] [--timeout 1]\n"
@@ -392,8 +383,7 @@ main(int argc, char **argv)
 		perror("cannot map the ledger");
 		return 1;
 	}
-	snprintf(space, sizeof(space), "soak-%d", getpid());
-	setenv("O2_SHM_NAMESPACE", space, 1);
+	enter_new_shm_namespace();
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	printf("seed %" PRIu64 "\n", soak.settings.seed);
 	run(&soak);

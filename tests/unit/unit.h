@@ -4,30 +4,20 @@
 #define O2_TESTS_UNIT_H
 
 #include <errno.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include <cmocka.h>
 #include <rte_common.h>
 
+#include "common/checks.h"
 #include "o2_conf.h"
 
 #define NID_A UINT64_C(0x00050000c0000201) /* 192.0.2.1@o2ib */
 #define NID_B UINT64_C(0x00050000c0000202)
 
 #define UNIT_TEST(name) static void name(void **state __rte_unused)
-
-static inline void
-assert_contains(const char *text, const char *part)
-{
-	if (text == NULL || strstr(text, part) == NULL)
-		fail_msg("\"%s\" lacks \"%s\"", text != NULL ? text : "(null)", part);
-}
 
 static inline void
 assert_option(const struct o2_conf *conf, const char *name, const char *expected)
