@@ -18,7 +18,7 @@ count_plain(const struct stream *stream, const struct o2_rx *rxs, unsigned int c
 	for (const struct o2_rx *rx = rxs; rx < rxs + count; rx++, expected++)
 		if (rx->match_bits != expected || rx->nid != nid || rx->portal != PORTAL_DATA ||
 		    rx->length != length || rx->data == NULL ||
-		    !payload_check(rx->data, length, expected, true))
+		    !payload_check(rx->data, length, expected, stream->verify))
 			break;
 	return expected - first;
 }

@@ -9,6 +9,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "layout.h"
+
 #ifdef __x86_64__
 #include <immintrin.h>
 
@@ -50,4 +52,24 @@ shm_choose_copy(void)
 		return copy_avx2;
 #endif
 	return memcpy;
+}
+
+void
+shm_stream(void *restrict to, const void *restrict from, size_t lines)
+{
+#ifdef __x86_64__
+#pragma GCC unroll 4
+	for (size_t i = 0; i < lines * (SHM_LINE / sizeof(__m128i)); i++)
+		_mm_stream_si128((__m128i *)to + i, _mm_loadu_si128((const __m128i *)from + i));
+#else
+	memcpy(to, from, lines * SHM_LINE);
+#endif
+}
+
+void
+shm_stream_fence(void)
+{
+#ifdef __x86_64__
+	_mm_sfence();
+#endif
 }

@@ -163,6 +163,7 @@ static const struct fab_ops shm_ops = {
 static const struct fab_burst_ops shm_burst_ops = {
 	.cq_poll = shm_cq_poll,
 	.send_begin = shm_send_begin,
+	.send_copy = shm_send_copy,
 	.send_end = shm_send_end,
 	.flush = shm_flush,
 	.recv_release = shm_recv_release,
@@ -205,6 +206,7 @@ shm_dev_open(const struct fab_dev_conf *conf, struct fab_dev **result, struct o2
 	                            .burst = &shm_burst_ops,
 	                            .socket = -1,
 	                            .windows = conf->windows,
+	                            .long_messages = true,
 	                            .link_up = true,
 	                            .name = "shm"};
 	dev->conf = *conf;

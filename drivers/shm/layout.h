@@ -29,18 +29,18 @@
 #define SHM_SLOTS 65536U /* QPs on one CQ */
 
 /* A stamp is the message's position + 1, above these. */
-#define SHM_STAMP_LENGTH 0x1fffU
-#define SHM_STAMP_AFTER_WRITE 0x2000U /* a write was posted since the last message */
-#define SHM_STAMP_REFUND 0x4000U      /* no message: "length" buffers go back unused */
+#define SHM_STAMP_LENGTH 0x3fffU
+#define SHM_STAMP_AFTER_WRITE 0x4000U /* a write was posted since the last message */
+#define SHM_STAMP_REFUND 0x8000U      /* no message: "length" buffers go back unused */
 #define SHM_STAMP_SHIFT 16
 
 /*
  * The stamp shares a line with the first 56 bytes, so a small message is one transfer between
- * cores. The size is 65 lines, so successive buffers start in different cache sets.
+ * cores. The size is 133 lines, so successive buffers start in different cache sets.
  */
 struct shm_buffer {
 	alignas(SHM_LINE) _Atomic uint64_t stamp;
-	uint8_t data[FAB_MESSAGE_MAX];
+	uint8_t data[FAB_MESSAGE_LONG];
 };
 
 struct shm_write {

@@ -12,6 +12,7 @@ lib_sources += files(
     'region.c',
     'segment.c',
     'send.c',
+    'stores.c',
     'supply.c',
 )
 lib_cflags += '-DO2_DRIVER_SHM'

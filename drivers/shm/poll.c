@@ -126,7 +126,7 @@ receive(struct shm_qp *qp, struct fab_wc *wcs, unsigned int room)
 		                               .tag = qp->qp.tag,
 		                               .buffer = buffer->data,
 		                               .id = number,
-		                               .length = RTE_MIN(length, FAB_MESSAGE_MAX)};
+		                               .length = RTE_MIN(length, FAB_MESSAGE_LONG)};
 		qp->received++;
 	}
 	return count;

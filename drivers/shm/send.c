@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Putting messages and writes into the peer's inbox. */
 #include <errno.h>
+#include <string.h>
+
+#include <rte_cycles.h>
 
 #include "shm.h"
 
@@ -74,6 +77,10 @@ shm_send_begin(struct fab_qp *fab_qp, uint32_t max_length __rte_unused)
 static inline void
 stamp_messages(struct shm_qp *qp)
 {
+	if (unlikely(qp->unfenced)) {
+		shm_stream_fence();
+		qp->unfenced = false;
+	}
 	for (uint32_t i = qp->unstamped; i-- > 0;)
 		atomic_store_explicit(&qp->stamps[i].buffer->stamp, qp->stamps[i].stamp,
 		                      memory_order_release);
@@ -111,6 +118,45 @@ claim_ahead(const struct shm_qp *qp, uint32_t length, bool in_burst)
 	__builtin_prefetch(shm_ring_at(&qp->peer, position + SHM_APART / sizeof(uint32_t)));
 }
 
+/*
+ * The lines at a payload's ends also hold headers, so they take ordinary stores, which would hold
+ * up the stream if they missed. Expect a later message to have its ends in the same places.
+ */
+static void
+stream(struct shm_qp *qp, uint8_t *to, const uint8_t *from, uint32_t length)
+{
+	size_t head = -(uintptr_t)to % SHM_LINE;
+	size_t lines = (length - head) / SHM_LINE;
+	size_t tail = head + lines * SHM_LINE;
+
+	if (qp->sent + LARGE_AHEAD < qp->send_limit) {
+		const uint8_t *later = (const uint8_t *)peer_buffer(qp, qp->sent + LARGE_AHEAD) +
+		                       (to - (const uint8_t *)peer_buffer(qp, qp->sent));
+
+		prefetch_to_write(later - 1);
+		prefetch_to_write(later + tail);
+	}
+	memcpy(to, from, head);
+	shm_stream(to + head, from + head, lines);
+	memcpy(to + tail, from + tail, length - tail);
+	qp->unfenced = true;
+}
+
+void
+shm_send_copy(struct fab_qp *fab_qp, void *to, const void *from, uint32_t length)
+{
+	struct shm_qp *qp = shm_qp(fab_qp);
+
+	if (qp->stores.streaming)
+		stream(qp, to, from, length);
+	else
+		qp->cq->copy(to, from, length);
+	qp->bulky = true;
+	qp->stores.bytes += length;
+	if (qp->stores.bytes >= SHM_LAP_BYTES)
+		shm_stores_end_lap(&qp->stores, rte_get_tsc_cycles());
+}
+
 void
 shm_send_end(struct fab_qp *fab_qp, uint32_t length)
 {
@@ -123,7 +169,10 @@ shm_send_end(struct fab_qp *fab_qp, uint32_t length)
 	qp->unstamped_bytes += length;
 	if (!in_burst || qp->unstamped == SHM_STAMP_BATCH || qp->unstamped_bytes >= BATCH_BYTES)
 		stamp_messages(qp);
-	if (in_burst || length > SHM_LINE)
+	/* The CPU looks ahead of a long copy by itself, and a stream must not fetch its lines. */
+	if (qp->bulky)
+		qp->bulky = false;
+	else if (in_burst || length > SHM_LINE)
 		claim_ahead(qp, length, in_burst);
 }
 

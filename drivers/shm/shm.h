@@ -14,6 +14,7 @@
 #include "fabric/fabric.h"
 #include "layout.h"
 #include "link.h"
+#include "stores.h"
 
 /* A region's key is its index in the device's table, below a number that is never reused. */
 #define SHM_REGIONS 16384U
@@ -127,8 +128,11 @@ struct shm_qp {
 	uint32_t reported;
 	uint32_t unstamped; /* messages that the peer cannot see yet */
 	uint32_t unstamped_bytes;
-	bool starved; /* a send found no buffer, and none has come since */
-	bool refused; /* an operation found the connection closed */
+	bool starved;  /* a send found no buffer, and none has come since */
+	bool refused;  /* an operation found the connection closed */
+	bool bulky;    /* the message that was begun has a payload from send_copy */
+	bool unfenced; /* a streaming store may not have reached the peer */
+	struct shm_stores stores;
 
 	/* Receiving: positions in our own. */
 	uint64_t received;
@@ -261,6 +265,7 @@ void shm_qp_detach(struct fab_qp *fab_qp);
 
 /* send.c */
 void *shm_send_begin(struct fab_qp *fab_qp, uint32_t max_length);
+void shm_send_copy(struct fab_qp *fab_qp, void *to, const void *from, uint32_t length);
 void shm_send_end(struct fab_qp *fab_qp, uint32_t length);
 int shm_write(struct fab_qp *fab_qp, const struct fab_mr *mr, const void *source, uint32_t length,
               uint64_t remote_addr, uint32_t rkey);

@@ -222,6 +222,7 @@ sim_open(const struct fab_dev_conf *conf, struct fab_dev **result, struct o2_err
 		.fd = -1,
 		.socket = -1,
 		.windows = conf->windows && !host->traits.no_windows,
+		.long_messages = host->traits.long_messages,
 		.link_up = host->link_up,
 		.name = "sim",
 		.detail = "simulated, on virtual time",

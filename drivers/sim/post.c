@@ -55,7 +55,7 @@ send_begin(struct fab_qp *fab, uint32_t max_length)
 	struct sim_cq *cq = qp->cq;
 	uint32_t pool = qp->dev->host->traits.send_buffers;
 
-	CONTRACT(qp->dev, max_length <= FAB_MESSAGE_MAX, "the message is too long");
+	CONTRACT(qp->dev, max_length <= fab_message_max(&qp->dev->fab), "the message is too long");
 	if (!has_room(qp) ||
 	    (max_length > FAB_MESSAGE_SMALL && pool != 0 && cq->send_buffers >= pool))
 		return NULL;

@@ -49,6 +49,7 @@ struct sim_traits {
 	uint64_t ack_delay;    /* its operations complete this late */
 	uint64_t full_until;   /* it has no room for operations before this time */
 	bool no_windows;
+	bool long_messages;
 	bool no_drain;     /* it never says FAB_WC_DRAINED */
 	bool sink_only;    /* it cannot write from memory that it did not allocate */
 	bool unprivileged; /* it dials from a high port */

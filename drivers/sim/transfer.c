@@ -111,6 +111,7 @@ perform(struct sim_qp *qp, struct sim_op *op)
 	sim_ep_saw_data(peer->ep);
 	if (op->type == SIM_OP_WRITE)
 		return perform_write(qp, peer, op);
+	CONTRACT(qp->dev, op->length <= fab_message_max(&peer->dev->fab), "too long for the peer");
 	if (!sim_receive(peer, op->message, op->length)) {
 		wait_for_buffer(qp, peer);
 		return false;

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdalign.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,6 +18,7 @@
 #include "common/errors.h"
 #include "common/log.h"
 #include "roce.h"
+#include "wire/o2ib.h"
 #include "wire/pack.h"
 
 #define CELL_SIZE 32
@@ -39,7 +41,7 @@ struct entry_head {
 
 struct entry {
 	struct entry_head head;
-	uint8_t data[O2IB_MESSAGE_MAX];
+	uint8_t data[ROCE_MESSAGE_MAX];
 };
 
 static_assert(sizeof(struct entry_head) == CELL_SIZE, "the head is one cell");
@@ -150,7 +152,7 @@ capture_add(struct capture *capture, const struct capture_record *record)
 		.seconds = (uint32_t)now.tv_sec,
 		.nanoseconds = (uint32_t)now.tv_nsec,
 		.tag = record->tag,
-		.length = RTE_MIN(record->length, O2IB_MESSAGE_MAX),
+		.length = RTE_MIN(record->length, ROCE_MESSAGE_MAX),
 		.kind = record->kind,
 		.outgoing = record->outgoing,
 	};
@@ -202,7 +204,7 @@ write_pack(struct capture *capture, const struct entry *entry, uint32_t records)
 	const struct pack_header *pack = (const struct pack_header *)entry->data;
 	const struct pack_record *record = (const struct pack_record *)(pack + 1);
 	struct o2ib_ends ends = ends_of(capture, &entry->head);
-	uint8_t buffer[O2IB_MESSAGE_MAX];
+	alignas(8) uint8_t buffer[ROCE_MESSAGE_MAX];
 	struct o2ib_immediate *message = (struct o2ib_immediate *)buffer;
 
 	for (uint32_t i = 0; i < records; i++, record = pack_next(record)) {

@@ -106,7 +106,7 @@ struct cm_datagram {
 } WIRE_PACKED;
 
 static_assert(sizeof(struct cm_datagram) == 8 + 256, "a DETH and a MAD");
-static_assert(sizeof(struct headers) + O2IB_MESSAGE_MAX + ICRC_SIZE <= ROCE_FRAME_MAX, "frame");
+static_assert(sizeof(struct headers) + ROCE_MESSAGE_MAX + ICRC_SIZE <= ROCE_FRAME_MAX, "frame");
 
 /* Both ends of a connection show this number. QPs 0 and 1 are for management. */
 static uint32_t

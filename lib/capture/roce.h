@@ -6,9 +6,11 @@
 #include <stdint.h>
 
 #include "capture.h"
-#include "wire/o2ib.h"
+#include "wire/pack.h"
 
-#define ROCE_FRAME_MAX (O2IB_MESSAGE_MAX + 64)
+/* A pack, or its longest record shown as an IMMEDIATE. */
+#define ROCE_MESSAGE_MAX PACK_LONG_MAX
+#define ROCE_FRAME_MAX (ROCE_MESSAGE_MAX + 64)
 
 struct roce_route {
 	uint32_t src_addr;
@@ -18,7 +20,7 @@ struct roce_route {
 	uint16_t service;
 };
 
-/* length is at most O2IB_MESSAGE_MAX. Returns the frame's length. */
+/* length is at most ROCE_MESSAGE_MAX. Returns the frame's length. */
 uint32_t roce_frame(uint8_t frame[ROCE_FRAME_MAX], const struct roce_route *route,
                     enum capture_kind kind, const void *data, uint32_t length);
 

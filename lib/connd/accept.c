@@ -117,8 +117,7 @@ prepare(struct connd *connd, struct attempt *attempt, const struct o2ib_connect 
 {
 	uint16_t asked = request->limits.depth;
 	uint16_t depth = depth_to_try(connd, attempt->peer, asked);
-	uint8_t flags = request->header.credits;
-	bool o2pmd = (flags & O2IB_CONN_NOOP) != 0;
+	bool o2pmd = (request->header.credits & O2IB_CONN_NOOP) != 0;
 
 	if (o2pmd || depth == asked || depth == 0) {
 		if (attempt_create_qp(connd, attempt, depth) != 0)
@@ -132,14 +131,8 @@ prepare(struct connd *connd, struct attempt *attempt, const struct o2ib_connect 
 		                                     .why = KERNEL_AT_DEPTH_ONE}
 		                  : (struct refusal){.reason = O2IB_REJECT_MSG_QUEUE_SIZE,
 		                                     .depth = depth};
-	attempt->link.terms = (struct link_terms){
-		.incarnation = request->header.ends.src_incarnation,
-		.depth = attempt->depth,
-		.max_frags = RTE_MIN(request->limits.max_frags, (uint16_t)O2IB_MAX_FRAGS),
-		.o2pmd = o2pmd,
-		.packing = o2pmd && (flags & O2IB_CONN_PACKING) != 0 &&
-	                   handshake_offers_packing(connd, attempt->depth),
-	};
+	attempt->link.terms =
+		handshake_terms(request, handshake_offer(connd, attempt->depth), attempt->depth);
 	return ACCEPTABLE;
 }
 
@@ -195,11 +188,10 @@ accept_send_answer(struct connd *connd, struct attempt *attempt)
 	const struct link_terms *terms = &attempt->link.terms;
 	struct o2ib_ends ends = {connd->node->nid, connd->node->incarnation, attempt->link.nid,
 	                         terms->incarnation};
-	uint8_t flags =
-		(terms->o2pmd ? O2IB_CONN_NOOP : 0) | (terms->packing ? O2IB_CONN_PACKING : 0);
 	struct o2ib_connect answer;
 
-	o2ib_encode_connect(&answer, &ends, O2IB_CONNACK, flags, terms->depth, terms->max_frags);
+	o2ib_encode_connect(&answer, &ends, O2IB_CONNACK, handshake_agreed(terms), terms->depth,
+	                    terms->max_frags);
 	if (connd->conf->cksum)
 		o2ib_seal(&answer.header);
 	handshake_record(connd, ends.dst_nid, attempt->link.tag, CAPTURE_ACCEPT, true, &answer,

@@ -117,7 +117,7 @@ attempt_establish(struct connd *connd, struct attempt *attempt)
 	info->incarnation = terms->incarnation;
 	info->connects++;
 	info->o2pmd = terms->o2pmd;
-	info->packing = terms->packing;
+	info->packing = terms->pack_max != 0;
 	info->max_frags = terms->max_frags;
 	info->connect_us = (connd->now - attempt->started) / MICROSECOND;
 	attempt->started = connd->now;

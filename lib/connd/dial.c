@@ -74,8 +74,8 @@ dial_send_request(struct connd *connd, struct attempt *attempt)
 	const struct node *node = connd->node;
 	/* Naming no incarnation of the peer's saves a stale reject after it restarts. */
 	struct o2ib_ends ends = {node->nid, node->incarnation, attempt->link.nid, 0};
-	uint8_t flags = O2IB_CONN_NOOP | (attempt->wish ? O2IB_CONN_WIN_WISH : 0) |
-	                (handshake_offers_packing(connd, attempt->depth) ? O2IB_CONN_PACKING : 0);
+	uint8_t flags =
+		handshake_offer(connd, attempt->depth) | (attempt->wish ? O2IB_CONN_WIN_WISH : 0);
 	struct o2ib_connect request;
 
 	o2ib_encode_connect(&request, &ends, O2IB_CONNREQ, flags, attempt->depth,
@@ -137,14 +137,8 @@ dial_on_accepted(struct connd *connd, struct attempt *attempt, const struct fab_
 		handshake_fail(connd, attempt, -ENOBUFS, KERNEL_AT_DEPTH_ONE);
 		return;
 	}
-	attempt->link.terms = (struct link_terms){
-		.incarnation = answer.header.ends.src_incarnation,
-		.depth = answer.limits.depth,
-		.max_frags = answer.limits.max_frags,
-		.o2pmd = o2pmd,
-		.packing = o2pmd && (answer.header.credits & O2IB_CONN_PACKING) != 0 &&
-	                   handshake_offers_packing(connd, attempt->depth),
-	};
+	attempt->link.terms = handshake_terms(&answer, handshake_offer(connd, attempt->depth),
+	                                      answer.limits.depth);
 	attempt_establish(connd, attempt);
 }
 

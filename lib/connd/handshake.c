@@ -1,8 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What the dialling and the accepting side of the handshake share. */
+#include <assert.h>
 #include <string.h>
 
 #include "internal.h"
+#include "o2_tx.h"
+#include "wire/pack.h"
+
+static_assert(PACK_LONG_MAX <= FAB_MESSAGE_LONG, "a long pack fits a long message");
 
 const char *
 handshake_decode(const struct fab_event *event, struct o2ib_connect *message)
@@ -40,10 +45,40 @@ handshake_fail(struct connd *connd, struct attempt *attempt, int status, const c
 	attempt_close(connd, attempt, NOTICE_CLOSE, status);
 }
 
-bool
-handshake_offers_packing(const struct connd *connd, uint16_t depth)
+uint8_t
+handshake_offer(const struct connd *connd, uint16_t depth)
 {
-	/* A pack has no checksum. At depth 1 no credit is kept for the responses that it may need.
-	 */
-	return connd->conf->packing && !connd->conf->cksum && depth > 1;
+	/* A pack has no checksum. Depth 1 keeps no credit for the responses that it may need. */
+	if (!connd->conf->packing || connd->conf->cksum || depth == 1)
+		return O2IB_CONN_NOOP;
+	return O2IB_CONN_NOOP | O2IB_CONN_PACKING |
+	       (connd->dev->long_messages ? O2IB_CONN_LONG_PACKS : 0);
+}
+
+struct link_terms
+handshake_terms(const struct o2ib_connect *theirs, uint8_t offer, uint16_t depth)
+{
+	uint8_t shared = theirs->header.credits & offer;
+	struct link_terms terms = {
+		.incarnation = theirs->header.ends.src_incarnation,
+		.depth = depth,
+		.max_frags = RTE_MIN(theirs->limits.max_frags, (uint16_t)O2IB_MAX_FRAGS),
+		.o2pmd = (shared & O2IB_CONN_NOOP) != 0,
+	};
+
+	if (terms.o2pmd && (shared & O2IB_CONN_PACKING) != 0) {
+		bool is_long = (shared & O2IB_CONN_LONG_PACKS) != 0;
+
+		terms.pack_max = is_long ? PACK_LONG_MAX : O2IB_MESSAGE_MAX;
+		terms.inline_max = is_long ? O2_INLINE_LONG : O2_INLINE_MAX;
+	}
+	return terms;
+}
+
+uint8_t
+handshake_agreed(const struct link_terms *terms)
+{
+	return (terms->o2pmd ? O2IB_CONN_NOOP : 0) |
+	       (terms->pack_max != 0 ? O2IB_CONN_PACKING : 0) |
+	       (terms->pack_max == PACK_LONG_MAX ? O2IB_CONN_LONG_PACKS : 0);
 }

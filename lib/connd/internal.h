@@ -224,7 +224,11 @@ void attempt_free(struct connd *connd, struct attempt *attempt);
 #define KERNEL_AT_DEPTH_ONE "we can offer only depth 1, at which a kernel floods NOOPs"
 /* NULL, or what is wrong with the event's CONNREQ or CONNACK. */
 const char *handshake_decode(const struct fab_event *event, struct o2ib_connect *message);
-bool handshake_offers_packing(const struct connd *connd, uint16_t depth);
+/* The O2IB_CONN_* extensions that we can use at this depth. */
+uint8_t handshake_offer(const struct connd *connd, uint16_t depth);
+/* What follows from the peer's CONNREQ or CONNACK and our offer, and its flags in a CONNACK. */
+struct link_terms handshake_terms(const struct o2ib_connect *theirs, uint8_t offer, uint16_t depth);
+uint8_t handshake_agreed(const struct link_terms *terms);
 /* It has failed, with no retry. */
 void handshake_fail(struct connd *connd, struct attempt *attempt, int status, const char *why);
 void handshake_record(struct connd *connd, o2_nid_t nid, uint32_t tag, enum capture_kind kind,

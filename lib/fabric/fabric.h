@@ -53,11 +53,18 @@ struct fab_dev {
 	int fd;     /* readable while next_event has work; -1 if the driver runs on virtual time */
 	int socket; /* NUMA node, or -1 */
 	bool windows; /* key_bind works; otherwise only FAB_MR_REMOTE_WRITE regions take writes */
-	bool link_up; /* when opened; later changes are events */
+	bool long_messages; /* its buffers hold FAB_MESSAGE_LONG */
+	bool link_up;       /* when opened; later changes are events */
 	uint32_t link_mbps;
 	char name[64];
 	char detail[192]; /* for people: port, link layer, GID and its type, MTU */
 };
+
+static inline uint32_t
+fab_message_max(const struct fab_dev *dev)
+{
+	return dev->long_messages ? FAB_MESSAGE_LONG : FAB_MESSAGE_MAX;
+}
 
 /* One end of a connection: a CM id. No event names it after ep_destroy. */
 struct fab_ep {

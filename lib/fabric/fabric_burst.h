@@ -22,8 +22,14 @@
 /* The size of every message buffer. A receive buffer is aligned to 8 bytes, a send buffer to 4. */
 #define FAB_MESSAGE_MAX 4096U
 
+/* The size instead, if the devices at both ends have long_messages. */
+#define FAB_MESSAGE_LONG 8448U
+
 /* A message this small needs only room in its own QP, so other QPs cannot starve it. */
 #define FAB_MESSAGE_SMALL 64U
+
+/* Below this, the caller copies a payload by itself. */
+#define FAB_COPY_LEAST 1024U
 
 struct fab_cq {
 	int fd;         /* readable after cq_arm once there is work; -1 on virtual time */
@@ -76,6 +82,8 @@ struct fab_burst_ops {
 
 	/* Room for a message of up to max_length, or NULL. Unless NULL, send_end comes next. */
 	void *(*send_begin)(struct fab_qp *qp, uint32_t max_length);
+	/* Put a payload of at least FAB_COPY_LEAST in that room. Unset, it is memcpy(). */
+	void (*send_copy)(struct fab_qp *qp, void *to, const void *from, uint32_t length);
 	void (*send_end)(struct fab_qp *qp, uint32_t length);
 	/* One doorbell for the operations since the last. There is at least one. */
 	void (*flush)(struct fab_qp *qp);

@@ -32,6 +32,7 @@ struct o2_rx {
 	/**
 	 * A small PUT's payload, in the receive buffer, aligned to 8 bytes and valid until the
 	 * message is settled. NULL for a GET, and for a PUT whose payload waits at the sender.
+	 * It is set up to O2_INLINE_MAX bytes, and never above O2_INLINE_LONG.
 	 */
 	const void *data;
 	uint32_t length; /**< The payload of a PUT; the bytes that a GET asks for. */

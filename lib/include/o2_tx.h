@@ -14,9 +14,10 @@
 extern "C" {
 #endif
 
-#define O2_MTU (1U << 20)   /**< The largest payload. */
-#define O2_INLINE_MAX 3976U /**< The largest payload that travels inside a message. */
-#define O2_MAX_FRAGS 257U   /**< The most fragments in a descriptor. */
+#define O2_MTU (1U << 20)    /**< The largest payload. */
+#define O2_INLINE_MAX 3976U  /**< The largest payload that always travels inside a message. */
+#define O2_INLINE_LONG 8192U /**< The largest that may, as it does on shm with packing. */
+#define O2_MAX_FRAGS 257U    /**< The most fragments in a descriptor. */
 #define O2_PORTALS 64U
 
 /** A GET with this portal and these match bits is an LNet ping. Every port answers it. */

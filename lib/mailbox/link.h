@@ -21,8 +21,9 @@ struct link_terms {
 	uint64_t incarnation; /* the peer's */
 	uint16_t depth;
 	uint16_t max_frags;
+	uint16_t pack_max;   /* the longest pack; 0 without packing */
+	uint16_t inline_max; /* the longest payload in one */
 	bool o2pmd;
-	bool packing;
 };
 
 struct link {

@@ -75,16 +75,12 @@ answer_for_port(struct o2_queue *queue, struct slot *slot, struct request *reque
 	respond(queue, request, length);
 }
 
-static bool
-is_for_port(const struct lnet_fields *fields)
-{
-	return fields->portal == O2_PING_PORTAL && fields->match_bits == O2_PING_MATCH_BITS;
-}
-
 bool
 deliver_to_port(struct o2_queue *queue, struct slot *slot, const struct lnet_fields *fields)
 {
-	struct request *request = is_for_port(fields) ? request_get(queue, slot, fields) : NULL;
+	struct request *request = is_for_port(fields->portal, fields->match_bits)
+	                                  ? request_get(queue, slot, fields)
+	                                  : NULL;
 
 	if (request != NULL)
 		answer_for_port(queue, slot, request);
@@ -126,7 +122,7 @@ deliver_other(struct o2_queue *queue, struct slot *slot, const struct lnet_field
 
 	if (request == NULL) {
 		to->stalled = true;
-	} else if (is_for_port(fields)) {
+	} else if (is_for_port(fields->portal, fields->match_bits)) {
 		answer_for_port(queue, slot, request);
 	} else if (fields->portal >= O2_PORTALS ||
 	           (request->form != REQUEST_INLINE && !conn_can_post(slot->conn))) {

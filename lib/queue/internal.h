@@ -12,12 +12,18 @@ typedef uint64_t word_pair __attribute__((vector_size(16), aligned(4), may_alias
 /* submit.c: from the application to a peer's waiting list */
 unsigned int submit_from_inbox(struct o2_queue *queue);
 
-/* send.c: from waiting lists to the wire */
+/* push.c: whose turn it is */
 void queue_push(struct o2_queue *queue);
+
+/* send.c: from waiting lists to the wire */
+/* Send as many as there are credits for. False if it must try again at the next poll. */
+bool requests_push(struct o2_queue *queue, struct peer *peer);
 void request_fields(struct o2_queue *queue, struct tx *tx, struct lnet_fields *fields);
 /* Write an IMMEDIATE's headers. Returns the whole message's length. */
 uint32_t immediate_encode(const struct conn *conn, struct o2ib_immediate *message,
                           const struct lnet_fields *fields);
+
+/* inspect.c */
 void conn_record(const struct conn *conn, bool outgoing, const void *message, uint32_t length);
 /* Give an outgoing message its checksum, and record it, as configured. */
 void conn_inspect(const struct conn *conn, void *message, uint32_t length);
@@ -116,6 +122,13 @@ bool feed_can_move(const struct o2_queue *queue);
 void feed_return(struct settlement *settlement);
 void feed_fini(struct feed *feed);
 void feed_wake_feeders(struct o2_queue *client);
+
+/* Whether a request is a ping or a push, which the port answers by itself. */
+static inline bool
+is_for_port(uint32_t portal, uint64_t match_bits)
+{
+	return portal == O2_PING_PORTAL && match_bits == O2_PING_MATCH_BITS;
+}
 
 /* One peer may hold a quarter of the queue's "responses". */
 static inline bool

@@ -63,3 +63,18 @@ payload_scatter(const struct o2_tx *tx, const void *from, uint32_t length)
 		done += piece;
 	}
 }
+
+void
+payload_send(const struct conn *conn, const struct o2_tx *tx, void *to, uint32_t length)
+{
+	if (tx->iovcnt == 0)
+		copy_to_message(conn, to, tx->buf, length);
+	else
+		payload_gather(tx, to, length);
+}
+
+void
+payload_copy_plainly(struct fab_qp *qp __rte_unused, void *to, const void *from, uint32_t length)
+{
+	memcpy(to, from, length);
+}

@@ -9,6 +9,7 @@
 #include <rte_branch_prediction.h>
 
 #include "o2_tx.h"
+#include "queue.h"
 
 /* 0, or the status with which the descriptor fails. */
 int payload_check(const struct o2_tx *tx, const struct o2_port *port);
@@ -16,6 +17,11 @@ int payload_check(const struct o2_tx *tx, const struct o2_port *port);
 /* Copy the first length bytes. */
 void payload_gather(const struct o2_tx *tx, void *to, uint32_t length);
 void payload_scatter(const struct o2_tx *tx, const void *from, uint32_t length);
+/* The same as a gather, into the message that send_begin gave. */
+void payload_send(const struct conn *conn, const struct o2_tx *tx, void *to, uint32_t length);
+
+/* The send_copy of a driver that has none. */
+void payload_copy_plainly(struct fab_qp *qp, void *to, const void *from, uint32_t length);
 
 static inline struct iovec
 payload_frag(const struct o2_tx *tx, uint32_t index)
@@ -41,6 +47,15 @@ copy_small(uint8_t *to, const uint8_t *from, uint32_t length)
 	} else if (length != 0) {
 		memcpy(to, from, length);
 	}
+}
+
+static inline void
+copy_to_message(const struct conn *conn, uint8_t *to, const uint8_t *from, uint32_t length)
+{
+	if (likely(length - 8 <= 8) || length < FAB_COPY_LEAST)
+		copy_small(to, from, length);
+	else
+		conn->queue->burst.send_copy(conn->qp, to, from, length);
 }
 
 /* Zero what will be a payload's padding to 8 bytes, lest an older message show through. */

@@ -193,8 +193,12 @@ static inline const char *
 dispatch_pack(struct conn *conn, struct slot *slot)
 {
 	const struct pack_header *header = slot->buffer;
-	const char *fault = conn->terms.packing ? take_credits(conn, header->credits)
-	                                        : "it sent a pack, which was not agreed";
+
+	if (unlikely(le16toh(header->length) > conn->terms.pack_max))
+		return conn->terms.pack_max == 0 ? "it sent a pack, which was not agreed"
+		                                 : "it sent a longer pack than was agreed";
+
+	const char *fault = take_credits(conn, header->credits);
 
 	if (fault == NULL)
 		fault = spend_peer_credit(conn, slot);
@@ -333,7 +337,7 @@ receive_plain_run(struct conn *conn, const struct fab_wc *wcs, uint32_t most)
 	uint32_t count = 0;
 
 	/* The last credit may call for a NOOP. Each of the others has a free slot. */
-	if (conn->terms.packing || conn->peer_credits <= 1 || conn->inspected || conn->deaf ||
+	if (conn->terms.pack_max != 0 || conn->peer_credits <= 1 || conn->inspected || conn->deaf ||
 	    !STAILQ_EMPTY(&conn->peer->early))
 		return 0;
 	most = RTE_MIN(most, conn->peer_credits - 1U);

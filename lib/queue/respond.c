@@ -113,16 +113,17 @@ payload_length(const struct request *request)
 }
 
 static bool
-response_needs_rendezvous(const struct request *request)
+is_packable(const struct conn *conn, const struct request *request)
 {
-	return payload_length(request) > O2_INLINE_MAX;
+	return conn->terms.pack_max != 0 && request->response.dst_nid == conn->peer->nid &&
+	       request->response.dst_pid == O2_PID &&
+	       payload_length(request) <= conn->terms.inline_max;
 }
 
 static bool
-is_packable(const struct conn *conn, const struct request *request)
+needs_rendezvous(const struct conn *conn, const struct request *request)
 {
-	return conn->terms.packing && request->response.dst_nid == conn->peer->nid &&
-	       request->response.dst_pid == O2_PID && !response_needs_rendezvous(request);
+	return payload_length(request) > O2_INLINE_MAX && !is_packable(conn, request);
 }
 
 static uint32_t
@@ -136,7 +137,7 @@ static void
 take_inline(struct conn *conn, struct request *request, void *payload)
 {
 	if (request->source != NULL) {
-		payload_gather(&request->source->pub, payload, payload_length(request));
+		payload_send(conn, &request->source->pub, payload, payload_length(request));
 		tx_in_flight(conn, request->source, TX_SENT);
 		request->source->last_op++;
 	} else {
@@ -150,7 +151,7 @@ static bool
 send_pack(struct conn *conn, struct request *request)
 {
 	uint32_t room = STAILQ_NEXT(request, entry) != NULL
-	                        ? O2IB_MESSAGE_MAX
+	                        ? conn->terms.pack_max
 	                        : sizeof(struct pack_header) + packed_size(request);
 	uint8_t *pack = conn->queue->burst.send_begin(conn->qp, room);
 	uint32_t length = sizeof(struct pack_header);
@@ -212,7 +213,7 @@ send_first(struct conn *conn)
 
 	if (is_packable(conn, request))
 		return send_pack(conn, request);
-	if (response_needs_rendezvous(request))
+	if (needs_rendezvous(conn, request))
 		return send_put_req(conn, request);
 	return send_immediate(conn, request);
 }
@@ -220,7 +221,7 @@ send_first(struct conn *conn)
 static bool
 has_credit_for(const struct conn *conn, const struct request *request)
 {
-	return conn->credits != 0 && (conn->reserved != 0 || !response_needs_rendezvous(request));
+	return conn->credits != 0 && (conn->reserved != 0 || !needs_rendezvous(conn, request));
 }
 
 /*

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Spending credits: what a peer's connections send next, and in which form. */
+/* Sending a peer's waiting requests: on which connection, and in which form. */
 #include <errno.h>
 
-#include "capture/capture.h"
 #include "internal.h"
 #include "payload.h"
 
@@ -11,31 +10,6 @@ enum progress {
 	PROGRESS_NO_CREDIT, /* a message from the peer will end the wait */
 	PROGRESS_NO_ROOM,   /* try again at the next poll */
 };
-
-void
-conn_record(const struct conn *conn, bool outgoing, const void *message, uint32_t length)
-{
-	struct capture_record record = {
-		.kind = CAPTURE_MESSAGE,
-		.outgoing = outgoing,
-		.tag = conn->tag,
-		.peer = conn->peer->nid,
-		.peer_incarnation = conn->terms.incarnation,
-		.data = message,
-		.length = length,
-	};
-
-	capture_add(conn->queue->capture, &record);
-}
-
-void
-conn_inspect(const struct conn *conn, void *message, uint32_t length)
-{
-	if (conn->queue->node->conf->cksum)
-		o2ib_seal(message);
-	if (conn->queue->capture != NULL)
-		conn_record(conn, true, message, length);
-}
 
 static __rte_always_inline struct lnet_fields
 put_fields(o2_nid_t self, const struct o2_tx *tx)
@@ -143,7 +117,7 @@ pack_like_first(struct conn *conn, struct tx *tx, uint8_t *at, const uint8_t *li
 		record->portal = tx->pub.portal;
 		record->offset = htole32(tx->pub.offset);
 		clear_padding(at + sizeof(*record), length);
-		copy_small(at + sizeof(*record), tx->pub.buf, length);
+		copy_to_message(conn, at + sizeof(*record), tx->pub.buf, length);
 		at += size;
 		last = tx;
 		tx = STAILQ_NEXT(tx, entry);
@@ -168,18 +142,13 @@ pack_plain_run(struct conn *conn, struct tx *tx, uint8_t *at, const uint8_t *lim
 	return pack_like_first(conn, tx, at, limit, length);
 }
 
-static bool
-is_for_port(const struct o2_tx *tx)
-{
-	return tx->portal == O2_PING_PORTAL && tx->match_bits == O2_PING_MATCH_BITS;
-}
-
 /* A ping travels alone, so that it is answered even while requests before it are not collected. */
 static bool
 is_packable(const struct conn *conn, const struct tx *tx)
 {
-	return tx_is_plain(tx) || (tx->pub.nid == conn->peer->nid &&
-	                           tx->pub.length <= O2_INLINE_MAX && !is_for_port(&tx->pub));
+	return tx->pub.length <= conn->terms.inline_max &&
+	       (tx_is_plain(tx) || (tx->pub.nid == conn->peer->nid &&
+	                            !is_for_port(tx->pub.portal, tx->pub.match_bits)));
 }
 
 static uint32_t
@@ -199,7 +168,7 @@ pack_other(struct conn *conn, struct tx *tx, uint8_t *at)
 	uint8_t *payload = pack_encode((struct pack_record *)at, &fields);
 
 	clear_padding(payload, inline_length(&tx->pub));
-	payload_gather(&tx->pub, payload, inline_length(&tx->pub));
+	payload_send(conn, &tx->pub, payload, inline_length(&tx->pub));
 	take_inline(conn, tx);
 	return at + packed_size(&tx->pub);
 }
@@ -210,7 +179,7 @@ send_pack(struct conn *conn, struct tx *tx)
 {
 	struct o2_queue *queue = conn->queue;
 	uint32_t room = STAILQ_NEXT(tx, entry) != NULL
-	                        ? O2IB_MESSAGE_MAX
+	                        ? conn->terms.pack_max
 	                        : sizeof(struct pack_header) + packed_size(&tx->pub);
 	uint8_t *pack = queue->burst.send_begin(conn->qp, room);
 
@@ -260,7 +229,8 @@ send_plain_run(struct conn *conn)
 	uint64_t bytes = 0;
 	uint32_t count = 0;
 
-	for (; count < most && tx != NULL && tx->step == step; tx = STAILQ_NEXT(tx, entry)) {
+	for (; count < most && tx != NULL && tx->step == step && tx->pub.length <= O2_INLINE_MAX;
+	     tx = STAILQ_NEXT(tx, entry)) {
 		uint32_t length = tx->pub.length;
 		struct o2ib_immediate *message =
 			queue->burst.send_begin(conn->qp, sizeof(*message) + length);
@@ -271,7 +241,7 @@ send_plain_run(struct conn *conn)
 		struct lnet_fields fields = put_fields(conn->outgoing.src_nid, &tx->pub);
 
 		encode_headers(conn, message, &fields);
-		copy_small(message->payload, tx->pub.buf, length);
+		copy_to_message(conn, message->payload, tx->pub.buf, length);
 		conn_post(conn, message, sizeof(*message) + length);
 		last = tx;
 		bytes += length;
@@ -295,7 +265,7 @@ send_immediate(struct conn *conn, struct tx *tx, const struct lnet_fields *field
 
 	uint32_t length = immediate_encode(conn, message, fields);
 
-	payload_gather(&tx->pub, message->payload, inline_length(&tx->pub));
+	payload_send(conn, &tx->pub, message->payload, inline_length(&tx->pub));
 	take_inline(conn, tx);
 	conn->credits--;
 	conn_post(conn, message, length);
@@ -351,7 +321,8 @@ send_alone(struct conn *conn, struct tx *tx)
 	}
 	if (inline_length(&tx->pub) > O2_INLINE_MAX)
 		return send_put_req(conn, tx, &fields);
-	if (tx->pub.op == O2_GET && !is_for_port(&tx->pub) && sink_suits_get_req(conn, tx)) {
+	if (tx->pub.op == O2_GET && !is_for_port(tx->pub.portal, tx->pub.match_bits) &&
+	    sink_suits_get_req(conn, tx)) {
 		take_first(queue, conn->peer);
 		sink_start_get(conn, tx);
 		return PROGRESS_MADE;
@@ -369,19 +340,19 @@ send_requests(struct conn *conn)
 	/* The only credit is kept for a response while the peer's next request waits for one. */
 	if (unlikely(conn->terms.depth == 1) && peer_requests_full(conn->queue, conn->peer))
 		return PROGRESS_NO_CREDIT;
-	if (conn->terms.packing && is_packable(conn, tx))
+	if (conn->terms.pack_max != 0 && is_packable(conn, tx))
 		return send_pack(conn, tx);
-	if (tx_is_plain(tx) && conn->terms.o2pmd)
+	if (tx_is_plain(tx) && conn->terms.o2pmd && tx->pub.length <= O2_INLINE_MAX)
 		return send_plain_run(conn);
 	return send_alone(conn, tx);
 }
 
 /*
  * With conns_per_peer 1, only the oldest connection carries requests, which keeps them in order
- * when a race has left two. Otherwise the connections take turns. Returns whether room ran out.
+ * when a race has left two. Otherwise the connections take turns.
  */
-static inline bool
-send_waiting(struct o2_queue *queue, struct peer *peer)
+bool
+requests_push(struct o2_queue *queue, struct peer *peer)
 {
 	struct conn *conn = TAILQ_FIRST(&peer->open);
 	struct conn *first_idle = NULL;
@@ -407,83 +378,5 @@ send_waiting(struct o2_queue *queue, struct peer *peer)
 		if (conn == first_idle)
 			break;
 	}
-	return blocked;
-}
-
-/* False if it found no room: the peer then stays on the blocked list, and needs no new traffic. */
-static bool
-send_noop(struct conn *conn)
-{
-	if (conn->noops_in_flight == CONN_NOOPS)
-		return false;
-
-	struct o2ib_header *noop = conn->queue->burst.send_begin(conn->qp, sizeof(*noop));
-
-	if (noop == NULL)
-		return false;
-	conn_post(conn, noop, o2ib_encode_header(noop, &conn->outgoing, O2IB_NOOP, sizeof(*noop)));
-	conn->noops[conn->noops_in_flight++] = conn->posted;
-	conn->keepalive_due = false;
-	COUNT(conn->queue, tx_noops);
-	return true;
-}
-
-static bool
-push_transfers(struct conn *conn)
-{
-	bool sinks_done = sinks_push(conn);
-
-	return sources_push(conn) && sinks_done;
-}
-
-static inline void
-peer_push(struct o2_queue *queue, struct peer *peer)
-{
-	struct conn *conn;
-	bool blocked = false;
-
-	peer_watch(queue, peer);
-	/* Messages that cost no credit go first. */
-	TAILQ_FOREACH(conn, &peer->open, open_entry)
-		if (unlikely(conn->transfer_work != 0))
-			push_transfers(conn);
-	if (unlikely(!STAILQ_EMPTY(&peer->responses)))
-		blocked = !responses_push(queue, peer);
-	if (likely(!TAILQ_EMPTY(&peer->open) && peer->retiring == 0))
-		blocked |= send_waiting(queue, peer);
-	TAILQ_FOREACH(conn, &peer->open, open_entry) {
-		if (unlikely(conn->transfer_work != 0))
-			blocked |= !push_transfers(conn);
-		if (unlikely(conn->keepalive_due || conn_credits_due(conn)))
-			blocked |= !send_noop(conn);
-		if (conn->flushed != conn->posted) {
-			conn->flushed = conn->posted;
-			queue->burst.flush(conn->qp);
-		}
-	}
-	if (unlikely(peer->wanted || !STAILQ_EMPTY(&peer->waiting)))
-		peer_update_want(queue, peer);
-	if (unlikely(blocked) && peer->push_turn == TURN_NONE) {
-		peer->push_turn = TURN_BLOCKED;
-		TAILQ_INSERT_TAIL(&queue->blocked, peer, push_entry);
-		COUNT(queue, tx_blocked);
-	}
-}
-
-void
-queue_push(struct o2_queue *queue)
-{
-	struct peer *peer;
-
-	for (;;) {
-		/* Reposting first lets the messages carry those credits. */
-		if (queue->repost.count != 0)
-			repost_flush(queue);
-		peer = TAILQ_FIRST(&queue->to_push);
-		if (peer == NULL)
-			return;
-		TAILQ_REMOVE(&queue->to_push, peer, push_entry);
-		peer->push_turn = TURN_NONE;
-		peer_push(queue, peer);
-	}
+	return !blocked;
 }

@@ -9,6 +9,7 @@
 #include "common/eal_objects.h"
 #include "common/errors.h"
 #include "internal.h"
+#include "payload.h"
 
 /* Large messages in flight: one connection's worth and more, so that a stuck one leaves some. */
 static uint32_t
@@ -123,6 +124,8 @@ queue_create(const struct queue_setup *setup, struct o2_queue **created, struct 
 	queue->node = node;
 	queue->capture = node->capture;
 	queue->burst = *node->dev->burst;
+	if (queue->burst.send_copy == NULL)
+		queue->burst.send_copy = payload_copy_plainly;
 	queue->max_queued_bytes = node->conf->max_queued_bytes;
 	queue->conns_per_peer = node->conf->conns_per_peer;
 	queue->max_conns = node->conf->max_conns;

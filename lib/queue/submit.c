@@ -7,9 +7,9 @@
 
 #define NET_TYPE_LOOPBACK 9
 
-/* Whether it is a valid, small, direct PUT with no ACK. The fast paths handle nothing else. */
+/* Whether it is a direct PUT of one buffer with no ACK. The fast paths handle nothing else. */
 static inline bool
-is_plain(const struct o2_tx *tx)
+is_plain(const struct o2_tx *tx, uint32_t longest)
 {
 	static const union {
 		struct {
@@ -25,7 +25,7 @@ is_plain(const struct o2_tx *tx)
 
 	RTE_BUILD_BUG_ON(offsetof(struct o2_tx, tag) != offsetof(struct o2_tx, portal) + 6);
 	memcpy(&word, (const uint8_t *)tx + offsetof(struct o2_tx, portal), sizeof(word));
-	return ((word & unusual.word) | tx->via) == 0 && tx->length <= O2_INLINE_MAX &&
+	return ((word & unusual.word) | tx->via) == 0 && tx->length <= longest &&
 	       (likely(tx->buf != NULL) || tx->length == 0);
 }
 
@@ -43,7 +43,7 @@ check(const struct o2_queue *queue, const struct o2_tx *tx, o2_nid_t hop)
 	/* A router closes the connection if asked to route within its own network. */
 	if (hop != tx->nid && o2_nid_net(tx->nid) == o2_nid_net(hop))
 		return -EINVAL;
-	return is_plain(tx) ? 0 : payload_check(tx, queue->setup.port);
+	return is_plain(tx, O2_INLINE_MAX) ? 0 : payload_check(tx, queue->setup.port);
 }
 
 static inline enum tx_step
@@ -85,7 +85,7 @@ admit_plain_run(struct o2_queue *queue, struct o2_tx *const *txs, unsigned int c
 
 		if (!direct && tx->step != TX_FORWARDED)
 			break;
-		if (unlikely(tx->pub.nid != nid || !is_plain(&tx->pub)))
+		if (unlikely(tx->pub.nid != nid || !is_plain(&tx->pub, O2_INLINE_MAX)))
 			break;
 		bytes += tx->pub.length;
 		if (direct)
@@ -150,7 +150,7 @@ admit(struct o2_queue *queue, struct tx *tx)
 	}
 	peer->waiting_bytes += tx->pub.length;
 	STAILQ_NEXT(tx, entry) = NULL;
-	enqueue(tx, is_plain(&tx->pub) ? plain_step(queue, tx) : TX_WAITING,
+	enqueue(tx, is_plain(&tx->pub, O2_INLINE_LONG) ? plain_step(queue, tx) : TX_WAITING,
 	        &peer->waiting.stqh_last);
 	peer_schedule(queue, peer);
 	return true;

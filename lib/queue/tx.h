@@ -21,7 +21,7 @@ struct o2_mem {
 
 /* Where a descriptor is, and so which list holds it. */
 enum tx_step {
-	/* peer->waiting, then conn->in_flight: a small direct PUT with no ACK. */
+	/* peer->waiting, then conn->in_flight: a direct PUT with no ACK, up to O2_INLINE_LONG. */
 	TX_PLAIN = 0,
 	TX_PLAIN_GUEST, /* the same, submitted on another queue */
 

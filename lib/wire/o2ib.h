@@ -42,9 +42,10 @@ enum o2ib_reason {
 };
 
 /* The credits byte of CONNREQ and CONNACK, which kernels send as 0 and never read. */
-#define O2IB_CONN_NOOP (1U << 0)     /* an o2pmd node: it knows the rules below */
-#define O2IB_CONN_WIN_WISH (1U << 1) /* let this request win a race */
-#define O2IB_CONN_PACKING (1U << 2)  /* see pack.h */
+#define O2IB_CONN_NOOP (1U << 0)       /* an o2pmd node: it knows the rules below */
+#define O2IB_CONN_WIN_WISH (1U << 1)   /* let this request win a race */
+#define O2IB_CONN_PACKING (1U << 2)    /* see pack.h */
+#define O2IB_CONN_LONG_PACKS (1U << 3) /* packs of up to PACK_LONG_MAX */
 
 /* The two ends, as every message names them. */
 struct o2ib_ends {

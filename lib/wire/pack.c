@@ -8,6 +8,9 @@
 
 static_assert(sizeof(struct pack_header) == 8, "pack header");
 static_assert(sizeof(struct pack_record) == 24, "pack record");
+static_assert(PACK_LONG_MAX >= sizeof(struct pack_header) + sizeof(struct pack_record) +
+                                       sizeof(struct lnet_handle) + O2_INLINE_LONG,
+              "long pack");
 
 static const enum lnet_type type_of_kind[] = {
 	[PACK_PUT] = LNET_PUT, [PACK_PUT_ACKED] = LNET_PUT, [PACK_GET] = LNET_GET,
@@ -55,7 +58,7 @@ record_suits(const struct pack_record *record, enum pack_type type)
 	if (record->kind > PACK_REPLY || (record->kind >= PACK_ACK) != (type == PACK_RESPONSES))
 		return false;
 	return le16toh(record->length) <=
-	       (lnet_has_payload(type_of_kind[record->kind]) ? O2_INLINE_MAX : 0);
+	       (lnet_has_payload(type_of_kind[record->kind]) ? O2_INLINE_LONG : 0);
 }
 
 static const struct pack_record *

@@ -20,6 +20,9 @@
 
 #define PACK_MAGIC 0x6b70326fU /* "o2pk" */
 
+/* A pack is as long as an o2ib message, or by agreement O2_INLINE_LONG and room for headers. */
+#define PACK_LONG_MAX 8448U
+
 enum pack_type {
 	PACK_REQUESTS = 0xe0,
 	PACK_RESPONSES = 0xe1,

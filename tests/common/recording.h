@@ -8,6 +8,7 @@
 
 #include "capture/capture.h"
 #include "wire/o2ib.h"
+#include "wire/pack.h"
 
 /*
  * Two Lustre 2.16.1 kernels, 192.0.2.1@o2ib and 192.0.2.2@o2ib: a reject of depth 32, a handshake
@@ -23,7 +24,7 @@ struct recorded {
 	uint32_t src_addr; /* IPv4, in host order */
 	uint32_t dst_addr;
 	uint32_t length; /* private data keeps the padding that rdma_cm delivers */
-	_Alignas(8) uint8_t data[O2IB_MESSAGE_MAX];
+	_Alignas(8) uint8_t data[PACK_LONG_MAX];
 };
 
 /* These fail the running test if the file cannot be read. */

@@ -147,7 +147,7 @@ record_completion(struct end *end, const struct fab_wc *wc)
 	if (wc->type == FAB_WC_RECV) {
 		assert_true(link->arrived - link->taken < LINK_INBOX);
 		assert_int_equal((uintptr_t)wc->buffer % 8, 0);
-		assert_true(wc->length <= FAB_MESSAGE_MAX);
+		assert_true(wc->length <= fab_message_max(end->dev));
 		link->inbox[link->arrived++ % LINK_INBOX] = *wc;
 	} else if (wc->type == FAB_WC_SENT) {
 		assert_true(wc->done - link->done <= link->posted - link->done);

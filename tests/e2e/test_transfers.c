@@ -100,7 +100,10 @@ serve(struct side *side, struct o2_queue *queue)
 		assert_int_equal(rx.portal, 7);
 		assert_int_equal(rx.offset, rx.length + 1);
 		assert_int_equal(rx.hdr_data, rx.op == O2_PUT ? ~rx.match_bits : 0);
-		assert_int_equal(rx.data != NULL, rx.op == O2_PUT && rx.length <= O2_INLINE_MAX);
+		if (rx.op == O2_GET || rx.length > O2_INLINE_LONG)
+			assert_null(rx.data);
+		else if (rx.length <= O2_INLINE_MAX)
+			assert_non_null(rx.data);
 		assert_int_equal(o2_tx_alloc(side->port, &tx, 1), 0);
 		attach_buffer(side, tx, rx.length, rx.match_bits, rx.op == O2_PUT);
 		o2_rx_accept(queue, &rx, tx);
@@ -131,8 +134,15 @@ start(struct side *from, struct side *to, enum o2_op op, uint16_t flags, uint32_
 static void
 exchange(const char *options, unsigned int layout, unsigned int repeats, uint32_t largest)
 {
-	static const uint32_t sizes[] = {0,        1,     8, O2_INLINE_MAX, O2_INLINE_MAX + 1,
-	                                 64 << 10, O2_MTU};
+	static const uint32_t sizes[] = {0,
+	                                 1,
+	                                 8,
+	                                 O2_INLINE_MAX,
+	                                 O2_INLINE_MAX + 1,
+	                                 O2_INLINE_LONG,
+	                                 O2_INLINE_LONG + 1,
+	                                 64 << 10,
+	                                 O2_MTU};
 	struct side *sides[] = {&pair.a, &pair.b};
 
 	pair_open(options);

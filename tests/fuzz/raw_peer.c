@@ -130,9 +130,9 @@ raw_send(struct raw_peer *peer, unsigned int index, const uint8_t *data, size_t 
 {
 	const struct fab_burst_ops *burst = peer->dev->burst;
 	struct raw_conn *conn = &peer->conns[index];
-	uint8_t message[FAB_MESSAGE_MAX] = {0};
+	uint8_t message[FAB_MESSAGE_LONG] = {0};
 
-	length = RTE_MIN(length, sizeof(message));
+	length = RTE_MIN(length, (size_t)fab_message_max(peer->dev));
 	memcpy(message, data, length);
 	if (echo)
 		echo_secrets(peer, message);

@@ -59,6 +59,8 @@ rig_open(struct rig *rig, unsigned int options)
 	sim_net_init(&rig->net, 1);
 	rig->client = (struct sim_client){sim_host(&rig->net, PORT_ADDR), raw_ignore_wake, NULL};
 	rig->client.host->traits.no_windows = options & RIG_NO_WINDOWS;
+	rig->client.host->traits.long_messages = options & RIG_LONG_MESSAGES;
+	sim_host(&rig->net, PEER_ADDR)->traits.long_messages = options & RIG_LONG_MESSAGES;
 	if (options & RIG_SMALL_DEVICE) {
 		rig->client.host->traits.max_receives = 12;
 		rig->client.host->traits.max_sends = 4;
@@ -127,7 +129,7 @@ static void
 settle(struct rig *rig, const struct o2_rx *rx)
 {
 	struct o2_tx *tx = rig->habit == RIG_ACCEPT ? take_tx(rig, RIG_BUFFER_SIZE) : NULL;
-	char payload[FAB_MESSAGE_MAX];
+	char payload[O2_INLINE_LONG];
 
 	REQUIRE(rx->portal < O2_PORTALS);
 	if (rx->data != NULL) {

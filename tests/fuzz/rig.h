@@ -19,6 +19,7 @@ enum rig_option {
 	RIG_TWO_CONNECTIONS = 1 << 3,
 	RIG_SMALL_DEVICE = 1 << 4,
 	RIG_BOUNCE_BUFFERS = 1 << 5, /* they take most of the time that a run needs */
+	RIG_LONG_MESSAGES = 1 << 6,
 };
 
 /* What the application does with a message. */

@@ -78,6 +78,7 @@ cast_port(struct run *run, unsigned int host, o2_nid_t nid)
 	traits->ready_delay = PICK(clock, 0, 0, 0, MILLISECOND);
 	traits->ack_delay = PICK(clock, 0, 0, 0, MILLISECOND);
 	traits->no_windows = sim_chance(clock, 150);
+	traits->long_messages = sim_chance(clock, 600);
 	traits->no_drain = sim_chance(clock, 300);
 	traits->sink_only = sim_chance(clock, 150);
 	choose_options(run, &options);

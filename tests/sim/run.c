@@ -18,7 +18,8 @@ any_length(struct sim_clock *clock)
 {
 	switch (sim_between(clock, 0, 15)) {
 	case 0:
-		return PICK(clock, 0, 1, O2_INLINE_MAX - 1, O2_INLINE_MAX, O2_INLINE_MAX + 1, 4096);
+		return PICK(clock, 0, 1, O2_INLINE_MAX - 1, O2_INLINE_MAX, O2_INLINE_MAX + 1, 4096,
+		            O2_INLINE_LONG, O2_INLINE_LONG + 1);
 	case 1:
 		if (sim_chance(clock, 100))
 			return PICK(clock, O2_MTU, O2_MTU - 1, O2_MTU / 2 + 1);

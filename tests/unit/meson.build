@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-foreach name: ['bounce', 'capture', 'nid', 'o2ib', 'options', 'pack', 'recording']
+foreach name: ['bounce', 'capture', 'nid', 'o2ib', 'options', 'pack', 'recording', 'stores']
     test(name,
         executable('test_' + name, 'test_' + name + '.c',
             dependencies: name in ['capture', 'recording'] ? recording_dep : test_common,

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/recording.h"
+#include "o2_tx.h"
 
 #define THREADS 3
 #define RECORDS_EACH 2000
@@ -69,6 +70,27 @@ UNIT_TEST(test_a_kernel_session_comes_back_the_same)
 	assert_false(recording_next(copy, &got));
 	recording_close(original);
 	recording_close(copy);
+}
+
+UNIT_TEST(test_the_longest_record_of_a_pack_is_kept_whole)
+{
+	_Alignas(8) static uint8_t pack[PACK_LONG_MAX];
+	struct lnet_fields put = {LNET_PUT, O2_INLINE_LONG, .handle = {1, 2}};
+	uint8_t *payload = pack_encode((void *)(pack + sizeof(struct pack_header)), &put);
+	uint32_t length = payload + put.length - pack;
+	struct fixture fixture = fixture_open();
+	struct recorded got;
+
+	memset(payload, 0x5a, put.length);
+	pack_encode_header((void *)pack, PACK_REQUESTS, length);
+	add_message(fixture.capture, pack, length);
+
+	struct recording *recording = fixture_finish(&fixture);
+
+	assert_true(recording_next(recording, &got));
+	assert_int_equal(got.length, sizeof(struct o2ib_immediate) + put.length);
+	assert_memory_equal(got.data + sizeof(struct o2ib_immediate), payload, put.length);
+	recording_close(recording);
 }
 
 UNIT_TEST(test_what_does_not_fit_is_counted)
@@ -154,6 +176,7 @@ main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_kernel_session_comes_back_the_same),
+		cmocka_unit_test(test_the_longest_record_of_a_pack_is_kept_whole),
 		cmocka_unit_test(test_what_does_not_fit_is_counted),
 		cmocka_unit_test(test_threads_do_not_mix_their_records),
 		cmocka_unit_test(test_a_file_that_cannot_be_written),

@@ -120,9 +120,9 @@ UNIT_TEST(test_bad_records)
 	pack.first.kind = PACK_ACK; /* which has no payload */
 	assert_contains(pack_check(&pack, sizeof(pack), &records), "bad record");
 	pack.first.kind = PACK_REPLY;
-	pack.first.length = O2_INLINE_MAX;
+	pack.first.length = O2_INLINE_LONG;
 	assert_contains(pack_check(&pack, sizeof(pack), &records), "add up");
-	pack.first.length = O2_INLINE_MAX + 1;
+	pack.first.length = O2_INLINE_LONG + 1;
 	assert_contains(pack_check(&pack, sizeof(pack), &records), "bad record");
 }
 
