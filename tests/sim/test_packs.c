@@ -56,14 +56,14 @@ test_a_longer_pack_than_agreed_closes_the_connection(void **state)
 
 	world->misbehaving = true;
 	assert_int_equal(send_and_wait(peer, LOW, (struct order){O2_PUT, .length = 8}), 0);
+	peer->kernel->script.flags = 0; /* It could not read a pack on its next connection. */
 	pack_encode((void *)(pack + sizeof(struct pack_header)), &put);
 	pack_encode_header((void *)pack, PACK_REQUESTS, sizeof(pack));
 	kernel_post(kernel_conn(peer->kernel), pack, sizeof(pack));
 	kernel_pump(kernel_conn(peer->kernel));
 	world_run(world, SECOND);
 	assert_int_equal(peer_of(port, HIGH).last_error, -EPROTO);
-	assert_text_has(peer_of(port, HIGH).last_error_text, "longer pack");
-	peer->kernel->script.flags = 0; /* It cannot read the packs that it asked for. */
+	assert_contains(peer_of(port, HIGH).last_error_text, "longer pack");
 }
 
 int
