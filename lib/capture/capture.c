@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -114,9 +115,15 @@ int
 capture_open(const char *path, o2_nid_t nid, uint64_t incarnation, uint16_t service,
              struct capture **capture, struct o2_error *error)
 {
-	struct capture *opened = calloc(1, sizeof(*opened));
+	struct capture *opened;
+	struct stat about;
 	int rc;
 
+	/* A slow reader would stall the control step, and one that leaves would raise SIGPIPE. */
+	if (stat(path, &about) == 0 && S_ISFIFO(about.st_mode))
+		return error_set(error, -EINVAL, "cannot capture to %s: it is a pipe, not a file",
+		                 path);
+	opened = calloc(1, sizeof(*opened));
 	if (opened == NULL)
 		return error_set(error, -ENOMEM, "no memory for a capture");
 	opened->nid = nid;

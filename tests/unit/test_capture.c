@@ -171,6 +171,21 @@ UNIT_TEST(test_a_file_that_cannot_be_written)
 	recording_close(fixture_finish(&fixture));
 }
 
+UNIT_TEST(test_a_pipe_is_refused)
+{
+	struct capture *capture;
+	struct o2_error error;
+	char path[32];
+	int ends[2];
+
+	assert_int_equal(pipe(ends), 0);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", ends[1]);
+	assert_int_equal(capture_open(path, NID_A, 1, 987, &capture, &error), -EINVAL);
+	assert_contains(error.text, "pipe");
+	close(ends[0]);
+	close(ends[1]);
+}
+
 int
 main(void)
 {
@@ -180,6 +195,7 @@ main(void)
 		cmocka_unit_test(test_what_does_not_fit_is_counted),
 		cmocka_unit_test(test_threads_do_not_mix_their_records),
 		cmocka_unit_test(test_a_file_that_cannot_be_written),
+		cmocka_unit_test(test_a_pipe_is_refused),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
