@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/random.h"
+
 #define GOLDEN UINT64_C(0x9e3779b97f4a7c15)
 
 void
@@ -106,15 +108,10 @@ sim_advance(struct sim_clock *clock, uint64_t limit)
 	return true;
 }
 
-/* SplitMix64. */
 uint64_t
 sim_random(struct sim_clock *clock)
 {
-	uint64_t value = clock->random += GOLDEN;
-
-	value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-	value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
-	return value ^ value >> 31;
+	return random_next(&clock->random);
 }
 
 uint64_t

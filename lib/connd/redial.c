@@ -2,6 +2,7 @@
 /* When a peer is dialled: only if wanted, never beside a dead attempt, and not too often. */
 #include <errno.h>
 
+#include "common/random.h"
 #include "internal.h"
 
 #define DIALS_PER_PASS 100
@@ -10,17 +11,6 @@
 #define FAILURE_PAUSE (100 * MILLISECOND)
 /* Sends that keep expiring and coming back do not earn a fresh burst of retries. */
 #define RETRY_MEMORY (2 * SECOND)
-
-/* splitmix64. It is private, so that a simulated run can be replayed. */
-static uint64_t
-next_random(struct connd *connd)
-{
-	uint64_t value = connd->random += UINT64_C(0x9e3779b97f4a7c15);
-
-	value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-	value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
-	return value ^ value >> 31;
-}
 
 static bool
 is_wanted(const struct connd *connd, const struct cm_peer *peer)
@@ -68,7 +58,8 @@ end_round(struct connd *connd, struct cm_peer *peer)
 	if (peer->retry) {
 		peer->redialling = true;
 		if (++peer->info.retries > RETRIES_AT_ONCE) {
-			peer->not_before = connd->now + PACE + next_random(connd) % PACE_JITTER;
+			peer->not_before =
+				connd->now + PACE + random_next(&connd->random) % PACE_JITTER;
 			COUNT(connd, reconnects_paced);
 		}
 	} else if (peer->failure != 0) {
