@@ -1,10 +1,22 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The application's registered memory. */
+/* What the application allocates from a port: descriptors, and registered memory. */
 #include <errno.h>
 #include <stdlib.h>
 
 #include "common/errors.h"
 #include "port.h"
+
+int
+o2_tx_alloc(struct o2_port *port, struct o2_tx **txs, unsigned int count)
+{
+	return tx_pool_get(&port->pool, txs, count);
+}
+
+void
+o2_tx_free(struct o2_port *port, struct o2_tx *const *txs, unsigned int count)
+{
+	tx_pool_put(&port->pool, txs, count);
+}
 
 static int
 create(struct o2_port *port, void *addr, size_t length, uint32_t flags, struct o2_mem **created,

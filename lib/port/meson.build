@@ -1,2 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
-lib_sources += files('inspect.c', 'loop.c', 'mem.c', 'port.c', 'telemetry.c')
+lib_sources += files(
+    'audit.c',
+    'inspect.c',
+    'loop.c',
+    'mem.c',
+    'peers.c',
+    'port.c',
+    'stats.c',
+    'telemetry.c',
+)

@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 #include "capture/capture.h"
@@ -160,8 +159,9 @@ port_open_from(const struct o2_conf *conf, const struct port_origin *origin,
 int
 o2_port_open(const struct o2_conf *conf, struct o2_port **port, struct o2_error *error)
 {
-	struct port_origin origin = {.driver =
-	                                     fab_driver_find(conf->driver, o2_nid_addr(conf->nid))};
+	struct port_origin origin = {
+		.driver = fab_driver_find(conf->driver, o2_nid_addr(conf->nid)),
+	};
 	struct timespec now;
 
 	if (origin.driver == NULL)
@@ -211,34 +211,4 @@ o2_port_close(struct o2_port *port)
 		o2_control_poll(port);
 	}
 	dismantle(port);
-}
-
-int
-o2_tx_alloc(struct o2_port *port, struct o2_tx **txs, unsigned int count)
-{
-	return tx_pool_get(&port->pool, txs, count);
-}
-
-void
-o2_tx_free(struct o2_port *port, struct o2_tx *const *txs, unsigned int count)
-{
-	tx_pool_put(&port->pool, txs, count);
-}
-
-int
-o2_peer_connect(struct o2_port *port, o2_nid_t nid)
-{
-	return connd_request(port->connd, CONND_CONNECT, nid);
-}
-
-int
-o2_peer_disconnect(struct o2_port *port, o2_nid_t nid)
-{
-	return connd_request(port->connd, CONND_DISCONNECT, nid);
-}
-
-int
-o2_peer_delete(struct o2_port *port, o2_nid_t nid)
-{
-	return connd_request(port->connd, CONND_DELETE, nid);
 }
