@@ -2,7 +2,6 @@
 
 subdir('ctl')
 o2ctl = executable('o2ctl', ctl_sources,
-    c_args: '-DO2_VERSION_TEXT="@0@"'.format(meson.project_version()),
     dependencies: [
         o2pmd_dep,
         dependency('jansson'),
@@ -15,7 +14,6 @@ o2ctl = executable('o2ctl', ctl_sources,
 
 subdir('testpmd')
 testpmd = executable('o2-testpmd', testpmd_sources,
-    c_args: '-DO2_VERSION_TEXT="@0@"'.format(meson.project_version()),
     dependencies: testpmd_deps,
     install: true,
 )

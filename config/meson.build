@@ -18,12 +18,18 @@ dpdk_libraries = ['eal', 'ring', 'mempool', 'hash', 'telemetry']
 if libdpdk.version().version_compare('>= 23.11')
     dpdk_libraries += 'log'
 endif
-dpdk_link_args = ['-L' + libdpdk.get_variable(pkgconfig: 'libdir')]
+dpdk_libdir = libdpdk.get_variable(pkgconfig: 'libdir')
+dpdk_link_args = ['-L' + dpdk_libdir]
 # Nothing calls the mempool driver by name: it registers itself when it is loaded.
 dpdk_link_args += '-Wl,--push-state,--no-as-needed,--whole-archive,-lrte_mempool_ring,--pop-state'
 foreach name: dpdk_libraries
     dpdk_link_args += '-lrte_' + name
 endforeach
+# DPDK's libraries need each other, and carry no run path.
+if not cc.links('int main(void) { return 0; }', name: 'DPDK',
+        args: ['-Wl,--no-as-needed', dpdk_link_args])
+    error('cannot link the DPDK in', dpdk_libdir + ': add that folder to LD_LIBRARY_PATH')
+endif
 tsan_args = ['-include', meson.current_source_dir() / 'tsan.h']
 dpdk = declare_dependency(
     compile_args: get_option('b_sanitize') == 'thread' ? tsan_args : [],

@@ -56,18 +56,23 @@ install_subdir('include', install_dir: get_option('includedir') / 'o2pmd', strip
 # Plain flags, not Requires.private: that would make every user install each dependency's headers,
 # and would link all of DPDK's hundreds of libraries into a static program.
 pkg_config = find_program('pkg-config')
-private_libs = [dpdk_link_args]
+system_libs = []
 foreach dep: lib_deps
     if dep.type_name() == 'pkgconfig'
-        private_libs += run_command(pkg_config, '--libs', dep.name(), check: true).stdout().split()
+        system_libs += run_command(pkg_config, '--libs', dep.name(), check: true).stdout().split()
     endif
 endforeach
+system_libs += ['-pthread', '-lm']
 import('pkgconfig').generate(
     name: 'o2pmd',
     description: 'LNet messaging over RDMA from userspace',
     subdirs: 'o2pmd',
     libraries: ['-L${libdir}', '-lo2pmd'],
-    libraries_private: [private_libs, '-pthread', '-lm'],
+    libraries_private: [dpdk_link_args, system_libs],
+    # For a program that holds a static DPDK: to load the shared one as well would abort it.
+    unescaped_variables: {
+        'libs_without_dpdk': ' '.join(['-L${libdir}', '-l:libo2pmd.a'] + system_libs),
+    },
 )
 
 # What dependency('o2pmd') gives to a project that has this one as a subproject.

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "ctl.h"
+#include "o2_version.h"
 
 enum flag {
 	FLAG_NID,
@@ -241,7 +242,7 @@ dispatch(struct request *request, unsigned int given)
 		return EXIT_SUCCESS;
 	}
 	if ((given & TAKES(VERSION)) != 0) {
-		puts("o2ctl " O2_VERSION_TEXT);
+		printf("o2ctl %s\n", o2_version_text());
 		return EXIT_SUCCESS;
 	}
 	if (command == NULL) {

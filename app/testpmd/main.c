@@ -198,7 +198,7 @@ run(struct testpmd *app, int argc, char **argv)
 	if (options->help)
 		options_help(stdout);
 	else if (options->version)
-		printf("o2-testpmd %s, %s\n", O2_VERSION_TEXT, rte_version());
+		printf("o2-testpmd %s, %s\n", o2_version_text(), rte_version());
 	if (options->help || options->version)
 		return EXIT_INTACT;
 	if (!eal_help && check(options, &error) < 0) {

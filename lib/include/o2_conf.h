@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/** @file A port's options, by name. One thread at a time may use a configuration. */
+/**
+ * @file
+ * A port's options, by name. Any thread may make these calls. While one changes a configuration,
+ * no other may use it.
+ */
 #ifndef O2_CONF_H
 #define O2_CONF_H
 
@@ -33,7 +37,7 @@ void o2_conf_free(struct o2_conf *conf);
 int o2_conf_set(struct o2_conf *conf, const char *name, const char *value, struct o2_error *error);
 
 /**
- * Write an option's value as text that o2_conf_set() accepts.
+ * Write an option's value as text that o2_conf_set() accepts. @p value may be NULL if @p size is 0.
  *
  * @return The text's whole length, as snprintf() does, or -ENOENT.
  */
@@ -71,7 +75,10 @@ const struct o2_option *o2_option_at(unsigned int index);
  */
 typedef uint32_t o2_home_fn(o2_nid_t nid, void *arg);
 
-/** Choose home queues with @p home, in place of the default: the NID's address. */
+/**
+ * Choose home queues with @p home; NULL restores the default, the NID's address. @p arg must stay
+ * valid as long as any port opened from @p conf.
+ */
 void o2_conf_set_home(struct o2_conf *conf, o2_home_fn *home, void *arg);
 
 #ifdef __cplusplus

@@ -11,7 +11,7 @@ extern "C" {
 
 #define O2_ERROR_TEXT_SIZE 1024
 
-/** Filled in by a set-up call that fails. Every such call also takes NULL. */
+/** Filled in by a set-up call that fails. Every such call also takes NULL. It will not grow. */
 struct o2_error {
 	int32_t code;                  /**< The negative errno value that the call returned. */
 	char text[O2_ERROR_TEXT_SIZE]; /**< The cause and, where known, the remedy. */

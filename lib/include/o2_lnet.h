@@ -32,6 +32,8 @@
 
 #ifdef __cplusplus
 extern "C" {
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wshadow" /* g++ dislikes a function named as a struct */
 #endif
 
 /** A descriptor whose tag is this or higher belongs to the layer. */
@@ -65,7 +67,7 @@ int o2_lnet_create(struct o2_port *port, const struct o2_lnet_conf *conf, struct
 
 /**
  * Free the layer, after o2_port_close(): until then, transfers may use its memory. No callback
- * runs. NULL is allowed.
+ * runs. NULL is allowed. Any thread.
  */
 void o2_lnet_free(struct o2_lnet *lnet);
 
@@ -80,7 +82,7 @@ struct o2_lnet_queue *o2_lnet_queue(const struct o2_lnet *lnet, const struct o2_
  */
 unsigned int o2_lnet_take_rx(struct o2_lnet_queue *lq, struct o2_rx *rxs, unsigned int count);
 
-/** As o2_lnet_take_rx(), for completed descriptors with a tag from O2_LNET_TAG up. */
+/** As o2_lnet_take_rx(), for completions with a tag from O2_LNET_TAG up. Queue's thread. */
 unsigned int o2_lnet_take_done(struct o2_lnet_queue *lq, struct o2_tx **txs, unsigned int count);
 
 /**
@@ -232,6 +234,7 @@ unsigned int o2_route_list(const struct o2_lnet *lnet, struct o2_route *routes, 
 int o2_route_lookup(const struct o2_lnet *lnet, o2_nid_t nid, o2_nid_t *via);
 
 #ifdef __cplusplus
+#pragma GCC diagnostic pop
 }
 #endif
 

@@ -25,11 +25,11 @@ extern "C" {
 unsigned int o2_queue_poll(struct o2_queue *queue);
 
 /**
- * Prepare to sleep: from now on, new work makes o2_queue_fd() readable. The next o2_queue_poll()
- * undoes it. Queue's thread.
+ * Take one more step, and prepare to sleep: from now on, new work makes o2_queue_fd() readable.
+ * The next o2_queue_poll() undoes it. Queue's thread.
  *
- * @return Milliseconds until the queue's next deadline; 0 if there is work now, which
- *   includes completions and messages that are not yet collected. To sleep while short of
+ * @return Milliseconds until the queue's next deadline, never negative; 0 if there is work now,
+ *   which includes completions and messages that are not yet collected. To sleep while short of
  *   buffers, collect the messages and leave them unsettled.
  */
 int o2_queue_arm(struct o2_queue *queue);
@@ -54,7 +54,7 @@ void o2_queue_wake(struct o2_queue *queue);
  */
 unsigned int o2_control_poll(struct o2_port *port);
 
-/** As o2_queue_arm(), for the control step. Control thread. */
+/** As o2_queue_arm(), for the control step; as slow as o2_control_poll(). Control thread. */
 int o2_control_arm(struct o2_port *port);
 
 /** As o2_queue_fd(), for the control step. Any thread. */
@@ -71,7 +71,7 @@ unsigned int o2_port_poll(struct o2_port *port);
 void o2_port_wait(struct o2_port *port, int timeout_ms);
 
 /**
- * Run the control step, sleeping between events, until o2_port_stopped().
+ * Run the control step, sleeping between events, until o2_port_stopped(). Control thread.
  *
  * @param port A struct o2_port. The type suits rte_eal_remote_launch().
  * @return 0.

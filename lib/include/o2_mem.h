@@ -27,7 +27,7 @@ struct o2_mem;
 /**
  * Allocate page-aligned memory that suits the device, and register it. Any thread.
  *
- * @param[out] mem The caller ends it with o2_mem_free().
+ * @param[out] mem The caller ends it with o2_mem_free(), or leaves it to o2_port_close().
  * @return 0; -EINVAL for no length or unknown flags; -ENOMEM, also for the memlock limit.
  */
 int o2_mem_alloc(struct o2_port *port, size_t length, uint32_t flags, struct o2_mem **mem,
@@ -44,7 +44,8 @@ int o2_mem_register(struct o2_port *port, void *addr, size_t length, uint32_t fl
 
 /**
  * Unregister a region, and free its memory if o2_mem_alloc() made it. Every descriptor that
- * names it must have completed. NULL is allowed. Any thread.
+ * names it must have completed, and every portal entry have had its last event. Not after
+ * o2_port_close(), which has freed it. NULL is allowed. Any thread.
  */
 void o2_mem_free(struct o2_mem *mem);
 

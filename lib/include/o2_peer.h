@@ -105,7 +105,8 @@ struct o2_event {
 
 /**
  * Collect events, oldest first. The port keeps the latest 1023, and counts those that nobody
- * collected as "events_overwritten". Any thread.
+ * collected as "events_overwritten". The control step makes them, and they wake no queue: collect
+ * them after o2_control_poll() or o2_port_poll(), or on a timer. Any thread.
  *
  * @return How many it stored, at most @p count.
  */

@@ -12,6 +12,8 @@
 
 #ifdef __cplusplus
 extern "C" {
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wshadow" /* g++ dislikes a function named as a struct */
 #endif
 
 struct o2_port;
@@ -29,11 +31,12 @@ struct o2_queue;
  *
  * @param[out] port The caller ends it with o2_port_close().
  * @return 0, or
- *   - -EINVAL: the configuration is incomplete or inconsistent.
+ *   - -EINVAL: the configuration is incomplete or inconsistent, or EAL is not running.
  *   - -ENODEV: no device of that driver has the NID's address.
  *   - -EADDRINUSE: the kernel's LNet, or another process, holds the NID.
  *   - -EACCES: listening on the service port needs CAP_NET_BIND_SERVICE.
  *   - -ENOMEM: too little EAL memory, or too low a memlock limit.
+ *   - Another errno value, from the device or from creating the "pcap" file.
  */
 int o2_port_open(const struct o2_conf *conf, struct o2_port **port, struct o2_error *error);
 
@@ -53,7 +56,8 @@ bool o2_port_stopped(const struct o2_port *port);
 
 /**
  * Stop the port if it runs, and free it with its queues, descriptors, unreleased messages and
- * remaining o2_mem regions. No other thread may be using it. Takes bounded time. NULL is allowed.
+ * remaining o2_mem regions. Any thread, once no other uses the port, and before rte_eal_cleanup().
+ * Takes bounded time. NULL is allowed.
  */
 void o2_port_close(struct o2_port *port);
 
@@ -97,7 +101,7 @@ unsigned int o2_queue_index(const struct o2_queue *queue);
 
 /**
  * Hand all of a data queue's messages to a client queue, so that the application can receive
- * on one lcore while another polls. Call it before either queue is driven.
+ * on one lcore while another polls. Any thread, one at a time, before either queue is driven.
  *
  * @return 0; -EINVAL unless they are a data and a client queue of one port; -EEXIST if @p queue
  *   forwards already; -ENOMEM.
@@ -105,6 +109,7 @@ unsigned int o2_queue_index(const struct o2_queue *queue);
 int o2_queue_forward(struct o2_queue *queue, struct o2_queue *client);
 
 #ifdef __cplusplus
+#pragma GCC diagnostic pop
 }
 #endif
 

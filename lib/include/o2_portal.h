@@ -46,7 +46,7 @@ struct o2_portal_conf {
 /**
  * Give a portal's messages to the layer, for as long as it lives. Any thread, one at a time.
  *
- * @param conf May be NULL.
+ * @param conf May be NULL. Its steer_arg must stay valid as long as the layer is driven.
  * @return 0; -EINVAL; -EEXIST if the portal is open.
  */
 int o2_portal_open(struct o2_lnet *lnet, unsigned int portal, const struct o2_portal_conf *conf);
@@ -76,8 +76,7 @@ struct o2_entry {
 	void *user;         /**< The application's. */
 	uint32_t length;
 	uint32_t uses; /**< It unlinks itself after this many messages; 0 for no limit. */
-	/** 0, or the most that a message may take. It unlinks itself when less than this is left.
-	 */
+	/** 0, or the most that a message may take. It unlinks itself when less is left. */
 	uint32_t max_size;
 	uint32_t pid;
 	uint16_t flags; /**< O2_ENTRY_*. */
@@ -106,8 +105,8 @@ int o2_entry_unlink(struct o2_lnet_queue *lq, uint64_t handle);
 enum o2_portal_event_type {
 	O2_PORTAL_PUT = 1, /**< A peer's data is in the buffer, and ACKed if it asked. */
 	O2_PORTAL_GET = 2, /**< A peer has read the buffer. */
-	O2_PORTAL_UNLINK =
-		3, /**< An idle entry was unlinked. Only user, portal and last are set. */
+	/** An idle entry was unlinked. Only user, portal and last are set. */
+	O2_PORTAL_UNLINK = 3,
 };
 
 /** Later releases take members from reserved, which is zero. */

@@ -68,11 +68,11 @@ void o2_rx_drop(struct o2_queue *queue, const struct o2_rx *rxs, unsigned int co
 /**
  * Settle a message by giving it a buffer: the sink of a PUT, or the source for a GET. The
  * shorter of the two lengths moves. It serves small PUTs too, by copying. Queue's thread.
+ * The transfer, and the ACK of a PUT that asked for one, start with the next poll or burst.
  *
- * @param tx Its buf, length, iovcnt, mem and timeout_ms are used; know it again by its
- *   tag or user. For a PUT that asked for an
- *   ACK, one is sent once the data is in place. @p tx always comes back from o2_tx_done() on this
- *   queue, with status and actual; if it is invalid, the message is dropped.
+ * @param tx Its buf, length, iovcnt, mem and timeout_ms are used; know it again by its tag or
+ *   user. The library owns it until it comes back from o2_tx_done() on this queue, as it always
+ *   does, with status and actual. If it is invalid, the message is dropped.
  */
 void o2_rx_accept(struct o2_queue *queue, const struct o2_rx *rx, struct o2_tx *tx);
 

@@ -15,14 +15,15 @@
 
 #ifdef __cplusplus
 extern "C" {
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wshadow" /* g++ dislikes a function named as a struct */
 #endif
 
 struct o2_selftest;
 
 /** Zero means the default. Later releases take members from reserved, which must be zero. */
 struct o2_selftest_conf {
-	uint32_t session_timeout_ms; /**< A console's session ends after this much silence: 100000.
-	                              */
+	uint32_t session_timeout_ms; /**< The silence that ends a console's session: 100000. */
 	uint32_t rpc_timeout_ms;     /**< How long an RPC of ours waits for its reply: 64000. */
 	uint32_t reserved[14];
 };
@@ -39,7 +40,10 @@ struct o2_selftest_conf {
 int o2_selftest_create(struct o2_lnet *lnet, const struct o2_selftest_conf *conf,
                        struct o2_selftest **selftest, struct o2_error *error);
 
-/** Free the node and its remaining loads, after o2_port_close(). NULL is allowed. */
+/**
+ * Free the node and its remaining loads, after o2_port_close() and before o2_lnet_free(). NULL is
+ * allowed. Any thread.
+ */
 void o2_selftest_free(struct o2_selftest *selftest);
 
 /** Later releases take members from reserved, which is zero. */
@@ -99,10 +103,9 @@ struct o2_load_conf {
 	void *arg;
 	uint32_t size;        /**< For READ and WRITE: a multiple of 8, from 8 to O2_MTU. */
 	uint32_t concurrency; /**< RPCs in flight, up to 1024: 8. */
-	uint32_t
-		patience_ms; /**< For each control RPC, the probe included, and the drain: 10000. */
-	uint8_t op;          /**< enum o2_load_op. */
-	uint8_t check;       /**< enum o2_load_check. */
+	uint32_t patience_ms; /**< For the probe, each control RPC, and the drain: 10000. */
+	uint8_t op;           /**< enum o2_load_op. */
+	uint8_t check;        /**< enum o2_load_check. */
 	uint64_t reserved[4];
 };
 
@@ -151,6 +154,7 @@ const struct o2_load_status *o2_load_status(const struct o2_load *load);
 void o2_load_free(struct o2_load *load);
 
 #ifdef __cplusplus
+#pragma GCC diagnostic pop
 }
 #endif
 

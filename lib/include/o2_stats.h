@@ -20,7 +20,7 @@ struct o2_xstat {
 };
 
 /**
- * Read up to @p count counters, always in the same order.
+ * Read up to @p count counters, always in the same order. @p xstats may be NULL if @p count is 0.
  *
  * @return How many counters there are, which may exceed @p count.
  */

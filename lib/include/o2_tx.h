@@ -33,7 +33,9 @@ enum o2_op {
 #define O2_TX_ACK (1U << 0)
 
 /**
- * A descriptor. It comes from o2_tx_alloc() alone, so later releases may add members at the end.
+ * A descriptor. It must come from o2_tx_alloc() on the port that it is used with: the library's
+ * own state lies around it, so a copy or a variable of this type cannot be submitted. Later
+ * releases may add members at the end, with zero meaning what happens now.
  *
  * From submission until completion the library owns the descriptor, its buffers and its iov
  * array. It changes only status and actual, so a completed descriptor can be sent again as it is.
@@ -61,8 +63,8 @@ struct o2_tx {
 	 * - -ECONNRESET, -EPROTO, -ESTALE: the connection broke; the peer misbehaved; it restarted.
 	 * - -ECONNABORTED: the application disconnected or deleted the peer.
 	 * - -ETIMEDOUT: its deadline passed, or the peer did not answer a dial.
-	 * - -ENODATA: the peer dropped it as unmatched. -EREMOTEIO: the peer failed its half of a
-	 * transfer.
+	 * - -ENODATA: the peer dropped it as unmatched.
+	 * - -EREMOTEIO: the peer failed its half of a transfer.
 	 * - -ENOBUFS, -ENOMEM: a configured limit was reached; a connection found no memory.
 	 * - -ESHUTDOWN: the port is stopping.
 	 */
@@ -71,6 +73,7 @@ struct o2_tx {
 	struct o2_mem *mem;  /**< The region that holds all the buffers, or NULL. */
 	void *user;          /**< The application's. */
 	uint32_t timeout_ms; /**< Its deadline from submission; 0 for the port's "timeout". */
+	uint32_t reserved;   /**< Zero. As padding, an assignment could leave anything here. */
 };
 
 /**

@@ -8,4 +8,5 @@ lib_sources += files(
     'port.c',
     'stats.c',
     'telemetry.c',
+    'version.c',
 )

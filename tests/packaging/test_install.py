@@ -8,7 +8,7 @@ import unittest
 
 from installed import SOURCE, Installation, run
 
-STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-fsyntax-only"]
+STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror", "-fsyntax-only"]
 
 
 def needed(path):
@@ -65,6 +65,15 @@ class Install(unittest.TestCase):
             with self.subTest(compiler):
                 run(*compiler.split(), *STRICT, *self.site.flags("--cflags"), *sources)
 
+    def test_a_descriptor_ends_in_no_padding(self):
+        """A member added there would take whatever an older program's assignment left."""
+        source = self.scratch / "padding.c"
+        source.write_text("#include <o2_tx.h>\n")
+        warnings = subprocess.run(["cc", "-fsyntax-only", "-Wpadded", source,
+                                   *self.site.flags("--cflags")], capture_output=True, text=True,
+                                  check=True).stderr
+        self.assertNotRegex(warnings, r"o2_tx.h:\d+:\d+: warning")
+
     def test_cpp_links_every_function(self):
         source = self.scratch / "all.cpp"
         source.write_text("".join(f"#include <{header.name}>\n" for header in self.headers) +
@@ -87,6 +96,18 @@ class Install(unittest.TestCase):
         self.assertNotIn("o2pmd", needed(hello))
         self.assert_opens_a_port(hello)
 
+    def test_hello_links_a_static_dpdk_and_loads_no_other(self):
+        # As SPDK does, take a few of DPDK's archives: all of them would need many more packages.
+        wanted = (r"-L\S+|-l:librte_(?:eal|log|kvargs|argparse|telemetry|ring|mempool|mempool_ring"
+                  r"|hash|rcu|net|mbuf)\.a")
+        archives = re.findall(wanted, run("pkg-config", "--static", "--libs", "libdpdk"))
+        hello = self.build("one-dpdk", self.examples / "hello.c",
+                           *self.site.flags("--variable=libs_without_dpdk"),
+                           "-Wl,--whole-archive", *archives, "-Wl,--no-whole-archive", "-lnuma",
+                           *run("pkg-config", "--libs", "libbsd").split())
+        self.assertFalse({name for name in needed(hello) if name.startswith(("rte_", "o2pmd"))})
+        self.assert_opens_a_port(hello)
+
     def test_the_block_store_builds_from_the_installed_sources(self):
         folder = self.examples / "blockstore"
         flags = self.site.flags("--cflags", "--libs", "libdpdk")
@@ -97,9 +118,16 @@ class Install(unittest.TestCase):
         version = self.site.flags("--modversion")[0]
         spec = (SOURCE / "config/packaging/o2pmd.spec").read_text()
         self.assertEqual(re.search(r"^Version: +(.*)", spec, re.M)[1], version)
-        macros = run("cc", "-E", "-dM", self.site.prefix / "include/o2pmd/o2pmd.h")
-        parts = [re.search(rf"O2_VERSION_{part} (\d+)", macros)[1] for part in ("MAJOR", "MINOR")]
-        self.assertEqual(parts, version.split(".")[:2])
+        source = self.scratch / "version.c"
+        source.write_text(f"""
+            #include <o2pmd.h>
+            #include <stdio.h>
+            #if O2_VERSION != O2_VERSION_NUM({version.replace(".", ", ")})
+            #error the headers have another version
+            #endif
+            int main(void) {{ puts(o2_version_text()); return o2_version() != O2_VERSION; }}""")
+        program = self.build("version", source, *self.site.flags("--libs"))
+        self.assertEqual(self.site.run(program).strip(), version)
 
     def test_each_tool_has_a_man_page_with_its_options(self):
         for tool in (self.site.prefix / "bin").iterdir():
