@@ -92,8 +92,23 @@ open_as(struct o2_conf *conf, o2_nid_t nid, struct o2_port **port, struct o2_err
 	return rc != 0 ? rc : o2_port_open(conf, port, error);
 }
 
+/* Whom we dial to reach target: itself, or the gateway of a route to its network. */
+static o2_nid_t
+first_hop(const struct o2_conf *conf, o2_nid_t target)
+{
+	char *routes = conf_text(conf, "routes"), *rest = routes, *route;
+	o2_nid_t hop = target;
+	uint32_t net;
+
+	while (hop == target && (route = strsep(&rest, ",")) != NULL)
+		if (o2_net_parse(strsep(&route, ":"), &net, NULL) == 0 && net == o2_nid_net(target))
+			o2_nid_parse(strsep(&route, ":"), &hop, NULL);
+	free(routes);
+	return hop;
+}
+
 static int
-open_anywhere(struct o2_conf *conf, o2_nid_t target, struct o2_port **port, struct o2_error *error)
+open_beside(struct o2_conf *conf, o2_nid_t target, struct o2_port **port, struct o2_error *error)
 {
 	bool shm = conf_is(conf, "driver", "shm");
 	uint32_t sources[MAX_ADDRESSES], net = o2_nid_net(target);
@@ -120,6 +135,21 @@ open_anywhere(struct o2_conf *conf, o2_nid_t target, struct o2_port **port, stru
 		if (open_as(conf, o2_nid_make(net, sources[i]), port, NULL) == 0)
 			rc = 0;
 	return rc;
+}
+
+static int
+open_anywhere(struct o2_conf *conf, o2_nid_t target, struct o2_port **port, struct o2_error *error)
+{
+	o2_nid_t hop = first_hop(conf, target);
+	char text[O2_NID_TEXT_SIZE];
+
+	if (o2_nid_net(hop) >> 16 == O2_NET_TYPE_O2IB)
+		return open_beside(conf, hop, port, error);
+	snprintf(error->text, sizeof(error->text),
+	         "%s is not on an o2ib network; to reach it through a router, give --set "
+	         "routes=NET:GATEWAY",
+	         o2_nid_format(hop, text));
+	return -EINVAL;
 }
 
 int
