@@ -27,12 +27,6 @@ struct testpmd {
 };
 
 static bool
-takes_commands(const struct options *options)
-{
-	return options->interactive || options->commands != NULL;
-}
-
-static bool
 follows(const struct options *options)
 {
 	return options->ranks.count > 0 && options->rank > 0;
@@ -82,12 +76,13 @@ follow(struct testpmd *app)
 static void
 lead(struct testpmd *app)
 {
-	if (takes_commands(&app->options))
+	if (plan_takes_commands(&app->options))
 		app->bad_usage = !prompt_run(&app->leader, &app->options);
 	else
 		leader_run(&app->leader);
 	app->node.wanted = NULL;
-	if (!app->output.failed && !takes_commands(&app->options) && app->options.ranks.count == 0)
+	if (!app->output.failed && !plan_takes_commands(&app->options) &&
+	    app->options.ranks.count == 0)
 		node_linger(&app->node);
 
 	json_t *served = result_of_serving(&app->node);
@@ -111,10 +106,10 @@ direct(void *arg)
 	output_ready(&app->output, &app->node);
 	if (follows(options))
 		follow(app);
-	else if (options->peers.count > 0 || options->ranks.count > 0 || takes_commands(options))
-		lead(app);
-	else
+	else if (plan_only_serves(options))
 		serve(app);
+	else
+		lead(app);
 	if (options->report != NULL && json_array_size(app->output.results) > 0 &&
 	    report_write(options, app->output.results, &error) < 0)
 		output_error(&app->output, error.text);
@@ -137,7 +132,7 @@ run_node(struct testpmd *app)
 	struct o2_error error;
 
 	app->node.throttle = options->throttle;
-	if (!takes_commands(options) && !follows(options))
+	if (!plan_takes_commands(options) && !follows(options))
 		app->node.wanted = options->ranks.count > 0 ? &options->ranks : &options->peers;
 	if (node_open(&app->node, options->conf, &error) < 0) {
 		node_close(&app->node);
@@ -169,9 +164,9 @@ check(struct options *options, struct o2_error *error)
 	o2_conf_get(options->conf, "nid", text, sizeof(text));
 	if (o2_nid_parse(text, &self, NULL) < 0 &&
 	    o2_conf_get(options->conf, "interface", text, sizeof(text)) <= 0)
-		return explain(
-			error, -EINVAL,
-			"this node needs a name: give --nid, such as 192.0.2.1@o2ib; see --help");
+		return explain(error, -EINVAL,
+		               "this node needs a name: give --nid, such as 192.0.2.1@o2ib, after "
+		               "any '--'; see --help");
 	if (o2_conf_check(options->conf, error) < 0 || plan_check(options, self, error) < 0)
 		return -EINVAL;
 	return options->report != NULL && !follows(options) ? report_check(options->report, error)

@@ -67,7 +67,8 @@ static const struct option_row rows[] = {
 	RUN("pattern", PATTERN_NAMES, parse_choice, pattern,
 	    "Who sends to whom, among this node and its peers, which need only serve. pairs runs "
 	    "disjoint pairs in each direction in turn. one-way by default; pairs in a cluster."),
-	RANGE("burst", "N", parse_whole, burst, 1, MAX_BURST, "Descriptors per call: 128, or as many as hold 32 KiB."),
+	RANGE("burst", "N", parse_whole, burst, 1, MAX_BURST,
+	      "Descriptors per call: 128, or as many as hold 32 KiB."),
 	RANGE("window", "N", parse_whole, window, 0, MAX_WINDOW,
 	      "Messages in flight to each peer. 0, the default, suits the size."),
 	RUN("submit", "direct|ring", parse_choice, submit,

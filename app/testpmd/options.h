@@ -92,6 +92,8 @@ int ranks_resolve(struct options *options, struct o2_error *error);
 /* Check the options against each other, for a run from that node. */
 int plan_check(const struct options *options, o2_nid_t self, struct o2_error *error);
 
+bool plan_takes_commands(const struct options *options);
+bool plan_only_serves(const struct options *options);
 enum pattern plan_pattern(const struct options *options);
 double plan_wait(const struct options *options);
 

@@ -15,7 +15,7 @@ output_init(struct output *output, const struct options *options)
 {
 	*output = (struct output){
 		.json = options->json,
-		.live = isatty(STDERR_FILENO) && !options->interactive && options->commands == NULL,
+		.live = isatty(STDERR_FILENO) && !plan_takes_commands(options),
 		.results = json_array(),
 		.said = json_array(),
 	};

@@ -22,6 +22,19 @@ is_dial(const struct options *options)
 	return options->op == OP_CHURN || options->op == OP_DIAL_RACE;
 }
 
+bool
+plan_takes_commands(const struct options *options)
+{
+	return options->interactive || options->commands != NULL;
+}
+
+bool
+plan_only_serves(const struct options *options)
+{
+	return options->peers.count == 0 && options->ranks.count == 0 &&
+	       !plan_takes_commands(options);
+}
+
 enum pattern
 plan_pattern(const struct options *options)
 {
@@ -73,11 +86,9 @@ plan_spec(const struct options *options, uint32_t index, struct spec *spec)
 		.ring = options->submit == 1,
 	};
 
-	/* At the prompt, plain traffic goes on until "stop". A load on a server never does unasked.
-	 */
-	bool open_ended = (options->interactive || options->commands != NULL) &&
-	                  is_transfer(options) && options->sizes.count <= 1 &&
-	                  plan_pattern(options) != PATTERN_PAIRS;
+	/* At the prompt, plain traffic goes on until "stop". A load on a server stays bounded. */
+	bool open_ended = plan_takes_commands(options) && is_transfer(options) &&
+	                  options->sizes.count <= 1 && plan_pattern(options) != PATTERN_PAIRS;
 
 	if (options->duration < 0 && options->count == UNLIMITED && !open_ended)
 		spec->duration = DEFAULT_SECONDS;
@@ -126,7 +137,7 @@ check_peers(const struct options *options, o2_nid_t self, struct o2_error *error
 static int
 check_cluster(const struct options *options, struct o2_error *error)
 {
-	if (options->interactive || options->commands != NULL)
+	if (plan_takes_commands(options))
 		return explain(error, -EINVAL, "a run with --hosts takes no commands");
 	if (options->peers.count > 0 && plan_pattern(options) != PATTERN_INCAST)
 		return explain(error, -EINVAL,
@@ -144,6 +155,10 @@ plan_check(const struct options *options, o2_nid_t self, struct o2_error *error)
 		return explain(error, -EINVAL,
 		               "a prompt cannot share standard output with --json; "
 		               "--cmdline-file can");
+	/* A server judges no run, so its exit status would say that the check had passed. */
+	if (plan_only_serves(options) && (options->min_rate != 0 || options->max_p99 != 0))
+		return explain(error, -EINVAL,
+		               "--min-rate and --max-p99 judge a sender's results: give --peer");
 	if (options->ranks.count > 0 && check_cluster(options, error) < 0)
 		return -EINVAL;
 	if (check_traffic(options, error) < 0)
