@@ -8,8 +8,8 @@ sim_world = static_library('sim-world', sim_driver_sources,
 sim_main = files('main.c')
 
 preemption_points = '-Wl,--wrap=payload_check,--wrap=outbox_flush,--wrap=feed_return'
-foreach name : ['redial', 'race', 'depth', 'teardown', 'client_stop', 'credits', 'bad_input',
-    'packs', 'limits', 'simulator']
+foreach name : ['redial', 'race', 'depth', 'events', 'teardown', 'client_stop', 'credits',
+    'bad_input', 'packs', 'limits', 'simulator']
     test('sim-' + name,
         executable('test_' + name, 'test_' + name + '.c',
             link_with: sim_world,

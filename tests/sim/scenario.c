@@ -107,6 +107,13 @@ scenario_main(int argc, char **argv, const struct CMUnitTest *tests, size_t coun
 	return failed != 0;
 }
 
+void
+run_steps(struct world *world, unsigned int count)
+{
+	for (uint64_t end = world_now(world) + SECOND; count != 0; count--)
+		sim_advance(&world->net.clock, end);
+}
+
 struct message *
 send_many(struct node *from, o2_nid_t to, struct order order, unsigned int count)
 {

@@ -38,6 +38,9 @@ int scenario_main(int argc, char **argv, const struct CMUnitTest *tests, size_t 
 	REQUIRE(world, sim_advance(&(world)->net.clock, await_end), "line %d: never: %s", \
 	        __LINE__, #condition)
 
+/* Let count things happen, within a second. */
+void run_steps(struct world *world, unsigned int count);
+
 /* Submit count messages alike. Returns the first, and the rest follow it in the ledger. */
 struct message *send_many(struct node *from, o2_nid_t to, struct order order, unsigned int count);
 

@@ -19,7 +19,7 @@ testpmd_tampered = executable('o2-testpmd-tampered', 'tamper.c',
     link_args: '-Wl,--wrap=o2_tx_burst,--wrap=o2_tx_done,--wrap=o2_rx_accept',
 )
 
-foreach name: ['traffic', 'faults', 'prompt', 'cluster']
+foreach name: ['start', 'traffic', 'faults', 'prompt', 'cluster']
     test('testpmd-' + name, python, args: files('test_' + name + '.py'), env: test_env,
         depends: [testpmd, testpmd_tampered], suite: 'shm', timeout: 600)
 endforeach
