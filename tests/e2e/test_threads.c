@@ -175,6 +175,8 @@ test_threads_submit_poll_and_receive_apart(void **state __rte_unused)
 	for (; (run.completed < total || run.delivered < total) && now_ms() < deadline;
 	     usleep(1000))
 		o2_peer_get(pair.a.port, pair.b.nid, &info);
+	/* The whole run may have fitted into one of those sleeps. */
+	o2_peer_get(pair.a.port, pair.b.nid, &info);
 	o2_port_stop(pair.a.port);
 	o2_port_stop(pair.b.port);
 	while (run.thread_count > 0)

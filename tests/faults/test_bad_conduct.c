@@ -36,7 +36,6 @@ test_sending_without_credit(void **state __rte_unused)
 	raw_expect_close(-EPROTO);
 }
 
-/* A port redials for sends that outlive their connection. Nobody answers that here. */
 static unsigned int
 free_descriptors(struct o2_port *port)
 {
@@ -75,6 +74,7 @@ test_bulk_pings_leave_the_pool_to_the_application(void **state __rte_unused)
 	}
 }
 
+/* A port redials for sends that outlive their connection. Nobody answers that here. */
 static void
 test_never_returning_credit(void **state __rte_unused)
 {

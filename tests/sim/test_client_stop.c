@@ -21,7 +21,7 @@ static enum point preempt_at;
 static void
 stop_without_the_client(void)
 {
-	actor_freeze(&port->actors[1], STOP_TIME);
+	actor_freeze(&port->actors[1], STOP_TIME + MILLISECOND);
 	o2_port_stop(port->port);
 	node_rouse(port);
 	world_run(port->world, STOP_TIME);

@@ -81,11 +81,16 @@ test_sends_to_many_absent_peers_leave_no_records(void **state)
 {
 	struct world *world = *state;
 	struct node *port = node_open(world, LOW, "max_peers=8 peer_idle=1");
+	struct o2_peer_info info;
+	uint32_t cursor = 0;
 
 	for (unsigned int i = 0; i < 100; i++) {
 		assert_int_equal(send_and_wait(port, HIGH + i, SMALL_PUT), -EHOSTUNREACH);
 		world_run(world, 500 * MILLISECOND);
 	}
+	world_run(world, SECOND);
+	assert_int_equal(o2_peer_list(port->port, &cursor, &info, 1), 0);
+	assert_int_equal(node_counter(port, "peers_reclaimed"), 100);
 }
 
 static void

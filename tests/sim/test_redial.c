@@ -69,14 +69,14 @@ test_a_connect_that_is_retried_to_its_end_says_so(void **state)
 {
 	struct world *world = *state;
 	struct node *port = node_open(world, LOW, "timeout=5");
-	uint64_t failures = 0;
 
 	kernel_open(world, HIGH, SCRIPT(.refuse = O2IB_REJECT_CONN_RACE));
 	assert_int_equal(o2_peer_connect(port->port, HIGH), 0);
 	node_rouse(port);
 	world_run(world, 10 * SECOND);
-	assert_int_equal(o2_xstat_get(port->port, "dial_failures", &failures), 0);
-	assert_int_equal(failures, 1);
+	assert_int_equal(node_counter(port, "dial_failures"), 1);
+	assert_int_equal(port->events[O2_EVENT_DIAL_FAILED], 1);
+	assert_int_equal(port->last_event.status, -ETIMEDOUT);
 }
 
 static void

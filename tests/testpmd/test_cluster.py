@@ -56,7 +56,7 @@ class Cluster(NodeTest):
     def test_a_rank_that_never_starts_is_named_and_the_rest_run(self):
         options = ["--pattern", "all-to-all", "--count", 100]
         others = [self.rank(n, *options).ready() for n in (1, 3)]
-        leader = self.rank(0, *options, "--wait", 0.3).wait(1)
+        leader = self.rank(0, *options, "--wait", 2).wait(1)
         self.assertRegex(leader.out, f"8 B +300 .*\n(.*\n)* +failed node: {C}, rank 2")
         self.assert_one_complaint(leader, 1, f"rank 2, {C}: cannot reach it")
         for other in others:
