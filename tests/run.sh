@@ -6,8 +6,10 @@ cd "$(dirname "$(realpath "$0")")/.." || exit 1
 
 default_tiers=(unit sim shm mlx5 guest interop packaging docs fuzz sanitizers lint)
 other_tiers=(coverage long)
+asan_suites=(unit sim shm)
 build=$(realpath -m "${O2_BUILD:-build}")
 cpus=$(nproc)
+declare -A early_pids
 
 # Runs a command as one test, whose output is shown only if it fails.
 check() {
@@ -46,38 +48,70 @@ sanitized_suite() {
 	suite "$@" --timeout-multiplier 5 "${wrapper[@]}"
 }
 
-tier_fuzz() {
+# Meson builds what a suite depends on before it runs it. Here "true" runs in place of each test.
+build_suites() {
+	local folder=$1
+	shift
+	check "build ${folder##*/}" meson test -C "$folder" --no-suite long "${@/#/--suite=}" \
+		--wrapper true --logbase built
+}
+
+prepare_fuzz() {
 	configure_clang "$build-fuzz" -Dfuzz=true -Dchecks=true -Db_sanitize=address,undefined &&
-		sanitized_suite "$build-fuzz" fuzz
+		build_suites "$build-fuzz" fuzz
+}
+
+prepare_asan() {
+	configure_clang "$build-asan" -Dchecks=true -Db_sanitize=address,undefined &&
+		build_suites "$build-asan" "${asan_suites[@]}"
+}
+
+# This is also the build without mlx5.
+prepare_tsan() {
+	configure_clang "$build-tsan" -Dchecks=true -Db_sanitize=thread -Dmlx5=disabled &&
+		build_suites "$build-tsan" threads
+}
+
+lint() {
+	local sources
+	mapfile -t sources < <(find app config drivers lib tests -name '*.[ch]' | sort)
+	check clang-format clang-format --dry-run --Werror "${sources[@]}"
+	check clang-tidy tests/harness/tidy.py "$build" "${sources[@]}"
+}
+
+# Builds and clang-tidy take minutes, so they start early, and use what CPU the tests leave idle.
+start_early() {
+	(
+		trap - INT
+		renice -n 19 -p "$BASHPID" >/dev/null
+		"$1"
+	) >"$results.$1" &
+	early_pids[$1]=$!
+}
+
+await() {
+	local status=0
+	wait "${early_pids[$1]}" || status=$?
+	cat "$results.$1"
+	return "$status"
+}
+
+tier_fuzz() {
+	await prepare_fuzz && sanitized_suite "$build-fuzz" fuzz
 }
 
 tier_sanitizers() {
 	local name
-	if configure_clang "$build-asan" -Dchecks=true -Db_sanitize=address,undefined; then
-		for name in unit sim shm; do
+	if await prepare_asan; then
+		for name in "${asan_suites[@]}"; do
 			sanitized_suite "$build-asan" "$name"
 		done
 	fi
-	# This is also the build without mlx5.
-	configure_clang "$build-tsan" -Dchecks=true -Db_sanitize=thread -Dmlx5=disabled &&
-		sanitized_suite "$build-tsan" threads
-}
-
-# clang-tidy takes minutes, so it starts early, and uses what CPU the other tiers leave idle.
-start_lint() {
-	local sources
-	mapfile -t sources < <(find app config drivers lib tests -name '*.[ch]' | sort)
-	(
-		trap - INT
-		check clang-format clang-format --dry-run --Werror "${sources[@]}"
-		check clang-tidy nice -n 19 tests/harness/tidy.py "$build" "${sources[@]}"
-	) >"$results.lint" &
-	lint_pid=$!
+	await prepare_tsan && sanitized_suite "$build-tsan" threads
 }
 
 tier_lint() {
-	wait "$lint_pid"
-	cat "$results.lint"
+	await lint
 }
 
 # A guest cannot write to the build folder, so it leaves its counts in an archive.
@@ -147,7 +181,7 @@ export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
 export TSAN_OPTIONS="suppressions='$PWD/tests/harness/tsan.supp'"
 export PYTHONDONTWRITEBYTECODE=1
 results=$(mktemp)
-trap 'rm -f "$results" "$results.lint"' EXIT
+trap 'rm -f "$results" "$results".*' EXIT
 
 # These tiers make builds of their own.
 if printf '%s\n' "${tiers[@]}" | grep -qvxE 'fuzz|sanitizers|coverage'; then
@@ -156,7 +190,9 @@ if printf '%s\n' "${tiers[@]}" | grep -qvxE 'fuzz|sanitizers|coverage'; then
 	timings+=("build $((SECONDS - start)) s")
 fi
 
-[[ " ${tiers[*]} " != *" lint "* ]] || start_lint
+[[ " ${tiers[*]} " != *" fuzz "* ]] || start_early prepare_fuzz
+[[ " ${tiers[*]} " != *" sanitizers "* ]] || { start_early prepare_asan && start_early prepare_tsan; }
+[[ " ${tiers[*]} " != *" lint "* ]] || start_early lint
 for tier in "${tiers[@]}"; do
 	run_tier "$tier"
 done
