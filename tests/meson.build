@@ -39,10 +39,6 @@ foreach first : [1, 1 + sim_runs]
         timeout: 300,
     )
 endforeach
-# Seeds that have found a fault, for as long as the simulator draws the same run from them.
-foreach seed : ['45593', '45916', '53024', '56004', '98676']
-    test('sim-seed-' + seed, o2_sim, args: ['--quiet', '--seed', seed], suite: 'sim')
-endforeach
 test('sim-100000-seeds', o2_sim, args: ['--quiet', '--seed', '1', '--runs', '100000'],
     suite: 'long', timeout: 7200)
 subdir('packaging')

@@ -19,6 +19,7 @@
 #define HIGH NID(10, 0, 0, 3)
 
 #define SCRIPT(...) ((struct kernel_script){__VA_ARGS__})
+#define ONE_WAY ((struct order){O2_PUT, .length = 8})
 #define SMALL_PUT ((struct order){O2_PUT, 8, .ack = true})
 #define BULK_PUT ((struct order){O2_PUT, 20000, .layout = {MEMORY_EXPOSED}})
 #define BULK_GET ((struct order){O2_GET, 20000, .layout = {MEMORY_EXPOSED}})

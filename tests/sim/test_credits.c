@@ -2,8 +2,6 @@
 /* Credits, send queues, pools and fairness under pressure. */
 #include "scenario.h"
 
-#define ONE_WAY ((struct order){O2_PUT, .length = 8})
-
 static void
 test_f05_a_noop_that_found_no_room_is_retried_without_new_traffic(void **state)
 {
@@ -89,6 +87,27 @@ test_f23_both_sides_spend_every_credit_on_requests(void **state)
 		if (i != 0)
 			flood_both_ways(port, kernel_open(world, port->nid + 2, SCRIPT(0)), 80);
 	}
+}
+
+static void
+test_f23_the_only_credit_is_kept_for_a_response_that_the_peer_waits_behind(void **state)
+{
+	struct world *world = *state;
+	const char *options = "peer_credits=1 responses=8";
+	struct node *nodes[] = {node_open(world, LOW, options), node_open(world, HIGH, options)};
+
+	world_require_traffic(nodes[0], nodes[1], 0);
+
+	uint32_t first = world->message_count + 1;
+
+	/* Slow completions keep transfers, and so their ACKs, pending while credits return. */
+	for (unsigned int i = 0; i < RTE_DIM(nodes); i++) {
+		node_traits(nodes[i])->ack_delay = 10 * MILLISECOND;
+		send_many(nodes[i], nodes[!i]->nid, (struct order){O2_PUT, 20000, .ack = true}, 8);
+		send_many(nodes[i], nodes[!i]->nid, (struct order){O2_GET, .length = 20000}, 8);
+	}
+	world_run(world, 5 * SECOND);
+	assert_int_equal(count_status(world->messages[first], 0), 32);
 }
 
 static void
@@ -292,6 +311,8 @@ main(int argc, char **argv)
 		SCENARIO(test_f05_a_noop_that_found_no_room_is_retried_without_new_traffic),
 		SCENARIO(test_f05_one_scan_closes_many_connections_while_noops_fail),
 		SCENARIO(test_f23_both_sides_spend_every_credit_on_requests),
+		SCENARIO(
+			test_f23_the_only_credit_is_kept_for_a_response_that_the_peer_waits_behind),
 		SCENARIO(test_f23_responses_use_any_connection_that_has_a_credit),
 		SCENARIO(test_f25_send_slots_are_counted_apart_from_credits),
 		SCENARIO(test_f26_without_cq_room_a_request_is_rejected_and_flushes_are_survived),

@@ -20,23 +20,79 @@ test_f09_data_that_precedes_established_is_held_and_delivered_in_order(void **st
 	assert_int_equal(count_status(first, 0), 30);
 }
 
+/*
+ * The port hears nothing of a first connection but its one message, until connect_timeout. A second
+ * connection then brings another, which must wait. They are the ledger's first two.
+ */
+static void
+queue_behind_held_data(struct node *sender, struct node *port)
+{
+	struct world *world = port->world;
+
+	node_traits(port)->lost_events = 1U << FAB_EV_ESTABLISHED | 1U << FAB_EV_DISCONNECTED;
+	send_many(sender, port->nid, ONE_WAY, 1);
+	world_run(world, 100 * MILLISECOND);
+	sim_qp_fail(first_qp(sender), -ECONNRESET);
+	world_run(world, SECOND);
+	node_traits(port)->lost_events = 0;
+	assert_int_equal(send_and_wait(sender, port->nid, ONE_WAY), 0);
+	world_run(world, 100 * MILLISECOND);
+	assert_int_equal(node_counter(port, "rx_early"), 2);
+	assert_int_equal(world->messages[2]->fate, FATE_UNSEEN);
+}
+
 static void
 test_f09_a_later_connection_does_not_overtake_held_data(void **state)
 {
 	struct world *world = *state;
 	struct node *sender = node_open(world, LOW, "");
-	struct node *port = node_open(world, HIGH, "");
-	struct order unanswered = {O2_PUT, .length = 8};
 
-	/* The port hears nothing of the first connection but its data, until its deadline. */
-	node_traits(port)->lost_events = 1U << FAB_EV_ESTABLISHED | 1U << FAB_EV_DISCONNECTED;
-	assert_int_equal(send_and_wait(sender, HIGH, unanswered), 0);
-	sim_qp_fail(first_qp(sender), -ECONNRESET);
-	world_run(world, SECOND);
-	node_traits(port)->lost_events = 0;
-	assert_int_equal(send_and_wait(sender, HIGH, unanswered), 0);
+	queue_behind_held_data(sender, node_open(world, HIGH, ""));
 	AWAIT(world, 10 * SECOND, world->messages[2]->fate != FATE_UNSEEN);
 	assert_int_equal(world->messages[1]->fate, FATE_TAKEN);
+}
+
+static void
+test_f09_nor_does_it_overtake_by_closing_first(void **state)
+{
+	struct world *world = *state;
+	struct node *sender = node_open(world, LOW, "");
+
+	queue_behind_held_data(sender, node_open(world, HIGH, ""));
+	sim_qp_fail(first_qp(sender), -ECONNRESET);
+	AWAIT(world, SECOND, world->messages[2]->fate != FATE_UNSEEN);
+	assert_int_equal(world->messages[1]->fate, FATE_TAKEN);
+}
+
+/* A bulk REPLY that is hurried in that way starts a transfer on a connection that cannot post. */
+static void
+test_f09_a_sink_times_out_on_a_connection_that_is_not_established(void **state)
+{
+	struct world *world = *state;
+	struct node *port = node_open(world, LOW, "timeout=2 connect_timeout=20");
+	struct node *peer = kernel_open(world, HIGH, SCRIPT(0));
+
+	world_require_traffic(peer, port, 0);
+	kernel_dial(peer->kernel, LOW);
+	world_run(world, SECOND);
+
+	struct sim_qp *second = TAILQ_NEXT(first_qp(port), entry);
+
+	node_traits(port)->lost_events = 1U << FAB_EV_ESTABLISHED;
+	kernel_dial(peer->kernel, LOW);
+	world_run(world, SECOND);
+	node_traits(port)->lost_events = 0;
+
+	/* The kernel takes its three connections in turn. */
+	struct message *first = send_many(port, HIGH, BULK_GET, 3);
+
+	world_run(world, 100 * MILLISECOND);
+	send_many(peer, LOW, ONE_WAY, 3);
+	world_run(world, 100 * MILLISECOND);
+	sim_qp_fail(second, -ECONNRESET);
+	world_run(world, 3 * SECOND);
+	assert_int_equal(count_status(first, -ETIMEDOUT), 1);
+	assert_int_equal(node_counter(port, "conn_timeouts"), 1);
 }
 
 static void
@@ -168,6 +224,8 @@ main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		SCENARIO(test_f09_data_that_precedes_established_is_held_and_delivered_in_order),
 		SCENARIO(test_f09_a_later_connection_does_not_overtake_held_data),
+		SCENARIO(test_f09_nor_does_it_overtake_by_closing_first),
+		SCENARIO(test_f09_a_sink_times_out_on_a_connection_that_is_not_established),
 		SCENARIO(test_f09_keepalives_do_not_pile_up_behind_held_data),
 		SCENARIO(test_f15_every_event_in_every_state_twice),
 		SCENARIO(test_f15_a_stray_unreachable_leaves_a_working_connection_up),
