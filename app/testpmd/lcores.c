@@ -34,7 +34,7 @@ run_round(const struct loop *loop)
 	for (unsigned int i = 0; i < loop->count; i++) {
 		if (!loop->whole_port)
 			work += o2_queue_poll(loop->workers[i]->queue);
-		work += worker_step(loop->workers[i]);
+		work += worker_step(loop->workers[i], work != 0);
 	}
 	return work;
 }

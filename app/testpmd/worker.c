@@ -74,22 +74,22 @@ dispatch(struct worker *worker, struct o2_rx *rx)
 	}
 }
 
+/* Leaves the last plain run of messages unreleased, and returns its length. */
 static unsigned int
-collect_messages(struct worker *worker)
+handle_messages(struct worker *worker, struct o2_rx *rxs, unsigned int count)
 {
-	struct o2_rx rxs[RX_BURST];
-	unsigned int count = o2_rx_burst(worker->queue, rxs, RX_BURST);
-
 	for (unsigned int i = 0; i < count;) {
 		unsigned int plain = server_consume(&worker->server, &rxs[i], count - i);
 
+		if (i + plain == count)
+			return plain;
 		if (plain > 0)
 			o2_rx_release(worker->queue, &rxs[i], plain);
 		else
 			dispatch(worker, &rxs[i++]);
 		i += plain;
 	}
-	return count;
+	return 0;
 }
 
 void
@@ -123,16 +123,24 @@ answer_call(struct worker *worker)
 }
 
 unsigned int
-worker_step(struct worker *worker)
+worker_step(struct worker *worker, bool has_news)
 {
-	unsigned int work = collect_messages(worker);
+	struct o2_rx rxs[RX_BURST];
+	unsigned int received = 0, held = 0, work = 0;
 	struct flow *flow;
 
-	work += collect_completions(worker);
+	if (has_news) {
+		received = o2_rx_burst(worker->queue, rxs, RX_BURST);
+		held = handle_messages(worker, rxs, received);
+		work = received + collect_completions(worker);
+	}
 	offer_refused(worker);
 	LIST_FOREACH(flow, &worker->flows, link)
 		if (flow->step != NULL)
 			work += flow->step(flow);
+	/* Only now, so that the message which follows an echo does not wait for it. */
+	if (held > 0)
+		o2_rx_release(worker->queue, &rxs[received - held], held);
 	work += o2_lnet_poll(worker->lnet);
 	return work + answer_call(worker);
 }

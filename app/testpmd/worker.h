@@ -43,8 +43,8 @@ int worker_init(struct worker *worker, struct node *node, struct o2_queue *queue
 /* After o2_port_close(). */
 void worker_fini(struct worker *worker);
 
-/* One round: collect, answer and send. Returns 0 if there was nothing to do. */
-unsigned int worker_step(struct worker *worker);
+/* One round: collect, if the poll had news; answer and send. Returns 0 if it had nothing to do. */
+unsigned int worker_step(struct worker *worker, bool has_news);
 
 /* Look at the timers. Returns when it should be called again, at the latest. */
 uint64_t worker_tick(struct worker *worker, uint64_t now);

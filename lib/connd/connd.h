@@ -9,8 +9,8 @@
 
 #include "common/counters.h"
 #include "common/doorbell.h"
-#include "common/node.h"
 #include "mailbox/mailbox.h"
+#include "mailbox/node.h"
 #include "o2_peer.h"
 
 struct connd;

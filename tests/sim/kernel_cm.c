@@ -262,7 +262,8 @@ on_established(struct kernel_conn *conn, struct fab_event *event)
 	conn->credits = conn->reserved = conn->depth;
 	conn->deadline = world_now(kernel->node->world) + SECOND;
 	conn->last_send = world_now(kernel->node->world);
-	if (peer->established == 1)
+	/* It could not read an answer that came in a pack. */
+	if (peer->established == 1 && (kernel->script.flags & O2IB_CONN_PACKING) == 0)
 		kernel_ping(conn);
 	for (struct kernel_tx *tx; (tx = TAILQ_FIRST(&peer->waiting)) != NULL;) {
 		TAILQ_REMOVE(&peer->waiting, tx, entry);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What every lcore of a port reads. Only stopping changes once the port is open. */
-#ifndef O2_COMMON_NODE_H
-#define O2_COMMON_NODE_H
+#ifndef O2_MAILBOX_NODE_H
+#define O2_MAILBOX_NODE_H
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -54,4 +54,4 @@ node_home(const struct node *node, o2_nid_t nid)
 	return o2_nid_addr(nid) % conf->queues;
 }
 
-#endif /* O2_COMMON_NODE_H */
+#endif /* O2_MAILBOX_NODE_H */
