@@ -33,6 +33,12 @@ class Ping(Case):
         self.assertEqual(re.findall(r"queue_depth: (\d+)", done.stdout), ["4", "8"])
         self.assertRegex(done.stderr, f"no answer from {self.nid(2)}.*nobody listens")
 
+    def test_a_routed_target_is_dialled_from_its_gateways_network(self):
+        ping = ("ping", "192.0.2.1@tcp", "--driver", "shm")
+        self.assertIn("192.0.2.1@tcp is not on an o2ib network", self.ctl(*ping, status=2).stderr)
+        done = self.ctl(*ping, "--set", f"routes=tcp9:{self.nid(8)}, tcp:{self.nid(9)}", status=1)
+        self.assertRegex(done.stderr, rf"no answer from 192.0.2.1@tcp \(as \S+@{self.net},")
+
     def test_failures_name_their_cause(self):
         node = self.node(1)
         ping = ("ping", self.nid(1), "--driver", "shm")

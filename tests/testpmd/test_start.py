@@ -36,6 +36,8 @@ class Usage(NodeTest):
             (["--report", "/nonexistent/r.html"], "cannot write"),
             (["--op", "lst-read", "--size", 12], "multiples of 8"),
             (["--op", "get", "--pattern", "echo"], "echo"),
+            (["--min-rate", 1, "--duration", 0.1], "give --peer"),
+            (["--max-p99", 1, "--duration", 0.1], "give --peer"),
             (["--frobnicate"], "unknown option '--frobnicate'"),
             (["-l", "0"], "'-l'.*before '--'"),
             (["--size"], "needs a value"),
