@@ -67,6 +67,7 @@ note_device_errors(json_t *errors, const char *device)
 json_t *
 host_describe(const struct node *node)
 {
+	const struct o2_port_info *info = o2_port_info(node->port);
 	json_t *counters = port_counters(node->port), *errors = json_object(), *value;
 	char hostname[HOST_NAME_MAX + 1] = "";
 	const char *name;
@@ -74,9 +75,9 @@ host_describe(const struct node *node)
 	json_object_foreach(counters, name, value)
 		note_if_error(errors, name, json_integer_value(value));
 	json_decref(counters);
-	note_device_errors(errors, node->info->device);
+	note_device_errors(errors, info->device);
 	gethostname(hostname, sizeof(hostname) - 1);
 	return json_pack("{so so sI so}", "host", text_to_json(hostname), "device",
-	                 text_to_json(node->info->device), "link_mbps",
-	                 (json_int_t)node->info->link_mbps, "error_counters", errors);
+	                 text_to_json(info->device), "link_mbps", (json_int_t)info->link_mbps,
+	                 "error_counters", errors);
 }

@@ -20,7 +20,7 @@ struct nids {
 
 struct node {
 	struct o2_port *port;
-	const struct o2_port_info *info;
+	const struct o2_port_info *info; /* As it opened: the device may have changed since. */
 	struct o2_lnet *lnet;
 	struct o2_selftest *selftest;
 	struct worker **workers; /* By queue index. */

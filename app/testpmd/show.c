@@ -66,7 +66,7 @@ clear_stats(struct prompt *prompt)
 void
 show_port(struct prompt *prompt)
 {
-	const struct o2_port_info *info = prompt->node->info;
+	const struct o2_port_info *info = o2_port_info(prompt->node->port);
 
 	fprintf(prompt->out,
 	        "  nid     %s\n  driver  %s\n  device  %s, %s\n  link    %s\n"

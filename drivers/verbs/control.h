@@ -76,6 +76,8 @@ bool verbs_is_our_device(const struct verbs_dev *dev, const struct rdma_cm_id *i
 /* describe.c */
 bool verbs_link_is_up(const struct verbs_dev *dev);
 void verbs_describe(struct verbs_dev *dev);
+/* The part that follows the address to another device: name, detail and link_mbps. */
+void verbs_identify(struct verbs_dev *dev);
 
 /* kernel_listener.c: -EADDRINUSE if a kernel module listens on our address and service port. */
 int verbs_check_kernel_listener(const struct verbs_dev *dev, struct o2_error *error);

@@ -61,9 +61,8 @@ gid_type(const struct verbs_dev *dev, const struct ibv_port_attr *port)
 }
 
 void
-verbs_describe(struct verbs_dev *dev)
+verbs_identify(struct verbs_dev *dev)
 {
-	const unsigned int type_2 = IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
 	struct fab_dev *base = &dev->base;
 	struct ibv_port_attr port = {0};
 	char gid[INET6_ADDRSTRLEN], rate[32];
@@ -72,13 +71,22 @@ verbs_describe(struct verbs_dev *dev)
 	inet_ntop(AF_INET6, &dev->anchor->route.addr.addr.ibaddr.sgid, gid, sizeof(gid));
 	snprintf(rate, sizeof(rate), "ports/%u/rate", dev->port);
 
-	base->socket = (int)sysfs_number(dev, "device/numa_node", -1);
 	base->link_mbps = (uint32_t)(sysfs_number(dev, rate, 0) * 1000);
-	base->link_up = verbs_link_is_up(dev);
-	base->windows = dev->conf.windows && (dev->limits.device_cap_flags & type_2);
 	snprintf(base->name, sizeof(base->name), "%s", ibv_get_device_name(dev->context->device));
 	snprintf(base->detail, sizeof(base->detail), "port %u, %s, GID %s, MTU %u%s", dev->port,
 	         gid_type(dev, &port), gid, 128U << port.active_mtu,
 	         dev->soft_roce && base->windows ? "; Soft-RoCE may not check a window's bounds"
 	                                         : "");
+}
+
+void
+verbs_describe(struct verbs_dev *dev)
+{
+	const unsigned int type_2 = IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
+	struct fab_dev *base = &dev->base;
+
+	base->socket = (int)sysfs_number(dev, "device/numa_node", -1);
+	base->link_up = verbs_link_is_up(dev);
+	base->windows = dev->conf.windows && (dev->limits.device_cap_flags & type_2);
+	verbs_identify(dev);
 }

@@ -197,8 +197,10 @@ resume(struct fab_dev *base)
 
 	rescan_devices();
 	status = open_context(dev, &error);
-	if (status == 0)
+	if (status == 0) {
+		verbs_identify(dev); /* while no other thread can register, and so read the name */
 		status = verbs_memory_start(dev, &error);
+	}
 	LIST_FOREACH(cq, &dev->cqs, link)
 		if (status == 0)
 			status = verbs_cq_start(cq, &error);

@@ -135,7 +135,8 @@ struct fab_ops {
 	 * objects (qp_reclaim) and ep, stops calling cq_poll and cq_arm, and calls suspend, which
 	 * lets go of the device. It then calls resume now and then until that succeeds. Listener,
 	 * CQs and regions then work as before, under the same pointers and descriptors, and a link
-	 * event follows. recv_release and qp_free stay legal throughout.
+	 * event follows. Only name, detail and link_mbps may differ. recv_release and qp_free stay
+	 * legal throughout.
 	 */
 	void (*suspend)(struct fab_dev *dev);
 	int (*resume)(struct fab_dev *dev);

@@ -68,14 +68,18 @@ struct o2_port_info {
 	const char *driver;   /**< "shm", "verbs" or "mlx5". */
 	const char *device;   /**< Such as "mlx5_0". */
 	const char *detail;   /**< For people: port, link layer, GID and its type, MTU. */
-	int32_t socket;       /**< The device's NUMA node, or -1. */
-	uint16_t queues;      /**< Data queues. */
-	uint16_t clients;     /**< Client queues. */
-	uint32_t link_mbps;   /**< The link's rate when the port opened, or 0 if it has none. */
-	bool windows;         /**< Each sink gets a key of its own. */
+	int32_t socket;     /**< The NUMA node of the first device, and so of the memory; or -1. */
+	uint16_t queues;    /**< Data queues. */
+	uint16_t clients;   /**< Client queues. */
+	uint32_t link_mbps; /**< The link's rate when the device opened, or 0 if it has none. */
+	bool windows;       /**< Each sink gets a key of its own. */
 };
 
-/** Describe the port. The result lives as long as the port. Any thread. */
+/**
+ * Describe the port. The result never changes, and lives as long as the port. If the address moves
+ * to another device, a call after O2_EVENT_LINK_UP gives that one's device, detail and link_mbps.
+ * Any thread.
+ */
 const struct o2_port_info *o2_port_info(const struct o2_port *port);
 
 /** The port's own copy of its configuration, for o2_conf_get(). Any thread. */

@@ -1,11 +1,58 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Reading a port: what it is, and its queues. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
 #include "port.h"
+
+static bool
+describes(const struct description *description, const struct fab_dev *dev)
+{
+	return strcmp(description->device, dev->name) == 0 &&
+	       strcmp(description->detail, dev->detail) == 0 &&
+	       description->info.link_mbps == dev->link_mbps;
+}
+
+int
+port_describe(struct o2_port *port, const struct o2_port_info *facts)
+{
+	const struct fab_dev *dev = port->node.dev;
+	struct description *description;
+
+	/* An address that moves to and fro must not make the list grow. */
+	SLIST_FOREACH(description, &port->descriptions, entry)
+		if (describes(description, dev))
+			break;
+	if (description == NULL) {
+		description = malloc(sizeof(*description));
+		if (description == NULL)
+			return -ENOMEM;
+		description->info = *facts;
+		description->info.device =
+			memcpy(description->device, dev->name, sizeof(dev->name));
+		description->info.detail =
+			memcpy(description->detail, dev->detail, sizeof(dev->detail));
+		description->info.link_mbps = dev->link_mbps;
+		SLIST_INSERT_HEAD(&port->descriptions, description, entry);
+	}
+	port->info = &description->info;
+	return 0;
+}
+
+void
+port_free_descriptions(struct o2_port *port)
+{
+	for (struct description *first; (first = SLIST_FIRST(&port->descriptions)) != NULL;) {
+		SLIST_REMOVE_HEAD(&port->descriptions, entry);
+		free(first);
+	}
+}
 
 const struct o2_port_info *
 o2_port_info(const struct o2_port *port)
 {
-	return &port->info;
+	return port->info;
 }
 
 const struct o2_conf *

@@ -83,12 +83,21 @@ announce_stop(struct o2_port *port)
 		o2_queue_wake(port->queues[i]);
 }
 
+static void
+after_control_step(struct o2_port *port)
+{
+	/* A lost device returns with its link down, so this precedes O2_EVENT_LINK_UP. */
+	if (unlikely(!connd_link_up(port->connd)))
+		port_describe(port, port->info);
+	announce_stop(port);
+}
+
 unsigned int
 o2_control_poll(struct o2_port *port)
 {
 	unsigned int work = connd_step(port->connd, port_now(port));
 
-	announce_stop(port);
+	after_control_step(port);
 	return work;
 }
 
@@ -99,7 +108,7 @@ o2_control_arm(struct o2_port *port)
 	uint64_t now = port_now(port);
 	uint64_t deadline = connd_arm(port->connd, now);
 
-	announce_stop(port);
+	after_control_step(port);
 	return o2_port_stopped(port) != was_stopped ? 0 : milliseconds_until(deadline, now);
 }
 

@@ -38,18 +38,19 @@ open_device(struct o2_port *port, const struct port_origin *origin, struct o2_er
 	port->node.dev = dev;
 	port->node.windows = dev->windows && conf->windows != 0;
 	port->virtual_now = dev->ops->now;
-	port->info = (struct o2_port_info){
+
+	const struct o2_port_info facts = {
 		.nid = conf->nid,
 		.incarnation = origin->incarnation,
 		.driver = origin->driver->name,
-		.device = dev->name,
-		.detail = dev->detail,
 		.socket = dev->socket,
 		.queues = conf->queues,
 		.clients = conf->clients,
-		.link_mbps = dev->link_mbps,
 		.windows = port->node.windows,
 	};
+
+	if (port_describe(port, &facts) != 0)
+		return error_set(error, -ENOMEM, "out of memory");
 	if (!port->node.windows)
 		O2_LOG(port, NOTICE, "%s: no memory windows, so sinks share one long-lived key",
 		       dev->name);
@@ -115,6 +116,7 @@ dismantle(struct o2_port *port)
 		queue_destroy(port->queues[i]);
 	connd_destroy(port->connd);
 	port_free_regions(port);
+	port_free_descriptions(port);
 	tx_pool_fini(&port->pool);
 	capture_close(port->node.capture);
 	if (dev != NULL)

@@ -11,6 +11,14 @@
 
 #define MAX_QUEUES 128 /* data and client queues together */
 
+/* What o2_port_info() gives. Readers take no lock, so it never changes, and lasts until close. */
+struct description {
+	struct o2_port_info info;
+	SLIST_ENTRY(description) entry;
+	char device[RTE_SIZEOF_FIELD(struct fab_dev, name)];
+	char detail[RTE_SIZEOF_FIELD(struct fab_dev, detail)];
+};
+
 struct o2_port {
 	struct node node;
 	uint64_t (*virtual_now)(struct fab_dev *dev);
@@ -20,11 +28,12 @@ struct o2_port {
 	uint32_t queue_count;
 	struct o2_queue *queues[MAX_QUEUES];
 	struct o2_conf *conf;
-	struct o2_port_info info;
+	_Atomic(const struct o2_port_info *) info;
 
 	/* The control thread's. */
 	uint64_t next_control __rte_cache_aligned; /* for o2_port_poll() */
 	bool stop_announced;
+	SLIST_HEAD(, description) descriptions;
 
 	/* Off the data path: registering memory blocks in the kernel anyway. */
 	rte_spinlock_t regions_lock;
@@ -32,6 +41,10 @@ struct o2_port {
 };
 
 void port_free_regions(struct o2_port *port);
+
+/* Publish facts, with the device as it is now. Returns 0, or -ENOMEM and leaves what there was. */
+int port_describe(struct o2_port *port, const struct o2_port_info *facts);
+void port_free_descriptions(struct o2_port *port);
 
 /* The only place where the library reads a clock. */
 static inline uint64_t

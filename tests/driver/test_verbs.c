@@ -221,7 +221,9 @@ test_f38_suspend_and_resume(void **state)
 	link_release(fix.ba, &held);
 	link_close(fix.ba);
 	fix.b->link_up = false;
+	strcpy(fix.b->dev->name, "former");
 	assert_int_equal(fix.b->ops->resume(fix.b->dev), 0);
+	assert_string_not_equal(fix.b->dev->name, "former");
 	END_WAIT(fix.b, fix.b->link_up);
 
 	link_pair(fix.a, SENDS, RECEIVES, &fix.ab, &fix.ba);

@@ -122,6 +122,7 @@ test_f40_addresses_move_to_another_device(void **state __rte_unused)
 	shell("for i in 2 3; do ip address add 192.0.2.$i/32 dev d1; done");
 	assert_recovers();
 	shell("rdma resource show qp link rxe1/1 | grep -q 'type RC'");
+	assert_string_equal(o2_port_info(a->port)->device, "rxe1");
 	delete_under_load("delete_addresses d1 2 3");
 	assert_down(a, b->nid);
 	assert_down(b, a->nid);

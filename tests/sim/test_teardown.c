@@ -173,6 +173,30 @@ test_f38_the_device_is_removed_under_load_and_returns(void **state)
 	node_stop(port);
 }
 
+static const struct o2_port_info *
+replace_device(struct world *world, struct node *node, const char *name)
+{
+	sim_host_set_present(node->client.host, false);
+	AWAIT(world, 2 * SECOND, dev_of(node)->suspended);
+	snprintf(dev_of(node)->fab.name, sizeof(dev_of(node)->fab.name), "%s", name);
+	sim_host_set_present(node->client.host, true);
+	AWAIT(world, 5 * SECOND, o2_port_link_up(node->port));
+	return o2_port_info(node->port);
+}
+
+static void
+test_f40_the_port_describes_the_device_that_it_has_now(void **state)
+{
+	struct node *port = node_open(*state, LOW, "");
+	const struct o2_port_info *first = o2_port_info(port->port);
+	const struct o2_port_info *second = replace_device(*state, port, "spare");
+
+	assert_string_equal(second->device, "spare");
+	assert_int_equal(second->incarnation, first->incarnation);
+	assert_string_equal(first->device, "sim");
+	assert_ptr_equal(replace_device(*state, port, "sim"), first);
+}
+
 static void
 test_f39_the_port_follows_its_link_from_the_start(void **state)
 {
@@ -289,6 +313,7 @@ main(int argc, char **argv)
 		SCENARIO(test_f21_a_keepalive_or_a_send_finds_out_a_dead_peer),
 		SCENARIO(test_f22_a_write_after_a_timeout_touches_nothing),
 		SCENARIO(test_f38_the_device_is_removed_under_load_and_returns),
+		SCENARIO(test_f40_the_port_describes_the_device_that_it_has_now),
 		SCENARIO(test_f39_the_port_follows_its_link_from_the_start),
 		SCENARIO(test_connections_closed_unheard_do_not_shut_their_peer_out),
 		SCENARIO(test_a_connection_closed_unheard_swallows_no_response),
