@@ -60,7 +60,7 @@ struct o2_lnet_conf {
  *
  * @param conf May be NULL.
  * @param[out] lnet The caller ends it with o2_lnet_free().
- * @return 0; -EINVAL for a bad member or route; -ENOMEM.
+ * @return 0; -EINVAL for a bad member or route; -ENOBUFS without those descriptors; -ENOMEM.
  */
 int o2_lnet_create(struct o2_port *port, const struct o2_lnet_conf *conf, struct o2_lnet **lnet,
                    struct o2_error *error);

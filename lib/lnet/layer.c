@@ -103,12 +103,13 @@ o2_lnet_create(struct o2_port *port, const struct o2_lnet_conf *conf, struct o2_
 	if (conf != NULL)
 		made->conf = *conf;
 	rc = settle_conf(&made->conf, port, error) ?: init_layer(made, error);
+	if (rc == 0 && !lnet_reserve_descriptors(made))
+		rc = error_set(error, -ENOBUFS,
+		               "LNet needs two descriptors for each queue; raise ntx");
 	if (rc != 0) {
 		o2_lnet_free(made);
 		return rc;
 	}
-	for (unsigned int i = 0; i < made->queue_count; i++)
-		lnet_reserve_descriptors(&made->queues[i]);
 	*lnet = made;
 	return 0;
 }

@@ -54,7 +54,7 @@ STAILQ_HEAD(lnet_ops, lnet_op);
 
 void lnet_submit(struct o2_lnet_queue *lq, struct lnet_op *op);
 unsigned int lnet_flush_ops(struct o2_lnet_queue *lq);
-void lnet_reserve_descriptors(struct o2_lnet_queue *lq);
+bool lnet_reserve_descriptors(struct o2_lnet *lnet);
 
 /*
  * A received message. Only its home, the queue that received it, can settle it, and only its owner

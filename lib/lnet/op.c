@@ -2,11 +2,18 @@
 /* Giving the layer's sends and accepts to the port, and their completions back to their owners. */
 #include "layer.h"
 
-void
-lnet_reserve_descriptors(struct o2_lnet_queue *lq)
+bool
+lnet_reserve_descriptors(struct o2_lnet *lnet)
 {
-	if (o2_tx_alloc(lq->lnet->port, lq->spare, RTE_DIM(lq->spare)) == 0)
+	struct o2_lnet_queue *lq = lnet->queues, *end = lq + lnet->queue_count;
+
+	for (; lq != end && o2_tx_alloc(lnet->port, lq->spare, RTE_DIM(lq->spare)) == 0; lq++)
 		lq->spare_count = RTE_DIM(lq->spare);
+	if (lq == end)
+		return true;
+	for (lq = lnet->queues; lq != end; lq++)
+		o2_tx_free(lnet->port, lq->spare, lq->spare_count);
+	return false;
 }
 
 static struct o2_tx *

@@ -60,6 +60,7 @@ class Usage(NodeTest):
     def test_too_few_descriptors(self):
         self.node(A)
         self.assert_one_complaint(self.client("--window", 9000), 1, "raise ntx")
+        self.assert_one_complaint(self.client("--set", "ntx=1"), 1, "raise ntx")
 
     def test_output_that_cannot_be_written(self):
         with open("/dev/full", "w") as full:
