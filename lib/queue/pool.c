@@ -51,8 +51,8 @@ tx_pool_init(struct tx_pool *pool, uint32_t count, int socket)
 	uint32_t cache = count >= CACHED_POOL_MIN ? CACHE_SIZE : 0;
 	char name[RTE_MEMPOOL_NAMESIZE];
 
-	/* A cache holds up to one and a half times its size. */
-	pool->size = count + (rte_lcore_count() - 1) * (cache + cache / 2);
+	/* Each lcore's cache hides up to one and a half times its size from every other thread. */
+	pool->size = count + rte_lcore_count() * (cache + cache / 2);
 	snprintf(name, sizeof(name), "o2tx_%p", (void *)pool);
 	pool->mempool = rte_mempool_create(name, pool->size, sizeof(struct tx), cache, 0, NULL,
 	                                   NULL, tx_init, NULL, socket,

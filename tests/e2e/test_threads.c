@@ -13,6 +13,7 @@
 
 #include "pair.h"
 
+#define NTX 2048
 #define PRODUCERS 2
 #define WINDOW 16
 #define BULK 8192
@@ -227,12 +228,40 @@ test_threads_wake_from_sleep(void **state __rte_unused)
 	assert_int_equal(failed, 0);
 }
 
+static void *
+take_every_descriptor(void *taken)
+{
+	static struct o2_tx *txs[NTX];
+	unsigned int *count = taken;
+
+	while (*count < NTX && o2_tx_alloc(pair.a.port, &txs[*count], 1) == 0)
+		++*count;
+	o2_tx_free(pair.a.port, txs, *count);
+	return NULL;
+}
+
+static void
+test_threads_get_all_descriptors_beside_an_lcore_cache(void **state __rte_unused)
+{
+	unsigned int taken = 0;
+	struct o2_tx *tx;
+	pthread_t thread;
+
+	side_open(&pair.a, "ntx=" RTE_STR(NTX));
+	assert_int_equal(o2_tx_alloc(pair.a.port, &tx, 1), 0);
+	o2_tx_free(pair.a.port, &tx, 1);
+	assert_int_equal(pthread_create(&thread, NULL, take_every_descriptor, &taken), 0);
+	pthread_join(thread, NULL);
+	assert_int_equal(taken, NTX);
+}
+
 int
 test_threads(void)
 {
 	static const struct CMUnitTest tests[] = {
 		PAIR_TEST(test_threads_submit_poll_and_receive_apart),
 		PAIR_TEST(test_threads_wake_from_sleep),
+		PAIR_TEST(test_threads_get_all_descriptors_beside_an_lcore_cache),
 	};
 
 	return cmocka_run_group_tests_name("threads", tests, NULL, NULL);
