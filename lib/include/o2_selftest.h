@@ -30,7 +30,7 @@ struct o2_selftest_conf {
 
 /**
  * Start a test node. It answers PING and BRW from anyone, and a console can make it a client or a
- * server. It registers memory when bulk traffic first needs it, up to 38 MiB per queue.
+ * server. It registers memory when bulk traffic first needs it, up to 43 MiB per queue.
  * Any thread, as o2_portal_open().
  *
  * @param conf May be NULL.

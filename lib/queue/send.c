@@ -134,11 +134,11 @@ pack_plain_run(struct conn *conn, struct tx *tx, uint8_t *at, const uint8_t *lim
 {
 	uint32_t length = tx->pub.length;
 
-	/* The same call twice: knowing the size class, the compiler takes its tests out of the
-	 * loop. */
-	if (length >= 8 && length <= 16)
-		return pack_like_first(conn, tx, at, limit,
-		                       length); /* NOLINT(bugprone-branch-clone) */
+	/* For one or two words, choosing how to copy and pad would cost more than the copy. */
+	if (length == 8)
+		return pack_like_first(conn, tx, at, limit, 8);
+	if (length == 16)
+		return pack_like_first(conn, tx, at, limit, 16);
 	return pack_like_first(conn, tx, at, limit, length);
 }
 
