@@ -49,10 +49,12 @@ copy_small(uint8_t *to, const uint8_t *from, uint32_t length)
 	}
 }
 
-static inline void
+static __rte_always_inline void
 copy_to_message(const struct conn *conn, uint8_t *to, const uint8_t *from, uint32_t length)
 {
-	if (likely(length - 8 <= 8) || length < FAB_COPY_LEAST)
+	if (__builtin_constant_p(length))
+		memcpy(to, from, length);
+	else if (likely(length - 8 <= 8) || length < FAB_COPY_LEAST)
 		copy_small(to, from, length);
 	else
 		conn->queue->burst.send_copy(conn->qp, to, from, length);
