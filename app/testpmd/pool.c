@@ -49,15 +49,6 @@ pool_fini(struct pool *pool)
 }
 
 static void
-serve_now(struct pool *pool, const struct o2_rx *rx)
-{
-	struct task *task = STAILQ_FIRST(&pool->free);
-
-	STAILQ_REMOVE_HEAD(&pool->free, link);
-	pool->serve(container_of(task, struct slot, task), rx);
-}
-
-static void
 grow(struct pool *pool)
 {
 	uint32_t room = RTE_MAX(2 * pool->room, 64U);
@@ -74,8 +65,10 @@ grow(struct pool *pool)
 void
 pool_serve(struct pool *pool, const struct o2_rx *rx)
 {
-	if (!STAILQ_EMPTY(&pool->free)) {
-		serve_now(pool, rx);
+	struct slot *slot = pool_take(pool);
+
+	if (slot != NULL) {
+		pool->serve(slot, rx);
 		return;
 	}
 	if (pool->count == pool->room)
@@ -94,6 +87,6 @@ pool_put(struct slot *slot)
 		return;
 	pool->draining = true;
 	for (; pool->count > 0 && !STAILQ_EMPTY(&pool->free); pool->count--)
-		serve_now(pool, &pool->waiting[pool->first++ & (pool->room - 1)]);
+		pool->serve(pool_take(pool), &pool->waiting[pool->first++ & (pool->room - 1)]);
 	pool->draining = false;
 }

@@ -5,6 +5,8 @@
 
 #include <stdint.h>
 
+#include <rte_common.h>
+
 #include <o2pmd.h>
 
 #include "task.h"
@@ -36,6 +38,18 @@ int pool_fill(struct pool *pool, struct o2_port *port, uint32_t size, uint32_t c
 
 /* After o2_port_close(), which frees the buffers and the descriptors. */
 void pool_fini(struct pool *pool);
+
+/* A buffer, or NULL. Messages wait only while there is none, so this overtakes no other. */
+static inline struct slot *
+pool_take(struct pool *pool)
+{
+	struct task *task = STAILQ_FIRST(&pool->free);
+
+	if (task == NULL)
+		return NULL;
+	STAILQ_REMOVE_HEAD(&pool->free, link);
+	return container_of(task, struct slot, task);
+}
 
 /* Serve the message now, or in its turn when a buffer comes back. */
 void pool_serve(struct pool *pool, const struct o2_rx *rx);

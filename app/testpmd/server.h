@@ -72,7 +72,7 @@ server_stream(const struct server *server, uint32_t handle, o2_nid_t nid)
 /* server_data.c */
 
 /*
- * Count the leading messages that need nothing else: small, intact, and next in one stream.
+ * Count, and echo if asked, the leading messages that are small and next in one stream.
  * Returns how many; the caller releases them.
  */
 unsigned int server_consume(struct server *server, const struct o2_rx *rxs, unsigned int count);

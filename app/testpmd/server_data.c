@@ -6,46 +6,6 @@
 #include "transfer.h"
 #include "worker.h"
 
-/* How many of the leading messages have this length, and are the stream's next ones, intact. */
-static __rte_always_inline unsigned int
-count_plain(const struct stream *stream, const struct o2_rx *rxs, unsigned int count,
-            uint32_t length)
-{
-	const uint64_t first = data_bits(stream->handle, stream->sequence.next);
-	const o2_nid_t nid = stream->nid;
-	uint64_t expected = first;
-
-	for (const struct o2_rx *rx = rxs; rx < rxs + count; rx++, expected++)
-		if (rx->match_bits != expected || rx->nid != nid || rx->portal != PORTAL_DATA ||
-		    rx->length != length || rx->data == NULL ||
-		    !payload_check(rx->data, length, expected, stream->verify))
-			break;
-	return expected - first;
-}
-
-unsigned int
-server_consume(struct server *server, const struct o2_rx *rxs, unsigned int count)
-{
-	struct stream *stream = server_stream(server, rxs->match_bits >> 32, rxs->nid);
-
-	if (stream == NULL || stream->echo_to != 0 || stream->sequence.gaps != 0)
-		return 0;
-	/* With a constant length, the check is one comparison. */
-	if (rxs->length == sizeof(uint64_t))
-		count = count_plain(stream, rxs, count, sizeof(uint64_t));
-	else
-		count = count_plain(stream, rxs, count, rxs->length);
-	if (count == 0)
-		return 0;
-	if (stream->owner != NULL)
-		transfer_echoed(stream->owner, stream->sequence.next, count);
-	stream->sequence.next += count;
-	stream->after_small = stream->sequence.next;
-	stream->tally.n[DELIVERED] += count;
-	stream->tally.n[BYTES] += (uint64_t)count * rxs->length;
-	return count;
-}
-
 static bool
 is_small_put(const struct o2_rx *rx)
 {
@@ -143,16 +103,23 @@ answer_get(struct slot *slot, struct stream *stream, const struct o2_rx *rx)
 	stream->tally.n[BYTES] += rx->length;
 }
 
-void
-server_serve_data(struct slot *slot, const struct o2_rx *rx)
+static void
+assign(struct slot *slot, const struct o2_rx *rx)
 {
-	struct o2_queue *queue = slot->pool->server->worker->queue;
 	struct o2_tx *tx = slot->task.tx;
 
 	slot->match_bits = rx->match_bits;
 	tx->nid = rx->nid;
 	tx->via = rx->via;
 	tx->length = rx->length;
+}
+
+void
+server_serve_data(struct slot *slot, const struct o2_rx *rx)
+{
+	struct o2_queue *queue = slot->pool->server->worker->queue;
+
+	assign(slot, rx);
 
 	struct stream *stream = stream_of(slot);
 
@@ -167,7 +134,7 @@ server_serve_data(struct slot *slot, const struct o2_rx *rx)
 		o2_rx_release(queue, rx, 1);
 	} else {
 		slot->task.done = on_sink_filled;
-		o2_rx_accept(queue, rx, tx);
+		o2_rx_accept(queue, rx, slot->task.tx);
 	}
 }
 
@@ -192,4 +159,65 @@ server_receive(struct server *server, const struct o2_rx *rx)
 	} else {
 		o2_rx_drop(queue, rx, 1);
 	}
+}
+
+/* How many of the leading messages have this length, and are the stream's next ones, intact. */
+static __rte_always_inline unsigned int
+count_plain(const struct stream *stream, const struct o2_rx *rxs, unsigned int count,
+            uint32_t length)
+{
+	const uint64_t first = data_bits(stream->handle, stream->sequence.next);
+	const o2_nid_t nid = stream->nid;
+	uint64_t expected = first;
+
+	for (const struct o2_rx *rx = rxs; rx < rxs + count; rx++, expected++)
+		if (rx->match_bits != expected || rx->nid != nid || rx->portal != PORTAL_DATA ||
+		    rx->length != length || rx->data == NULL ||
+		    !payload_check(rx->data, length, expected, stream->verify))
+			break;
+	return expected - first;
+}
+
+/* The echo has a payload of its own, so it can leave before the message is checked. */
+static unsigned int
+echo_if_plain(struct server *server, struct stream *stream, const struct o2_rx *rx)
+{
+	if (rx->data == NULL || rx->portal != PORTAL_DATA ||
+	    (uint32_t)rx->match_bits != stream->sequence.next)
+		return 0;
+
+	struct slot *slot = pool_take(&server->data[server_pool_index(rx->length)]);
+
+	if (slot == NULL)
+		return 0;
+	assign(slot, rx);
+	echo(slot, stream);
+	deliver(stream, rx->match_bits, rx->data, rx->length);
+	stream->after_small = ++stream->sequence.next;
+	return 1;
+}
+
+unsigned int
+server_consume(struct server *server, const struct o2_rx *rxs, unsigned int count)
+{
+	struct stream *stream = server_stream(server, rxs->match_bits >> 32, rxs->nid);
+
+	if (stream == NULL || stream->sequence.gaps != 0)
+		return 0;
+	if (stream->echo_to != 0)
+		return echo_if_plain(server, stream, rxs);
+	/* With a constant length, the check is one comparison. */
+	if (rxs->length == sizeof(uint64_t))
+		count = count_plain(stream, rxs, count, sizeof(uint64_t));
+	else
+		count = count_plain(stream, rxs, count, rxs->length);
+	if (count == 0)
+		return 0;
+	if (stream->owner != NULL)
+		transfer_echoed(stream->owner, stream->sequence.next, count);
+	stream->sequence.next += count;
+	stream->after_small = stream->sequence.next;
+	stream->tally.n[DELIVERED] += count;
+	stream->tally.n[BYTES] += (uint64_t)count * rxs->length;
+	return count;
 }

@@ -154,16 +154,17 @@ deliver_like_first(struct slot *slot, o2_nid_t nid, const struct pack_record *re
 	const size_t size = pack_record_size(PACK_PUT, fields.length);
 	const uint32_t form = pack_form(record);
 	struct o2_rx *rx = *next_rx;
-	const size_t most =
-		RTE_MIN((size_t)(rx_end - rx), ((uintptr_t)end - (uintptr_t)record) / size);
+	const size_t most = RTE_MIN((size_t)(rx_end - rx),
+	                            (size_t)pack_fitting((uintptr_t)end - (uintptr_t)record, size));
 	const struct o2_rx *const stop = rx + most;
 	const word_pair source = {nid, 0};
 	const word_pair internal = {(uintptr_t)slot, 0};
 	uint64_t portal_to_pid;
+	struct o2_rx model;
 
 	/* What they share is stored from registers, as wide as it goes. */
-	describe(rx, slot, nid, &fields, NULL);
-	memcpy(&portal_to_pid, RTE_PTR_ADD(rx, offsetof(struct o2_rx, portal)), 8);
+	describe(&model, slot, nid, &fields, NULL);
+	memcpy(&portal_to_pid, RTE_PTR_ADD(&model, offsetof(struct o2_rx, portal)), 8);
 #pragma GCC unroll 4
 	do {
 		*(word_pair *)&rx->nid = source;

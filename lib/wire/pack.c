@@ -82,7 +82,7 @@ pack_check(const void *message, uint32_t received, uint32_t *records)
 	while (at + sizeof(struct pack_record) <= length) {
 		const struct pack_record *record = record_at(message, at);
 		size_t size = pack_record_size(record->kind, le16toh(record->length));
-		uint32_t fitting = (length - at) / size;
+		uint32_t fitting = pack_fitting(length - at, size);
 		uint32_t alike = 1;
 
 		if (!record_suits(record, header->type))

@@ -80,8 +80,14 @@ pack_record_size(enum pack_kind kind, uint32_t payload)
 	       ((payload + 7) & ~7U);
 }
 
-/* Length, portal and kind as one word. Records of one form have one size, and tend to come in runs.
- */
+/* How many records of this size fit. A message that travels alone is spared the division. */
+static inline uint32_t
+pack_fitting(uint32_t bytes, uint32_t size)
+{
+	return bytes == size ? 1 : bytes / size;
+}
+
+/* Length, portal and kind as one word. Records of one form have one size, and come in runs. */
 static inline uint32_t
 pack_form(const struct pack_record *record)
 {
