@@ -21,7 +21,7 @@
 #include "fabric/fabric_burst.h"
 
 /* Changes with anything in this file or in link.h. */
-#define SHM_VERSION 0x6f327301U
+#define SHM_VERSION 0x6f327302U
 
 #define SHM_LINE 64U
 #define SHM_APART 128U /* CPUs fetch lines in pairs */

@@ -135,4 +135,7 @@ void conns_advance_closing(struct o2_queue *queue, bool cq_empty);
 /* A connection in CONN_HELD has no buffers left. It must not be touched again. */
 void conn_release(struct conn *conn);
 
+/* Credits that GET_REQs have taken while they wait for a key. */
+uint16_t conn_credits_in_hand(const struct conn *conn);
+
 #endif /* O2_QUEUE_CONN_H */

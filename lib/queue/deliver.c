@@ -193,8 +193,12 @@ deliver_pack(struct o2_queue *queue, struct peer *peer, struct slot *slot, struc
 	const o2_nid_t nid = peer->nid;
 
 	while (record != end && rx != rx_end) {
-		if (likely(record->kind == PACK_PUT && record->portal < O2_PORTALS)) {
-			record = deliver_like_first(slot, nid, record, end, &rx, rx_end);
+		if (likely(record->kind == PACK_PUT && record->portal < O2_PORTALS &&
+		           !is_for_port(record->portal, le64toh(record->match_bits)))) {
+			/* On the ping portal, the next one may be a push. */
+			record = deliver_like_first(slot, nid, record, end, &rx,
+			                            record->portal == O2_PING_PORTAL ? rx + 1
+			                                                             : rx_end);
 			continue;
 		}
 

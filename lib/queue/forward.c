@@ -6,10 +6,13 @@
 
 #include "common/eal_objects.h"
 #include "internal.h"
+#include "wire/pack.h"
 
 #define FEED_MESSAGES 1023
 /* More than one connection can have unsettled. A verdict then always finds room. */
-#define FEED_UNSETTLED 65535
+#define FEED_UNSETTLED 131071
+
+static_assert(FEED_UNSETTLED > UINT8_MAX * (PACK_LONG_MAX / sizeof(struct pack_record)), "feed");
 
 void
 outbox_flush(struct o2_queue *queue)

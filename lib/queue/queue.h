@@ -137,7 +137,4 @@ const char *queue_audit(const struct o2_queue *queue);
 
 struct conn *queue_find_conn(const struct o2_queue *queue, uint32_t tag);
 
-/* Credits that GET_REQs have taken while they wait for a key. */
-uint16_t conn_credits_in_hand(const struct conn *conn);
-
 #endif /* O2_QUEUE_QUEUE_H */

@@ -142,7 +142,10 @@ pack_plain_run(struct conn *conn, struct tx *tx, uint8_t *at, const uint8_t *lim
 	return pack_like_first(conn, tx, at, limit, length);
 }
 
-/* A ping travels alone, so that it is answered even while requests before it are not collected. */
+/*
+ * A GET is packed if its REPLY can be. A ping travels alone, so that it is answered even while
+ * requests before it are not collected.
+ */
 static bool
 is_packable(const struct conn *conn, const struct tx *tx)
 {

@@ -22,6 +22,7 @@ accept_bulk(struct o2_queue *queue, const struct settlement *settlement)
 	struct request *request = settlement->request;
 	struct tx *tx = settlement->tx;
 	bool is_get = request->response.type == LNET_REPLY;
+	/* A long pack may spare it the write, but its connection is not chosen yet. */
 	bool writes = request->form == REQUEST_GET_REQ || settlement->length > O2_INLINE_MAX;
 
 	tx->deadline = 0;

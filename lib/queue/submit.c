@@ -150,6 +150,8 @@ admit(struct o2_queue *queue, struct tx *tx)
 	}
 	peer->waiting_bytes += tx->pub.length;
 	STAILQ_NEXT(tx, entry) = NULL;
+	/* A long one may yet need a rendezvous, so it comes only this way, with its region checked.
+	 */
 	enqueue(tx, is_plain(&tx->pub, O2_INLINE_LONG) ? plain_step(queue, tx) : TX_WAITING,
 	        &peer->waiting.stqh_last);
 	peer_schedule(queue, peer);

@@ -272,6 +272,8 @@ o2ib_decode(void *message, uint32_t received)
 		return "unsupported protocol version";
 	if (length > received)
 		return "stated length exceeds the bytes received";
+	if (length > O2IB_MESSAGE_MAX)
+		return "message is longer than 4096 bytes";
 	if (minimum_length(header->type) == 0)
 		return "unknown message type";
 	if (length < minimum_length(header->type))

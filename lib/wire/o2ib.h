@@ -173,10 +173,11 @@ o2ib_is_ordinary_put(const struct o2ib_immediate *message, uint32_t received)
 {
 	const struct o2ib_header *header = &message->header;
 
-	return received >= sizeof(*message) && header->magic == O2IB_MAGIC &&
-	       header->version == O2IB_VERSION && header->type == O2IB_IMMEDIATE &&
-	       header->length == received && header->checksum == 0 &&
-	       header->ends.src_nid != O2_NID_ANY && message->lnet.type == htole32(LNET_PUT) &&
+	return received >= sizeof(*message) && received <= O2IB_MESSAGE_MAX &&
+	       header->magic == O2IB_MAGIC && header->version == O2IB_VERSION &&
+	       header->type == O2IB_IMMEDIATE && header->length == received &&
+	       header->checksum == 0 && header->ends.src_nid != O2_NID_ANY &&
+	       message->lnet.type == htole32(LNET_PUT) &&
 	       le32toh(message->lnet.payload_length) == received - sizeof(*message);
 }
 

@@ -150,6 +150,27 @@ test_a_port_answers_pings_by_itself(void **state __rte_unused)
 }
 
 static void
+test_a_push_never_reaches_the_application(void **state __rte_unused)
+{
+	static const uint64_t bits[] = {O2_PING_MATCH_BITS, 1, O2_PING_MATCH_BITS, 2};
+
+	for (int packing = 0; packing <= 1; packing++) {
+		struct o2_tx *txs[RTE_DIM(bits)];
+
+		pair_open(packing ? "packing=on" : "packing=off");
+		for (size_t i = 0; i < RTE_DIM(txs); i++) {
+			txs[i] = tx_to(&pair.a, &pair.b, O2_PUT, here, 8);
+			txs[i]->portal = O2_PING_PORTAL;
+			txs[i]->match_bits = bits[i];
+		}
+		assert_int_equal(o2_tx_burst(pair.a.queue, txs, RTE_DIM(txs)), RTE_DIM(txs));
+		assert_int_equal(wait_rx(&pair.b).match_bits, 1);
+		assert_int_equal(wait_rx(&pair.b).match_bits, 2);
+		pair_teardown(NULL);
+	}
+}
+
+static void
 test_f34_memory_is_mapped_again_under_traffic(void **state __rte_unused)
 {
 	uint8_t *address = NULL;
@@ -284,6 +305,7 @@ test_receiving(void)
 		PAIR_TEST(test_a_dropped_request_fails_at_once),
 		PAIR_TEST(test_held_messages_do_not_hold_up_responses),
 		PAIR_TEST(test_a_port_answers_pings_by_itself),
+		PAIR_TEST(test_a_push_never_reaches_the_application),
 		PAIR_TEST(test_f34_memory_is_mapped_again_under_traffic),
 		PAIR_TEST(test_an_exposed_region_needs_no_window),
 		PAIR_TEST(test_closing_sends_the_acks_that_are_owed),

@@ -2,6 +2,8 @@
 /* The o2ib codec. Messages are built here byte by byte, in either order, without its structs. */
 #include "unit.h"
 
+#include <rte_byteorder.h>
+
 #include "wire/o2ib.h"
 
 #define COOKIE UINT64_C(0x0102030405060708)
@@ -203,6 +205,22 @@ UNIT_TEST(test_each_receive_check)
 	}
 }
 
+/* A driver's buffers may be longer than the protocol's messages. */
+UNIT_TEST(test_a_message_above_the_limit_is_refused)
+{
+	for (uint32_t length = O2IB_MESSAGE_MAX; length <= O2IB_MESSAGE_MAX + 1; length++) {
+		struct message message = build(O2IB_IMMEDIATE, RTE_BYTE_ORDER == RTE_BIG_ENDIAN);
+		uint64_t wire[O2IB_MESSAGE_MAX / 8 + 1] = {0};
+
+		put(&message, 8, 4, length);
+		put_lnet(&message, LNET_PUT, length - sizeof(struct o2ib_immediate));
+		memcpy(wire, message.bytes, message.length);
+		assert_int_equal(o2ib_is_ordinary_put((void *)wire, length),
+		                 length == O2IB_MESSAGE_MAX);
+		assert_int_equal(o2ib_decode(wire, length) == NULL, length == O2IB_MESSAGE_MAX);
+	}
+}
+
 UNIT_TEST(test_the_longest_sink)
 {
 	struct message message = build(O2IB_GET_REQ, true);
@@ -293,6 +311,7 @@ main(void)
 		cmocka_unit_test(test_both_byte_orders_decode_alike),
 		cmocka_unit_test(test_a_cut_message_is_refused_at_every_length),
 		cmocka_unit_test(test_each_receive_check),
+		cmocka_unit_test(test_a_message_above_the_limit_is_refused),
 		cmocka_unit_test(test_the_longest_sink),
 		cmocka_unit_test(test_both_kinds_of_checksum_hold_and_catch_damage),
 		cmocka_unit_test(test_our_checksum_is_the_native_kernels),
