@@ -38,24 +38,21 @@ test_message_may_be_shorter_than_its_room(void **state __rte_unused)
 
 /* Enough of them that a driver which has several ways to copy tries each. */
 static void
-test_send_copy_at_every_alignment(void **state __rte_unused)
+test_long_payloads_at_every_alignment(void **state __rte_unused)
 {
 	const struct fab_burst_ops *burst = fix.a->burst;
 	uint32_t longest = RTE_MIN(fab_message_max(fix.a->dev), fab_message_max(fix.b->dev));
 	uint8_t data[FAB_MESSAGE_LONG], *buffer;
 
-	if (burst->send_copy == NULL) {
-		print_message("this driver leaves the copy to its caller\n");
-		skip();
-	}
 	for (uint32_t i = 0; i < 3000; i++) {
 		uint32_t head = i % 67;
 		uint32_t length = i % 3 == 0 ? head + FAB_COPY_LEAST + i % 71 : longest - i % 71;
 
 		fill(data, length, i);
 		END_WAIT(fix.a, (buffer = burst->send_begin(fix.ab->qp, length)) != NULL);
-		memcpy(buffer, data, head);
-		burst->send_copy(fix.ab->qp, buffer + head, data + head, length - head);
+		memcpy(buffer, data, burst->send_copy != NULL ? head : length);
+		if (burst->send_copy != NULL)
+			burst->send_copy(fix.ab->qp, buffer + head, data + head, length - head);
 		burst->send_end(fix.ab->qp, length);
 		fix.ab->posted++;
 		link_flush(fix.ab);
@@ -294,7 +291,7 @@ test_messages(void)
 	const struct CMUnitTest messages[] = {
 		CASE(test_every_small_size_and_the_largest, connected),
 		CASE(test_message_may_be_shorter_than_its_room, connected),
-		CASE(test_send_copy_at_every_alignment, connected),
+		CASE(test_long_payloads_at_every_alignment, connected),
 		CASE(test_stream_both_ways_in_order, connected),
 		CASE(test_bursts_longer_than_any_batch, opened),
 		CASE(test_f25_full_send_queue_is_back_pressure, opened),
