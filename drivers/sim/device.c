@@ -91,8 +91,8 @@ sim_next_event(struct fab_dev *fab, struct fab_event *event)
 		struct sim_ep *ep = container_of(event->ep, struct sim_ep, fab);
 
 		ep->told |= 1U << event->type;
-		if (event->type == FAB_EV_REJECTED && ep->side == 0 && ep->qp != NULL &&
-		    (ep->told & 1U << FAB_EV_ESTABLISHED) == 0)
+		if (event->type == FAB_EV_REJECTED && ep->side == 0 && ep->answered &&
+		    ep->qp != NULL && (ep->told & 1U << FAB_EV_ESTABLISHED) == 0)
 			ep->qp->rejected = true;
 		serial = ep->link->serial;
 	}
