@@ -148,6 +148,17 @@ expire(struct kernel *kernel, struct kernel_txs *txs)
 	return first_deadline(txs);
 }
 
+/*
+ * A real kernel's NOOPs would find out a close that it has not heard of. A dialler that has lost
+ * ESTABLISHED cannot know that it met a kernel, and closes at its handshake's deadline.
+ */
+static bool
+is_in_use(const struct sim_qp *far)
+{
+	return far != NULL && !far->disconnected && far->ep != NULL &&
+	       (far->side != 0 || (far->ep->told & 1U << FAB_EV_ESTABLISHED) != 0);
+}
+
 static uint64_t
 tend_conns(struct kernel *kernel)
 {
@@ -162,10 +173,9 @@ tend_conns(struct kernel *kernel)
 		if (conn->established) {
 			const struct sim_qp *far = sim_qp_peer((const struct sim_qp *)conn->qp);
 
-			/* A real kernel's NOOPs would find out a close that it has not heard of. */
 			UPSET(kernel,
-			      far == NULL || far->disconnected || conn->depth > 1 ||
-			              kernel->script.depth == 1 || now < conn->deadline,
+			      !is_in_use(far) || conn->depth > 1 || kernel->script.depth == 1 ||
+			              now < conn->deadline,
 			      "at depth 1 it sends NOOPs without end");
 			if (now >= conn->last_send + KEEPALIVE)
 				kernel_queue(conn, kernel_tx_create(kernel, O2IB_NOOP));

@@ -108,6 +108,10 @@ world_require_traffic(struct node *from, struct node *to, unsigned int failures)
 		        o2_nid_addr(from->nid), o2_nid_addr(to->nid), o2_strerror(status));
 		/* A descriptor may expire before the device gives up on its connection. */
 		world_run(from->world, 2 * from->world->net.faults.retry_time);
+		/* A kernel's answer that waits for credit on a dead one ends only at its deadline.
+		 */
+		if (to->kernel != NULL)
+			world_run(from->world, to->kernel->script.timeout);
 	}
 }
 
