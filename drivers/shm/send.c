@@ -169,10 +169,13 @@ shm_send_end(struct fab_qp *fab_qp, uint32_t length)
 	qp->unstamped_bytes += length;
 	if (!in_burst || qp->unstamped == SHM_STAMP_BATCH || qp->unstamped_bytes >= BATCH_BYTES)
 		stamp_messages(qp);
-	/* The CPU looks ahead of a long copy by itself, and a stream must not fetch its lines. */
-	if (qp->bulky)
+	/* The CPU looks ahead of a burst of long copies, and a stream must not fetch its lines. */
+	if (qp->bulky) {
 		qp->bulky = false;
-	else if (in_burst || length > SHM_LINE)
+		if (in_burst || qp->stores.streaming)
+			return;
+	}
+	if (in_burst || length > SHM_LINE)
 		claim_ahead(qp, length, in_burst);
 }
 
