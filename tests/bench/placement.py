@@ -4,6 +4,8 @@
 A median over both kinds would say which kind a program happened to draw, not how fast it is.
 """
 import collections
+import math
+import statistics
 
 # Distances that differ by this factor are different placements.
 APART = 2
@@ -16,12 +18,21 @@ def steady(sample):
     return sample.before is None or 1 / APART < sample.before / sample.after < APART
 
 
+def two_clusters(distances):
+    """Otsu's cut, on logarithms. Looking for a gap fails once a few readings fall in between."""
+    logs = [math.log(distance) for distance in distances]
+    cut = max(range(1, len(logs)), key=lambda cut: cut * (len(logs) - cut) *
+              (statistics.fmean(logs[cut:]) - statistics.fmean(logs[:cut])) ** 2)
+    return distances[:cut], distances[cut:]
+
+
 def group(fabric, samples):
-    """Returns {name: samples}: all under the fabric's name, or split at a clear gap."""
+    """Returns {name: samples}: all under the fabric's name, or split into near and far."""
     distances = sorted(sample.before for sample in samples if sample.before is not None)
-    low, high = max(zip(distances, distances[1:]), key=lambda pair: pair[1] / pair[0],
-                    default=(1, 1))
-    if high < APART * low:
+    if len(distances) < 2:
         return {fabric: samples}
-    return {f"{fabric}, near": [sample for sample in samples if sample.before <= low],
-            f"{fabric}, far": [sample for sample in samples if sample.before >= high]}
+    near, far = two_clusters(distances)
+    if statistics.median(far) < APART * statistics.median(near):
+        return {fabric: samples}
+    return {f"{fabric}, near": [sample for sample in samples if sample.before < far[0]],
+            f"{fabric}, far": [sample for sample in samples if sample.before >= far[0]]}

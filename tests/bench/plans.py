@@ -80,12 +80,10 @@ def cards():
 
 
 def narrow(jobs, measures, sizes):
-    """What was asked for, a few sizes at a time, so that rivals run within a second or two."""
-    parts = [job._replace(sizes=[size for size in job.sizes
-                                 if size in band and (not sizes or size in (0, *sizes))])
-             for band in ([0, *SIZES[:4]], SIZES[4:9], SIZES[9:13], SIZES[13:])
-             for job in jobs if job.measure in measures]
-    return [job for job in parts if job.sizes]
+    """What was asked for, a size at a time: the CPUs seldom move within so short a sample."""
+    return [job._replace(sizes=[size])
+            for size in (0, *SIZES) if not sizes or size in (0, *sizes)
+            for job in jobs if job.measure in measures and size in job.sizes]
 
 
 def installed(results, fabric, rig, job):

@@ -59,6 +59,8 @@ class Benchmark(unittest.TestCase):
 
         self.assertEqual(names(60, 45, 70, 100), {"shm": 4})
         self.assertEqual(names(60, 250, 55, 230, 270), {"shm, near": 2, "shm, far": 3})
+        self.assertEqual(names(*[60] * 9, 100, 170, *[260] * 9), {"shm, near": 10, "shm, far": 10})
+        self.assertEqual(names(*[60] * 9, *[260] * 9, 1200), {"shm, near": 9, "shm, far": 10})
         self.assertFalse(placement.steady(placement.Sample(None, {}, 60, 250)))
 
     @unittest.skipIf(len(os.sched_getaffinity(0)) < 2, "it takes two CPUs")
