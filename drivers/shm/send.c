@@ -9,7 +9,7 @@
 
 #define BATCH_BYTES 16384U /* that wait for their stamps */
 #define SMALL_MESSAGE 512U
-#define SMALL_AHEAD 8U /* small messages that are written while a line crosses between cores */
+#define SMALL_AHEAD 16U /* small messages that are written while a line crosses between cores */
 #define LARGE_AHEAD 3U
 
 /* Posting on a closed connection is what fails the QP, as it would on a device. */

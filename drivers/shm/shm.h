@@ -24,7 +24,7 @@
 #define SHM_RKEY_REGION 0x80000000U
 
 /* Messages that are stamped together, at most. */
-#define SHM_STAMP_BATCH 16U
+#define SHM_STAMP_BATCH 32U
 
 /* The end of a list of buffers or windows. */
 #define SHM_NONE UINT32_MAX
