@@ -14,8 +14,9 @@ def main(path):
             if test["outcome"] == outcome:
                 print(f"{outcome.upper()} {test['name']}: {test['why']}")
     counts = collections.Counter(test["outcome"] for test in tests)
-    skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
-    print(f"{counts['passed']} passed, {counts['failed']} failed{skipped}")
+    if counts["skipped"]:
+        print(f"{counts['skipped']} skipped")
+    print(f"{counts['passed']} passed, {counts['failed']} failed")
     return 1 if counts["failed"] else 0
 
 
