@@ -10,8 +10,8 @@ import statistics
 # Distances that differ by this factor are different placements.
 APART = 2
 
-# A job's figures, with the distance between the CPUs before and after it, or None.
-Sample = collections.namedtuple("Sample", "job figures before after")
+# A job's figure at one size, with the distance between the CPUs before and after it, or None.
+Sample = collections.namedtuple("Sample", "job size figure before after")
 
 
 def steady(sample):

@@ -14,13 +14,13 @@ ATTEMPTS = 10
 MIB = 1 << 20
 SIZES = [8 << shift for shift in range(18)]
 
-# `measure` is rate, latency or idle. `run` takes the rig and the sizes. `program` is a rival's.
+# `measure` is rate, latency or idle. `run` takes the rig and a size. `program` is a rival's.
 Job = collections.namedtuple("Job", "measure series sizes run program")
 
 
 def ours(measure, series, sizes, *options):
     options += ("--latency",) if measure == "latency" else ()
-    return Job(measure, series, sizes, lambda rig, sizes: tools.o2pmd(rig, sizes, *options), None)
+    return Job(measure, series, sizes, lambda rig, size: tools.o2pmd(rig, size, *options), None)
 
 
 def ucx(measure, test, sizes):
@@ -80,8 +80,8 @@ def cards():
 
 
 def narrow(jobs, measures, sizes):
-    """What was asked for, a size at a time: the CPUs seldom move within so short a sample."""
-    return [job._replace(sizes=[size])
+    """What was asked for, as (job, size): the CPUs seldom move within so short a sample."""
+    return [(job, size)
             for size in (0, *SIZES) if not sizes or size in (0, *sizes)
             for job in jobs if job.measure in measures and size in job.sizes]
 
@@ -93,13 +93,11 @@ def installed(results, fabric, rig, job):
     return False
 
 
-def take_sample(rig, job):
+def take_sample(rig, job, size):
     """If the CPUs moved meanwhile, it tries again, though not for ever."""
     for _ in range(ATTEMPTS):
         before = rig.distance()
-        sample = placement.Sample(job, job.run(rig, job.sizes), before, rig.distance())
-        if sorted(sample.figures) != job.sizes:
-            raise Failure(f"it gave figures for sizes {sorted(sample.figures)}")
+        sample = placement.Sample(job, size, job.run(rig, size), before, rig.distance())
         if placement.steady(sample):
             return sample
     raise Failure("the distance between the CPUs kept changing")
@@ -112,20 +110,19 @@ def record(results, fabric, samples):
             results.hosts[name] = (f"{results.hosts.get(name, 'the same')}; a cache line takes "
                                    f"{statistics.median(distances):.0f} ns between the two CPUs")
         for sample in group:
-            for size, value in sample.figures.items():
-                results.add(name, sample.job.measure, sample.job.series, size, value)
+            results.add(name, sample.job.measure, sample.job.series, sample.size, sample.figure)
 
 
-def measure(results, fabric, rig, jobs, rounds):
+def measure(results, fabric, rig, runs, rounds):
     """Every round runs every job, in the opposite order to the last, so drift favours none."""
-    jobs = [job for job in jobs if installed(results, fabric, rig, job)]
+    runs = [(job, size) for job, size in runs if installed(results, fabric, rig, job)]
     samples = []
     try:
         for number in range(rounds):
             start = time.monotonic()
-            for job in jobs[::-1] if number % 2 else jobs:
+            for job, size in runs[::-1] if number % 2 else runs:
                 try:
-                    samples.append(take_sample(rig, job))
+                    samples.append(take_sample(rig, job, size))
                 except Failure as failure:
                     results.note(f"{fabric}: {job.measure} of {job.series}: {failure}",
                                  failed=job.program is None)

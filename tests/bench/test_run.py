@@ -54,14 +54,14 @@ class Benchmark(unittest.TestCase):
 
     def test_placements_are_kept_apart_only_if_they_differ(self):
         def names(*distances):
-            samples = [placement.Sample(None, {}, distance, distance) for distance in distances]
+            samples = [placement.Sample(None, 8, 0, distance, distance) for distance in distances]
             return {name: len(group) for name, group in placement.group("shm", samples).items()}
 
         self.assertEqual(names(60, 45, 70, 100), {"shm": 4})
         self.assertEqual(names(60, 250, 55, 230, 270), {"shm, near": 2, "shm, far": 3})
         self.assertEqual(names(*[60] * 9, 100, 170, *[260] * 9), {"shm, near": 10, "shm, far": 10})
         self.assertEqual(names(*[60] * 9, *[260] * 9, 1200), {"shm, near": 9, "shm, far": 10})
-        self.assertFalse(placement.steady(placement.Sample(None, {}, 60, 250)))
+        self.assertFalse(placement.steady(placement.Sample(None, 8, 0, 60, 250)))
 
     @unittest.skipIf(len(os.sched_getaffinity(0)) < 2, "it takes two CPUs")
     def test_every_program_runs_on_shm(self):

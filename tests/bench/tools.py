@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""How each program is run and read. Each function returns {size: figure}.
+"""How each program is run and read. Each function returns one figure.
 
 Rates are messages a second, and latencies are microseconds one way.
 """
@@ -60,15 +60,16 @@ def testpmd_pair(rig, *options):
         server.finish()
 
 
-def o2pmd(rig, sizes, *options):
+def o2pmd(rig, size, *options):
     """As with UCX, a warm-up of a tenth keeps connecting and first touches out of the figure."""
-    latency = "--latency" in options
-    with testpmd_pair(rig, "--op", "put", "--size", ",".join(map(str, sizes)),
+    with testpmd_pair(rig, "--op", "put", "--size", size,
                       "--duration", rig.seconds, "--warmup", rig.seconds / 10,
                       *options) as (_, client):
         events = [json.loads(line) for line in client.finish()]
-    return {event["size"]: event["latency_us"]["p50"] if latency else event["msgs_per_s"]
-            for event in events if event["event"] == "result"}
+    for event in events:
+        if event["event"] == "result" and event["size"] == size:
+            return event["latency_us"]["p50"] if "--latency" in options else event["msgs_per_s"]
+    raise Failure("o2-testpmd printed no result")
 
 
 def o2pmd_idle(rig):
@@ -80,50 +81,42 @@ def o2pmd_idle(rig):
         time.sleep(rig.seconds / 2)
         before, start = server.cpu_seconds(), time.monotonic()
         time.sleep(min(5 * rig.seconds, 1))
-        return {0: (server.cpu_seconds() - before) / (time.monotonic() - start)}
+        return (server.cpu_seconds() - before) / (time.monotonic() - start)
 
 
-def ucx(rig, sizes, test):
+def ucx(rig, size, test):
     latency = test.endswith("_lat")
-    counts = {size: rig.iterations(size, latency) for size in sizes}
-    batch = "".join(f"{size} -t {test} -s {size} -n {count} -w {count // 10 + 1}\n"
-                    for size, count in counts.items())
+    count = rig.iterations(size, latency)
     environment = ["UCX_TLS=sm,self"] if rig.driver == "shm" else []
     target = "127.0.0.1" if rig.driver == "shm" else rig.server.address
-    words = ["ucx_perftest", "-p", some_port()]
-    # Each end reads the batch on its own host.
-    words = ["bash", "-c", 'exec "${@:2}" -b <(printf %s "$1")', "ucx_perftest", batch, *words]
+    words = ["ucx_perftest", "-p", some_port(), "-t", test, "-s", size, "-n", count,
+             "-w", count // 10 + 1]
     lines = run_pair(rig.server, rig.client, words, [*words, target, "-f", "-v"], environment)
     rows = [line.split(",") for line in lines if re.fullmatch(r"[\d., ]+", line)]
-    if len(rows) != len(sizes):
+    if len(rows) != 1:
         raise Failure(f"ucx_perftest stopped early: {' '.join(lines[-1:])}")
-    return {int(row[0]): float(row[2] if latency else row[-1]) for row in rows}
+    # Columns: iterations, then the median latency; the overall rate comes last.
+    return float(rows[0][1] if latency else rows[0][-1])
 
 
-def libfabric(rig, sizes):
+def libfabric(rig, size):
     """fi_pingpong gives the mean, and has no rate test."""
     provider = ["-p", "shm", "-e", "rdm"] if rig.driver == "shm" else ["-p", "verbs", "-e", "msg"]
     target = "127.0.0.1" if rig.driver == "shm" else rig.server.address
-    figures = {}
-    for size in sizes:
-        words = ["fi_pingpong", *provider, "-S", size, "-I", rig.iterations(size, True)]
-        port = some_port()
-        lines = run_pair(rig.server, rig.client, [*words, "-B", port], [*words, "-P", port, target])
-        figures[size] = float(lines[-1].split()[-2])
-    return figures
+    words = ["fi_pingpong", *provider, "-S", size, "-I", rig.iterations(size, True)]
+    port = some_port()
+    lines = run_pair(rig.server, rig.client, [*words, "-B", port], [*words, "-P", port, target])
+    return float(lines[-1].split()[-2])
 
 
-def perftest(rig, sizes, program):
+def perftest(rig, size, program):
     """Connects through rdma_cm, which finds the device and the GID as o2pmd does."""
     latency = program.endswith("_lat")
-    figures = {}
-    for size in sizes:
-        words = [program, "-R", "-F", "-s", size, "-n", rig.iterations(size, latency),
-                 "-p", some_port(), *([] if latency else ["-N"])]
-        lines = run_pair(rig.server, rig.client, words, [*words, rig.server.address])
-        rows = [line.split() for line in lines if line.split()[:1] == [str(size)]]
-        if not rows:
-            raise Failure(f"{program} printed no result")
-        # Columns: bytes, iterations, then t_min, t_max and the median; or two in MiB/s.
-        figures[size] = float(rows[0][4]) if latency else float(rows[0][3]) * 2**20 / size
-    return figures
+    words = [program, "-R", "-F", "-s", size, "-n", rig.iterations(size, latency),
+             "-p", some_port(), *([] if latency else ["-N"])]
+    lines = run_pair(rig.server, rig.client, words, [*words, rig.server.address])
+    rows = [line.split() for line in lines if line.split()[:1] == [str(size)]]
+    if not rows:
+        raise Failure(f"{program} printed no result")
+    # Columns: bytes, iterations, then t_min, t_max and the median; or two in MiB/s.
+    return float(rows[0][4]) if latency else float(rows[0][3]) * 2**20 / size
