@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-lib_sources += files('doorbell.c', 'eal_objects.c', 'errors.c', 'log.c')
+lib_sources += files('wakeup.c', 'eal_objects.c', 'errors.c', 'log.c')

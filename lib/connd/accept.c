@@ -21,7 +21,7 @@ accept_reject(struct connd *connd, struct fab_ep *ep, o2_nid_t nid, enum o2ib_re
 {
 	struct o2ib_reject reject;
 
-	o2ib_encode_reject(&reject, reason, connd->node->incarnation,
+	o2ib_encode_reject(&reject, reason, connd->ni->incarnation,
 	                   depth != 0 ? depth : connd->conf->peer_credits, O2IB_MAX_FRAGS);
 	handshake_record(connd, nid, 0, CAPTURE_REJECT, true, &reject, sizeof(reject));
 	connd->dev->ops->reject(ep, &reject, sizeof(reject));
@@ -47,11 +47,11 @@ check_fields(const struct connd *connd, const struct o2ib_connect *request)
 
 	if (request->header.type != O2IB_CONNREQ)
 		return "not a CONNREQ";
-	if (ends->dst_nid != connd->node->nid)
+	if (ends->dst_nid != connd->ni->nid)
 		return "it wants another NID";
-	if (!node_is_neighbour(connd->node, ends->src_nid))
+	if (!ni_is_neighbour(connd->ni, ends->src_nid))
 		return "its NID is not on our network";
-	if (ends->src_nid == connd->node->nid && ends->src_incarnation != connd->node->incarnation)
+	if (ends->src_nid == connd->ni->nid && ends->src_incarnation != connd->ni->incarnation)
 		return "it claims our own NID";
 	if (request->limits.depth == 0 || request->limits.max_frags == 0)
 		return "its queue depth or fragment limit is 0";
@@ -76,7 +76,7 @@ check_request(struct connd *connd, const struct fab_event *event, struct o2ib_co
 		COUNT(connd, access_denied);
 		return (struct refusal){.reason = O2IB_REJECT_FATAL, .why = why};
 	}
-	if (our_incarnation != 0 && our_incarnation != connd->node->incarnation)
+	if (our_incarnation != 0 && our_incarnation != connd->ni->incarnation)
 		return (struct refusal){.reason = O2IB_REJECT_CONN_STALE};
 	if (connd->stopping || connd->device_state != DEVICE_PRESENT)
 		return (struct refusal){.reason = O2IB_REJECT_NO_RESOURCES};
@@ -131,7 +131,7 @@ prepare(struct connd *connd, struct attempt *attempt, const struct o2ib_connect 
 		                                     .why = KERNEL_AT_DEPTH_ONE}
 		                  : (struct refusal){.reason = O2IB_REJECT_MSG_QUEUE_SIZE,
 		                                     .depth = depth};
-	attempt->link.terms =
+	attempt->shared.terms =
 		handshake_terms(request, handshake_offer(connd, attempt->depth), attempt->depth);
 	return ACCEPTABLE;
 }
@@ -155,9 +155,9 @@ accept_on_request(struct connd *connd, const struct fab_event *event)
 		                          : (struct refusal){.reason = O2IB_REJECT_NO_RESOURCES,
 		                                             .why = "out of memory"};
 	}
-	if (!node_is_neighbour(connd->node, nid))
-		nid = o2_nid_make(o2_nid_net(connd->node->nid), event->addr);
-	handshake_record(connd, nid, refusal.reason == 0 ? attempt->link.tag : 0, CAPTURE_REQUEST,
+	if (!ni_is_neighbour(connd->ni, nid))
+		nid = o2_nid_make(o2_nid_net(connd->ni->nid), event->addr);
+	handshake_record(connd, nid, refusal.reason == 0 ? attempt->shared.tag : 0, CAPTURE_REQUEST,
 	                 false, event->data, event->data_length);
 	if (refusal.reason == 0) {
 		peer->race_refusals = 0;
@@ -170,8 +170,8 @@ accept_on_request(struct connd *connd, const struct fab_event *event)
 			peer_set_error(peer, -ECONNREFUSED, "we refused it: %s", refusal.why);
 		/* What it lacks room for may be taken by connections that it closed unheard. */
 		if (refusal.reason == O2IB_REJECT_NO_RESOURCES && peer != NULL)
-			mailbox_post(&home_of(connd, nid)->queue.channel->to_queue, &peer->letter,
-			             NOTICE_PROBE);
+			mailbox_post(&home_of(connd, nid)->queue.channel->to_queue,
+			             &peer->notice_slot, NOTICE_PROBE);
 		accept_reject(connd, event->ep, nid, refusal.reason, refusal.depth);
 		if (attempt != NULL)
 			attempt_close(connd, attempt, NOTICE_CLOSE, -ECONNREFUSED);
@@ -185,8 +185,8 @@ accept_on_request(struct connd *connd, const struct fab_event *event)
 void
 accept_send_answer(struct connd *connd, struct attempt *attempt)
 {
-	const struct link_terms *terms = &attempt->link.terms;
-	struct o2ib_ends ends = {connd->node->nid, connd->node->incarnation, attempt->link.nid,
+	const struct conn_terms *terms = &attempt->shared.terms;
+	struct o2ib_ends ends = {connd->ni->nid, connd->ni->incarnation, attempt->shared.nid,
 	                         terms->incarnation};
 	struct o2ib_connect answer;
 
@@ -194,7 +194,7 @@ accept_send_answer(struct connd *connd, struct attempt *attempt)
 	                    terms->max_frags);
 	if (connd->conf->cksum)
 		o2ib_seal(&answer.header);
-	handshake_record(connd, ends.dst_nid, attempt->link.tag, CAPTURE_ACCEPT, true, &answer,
+	handshake_record(connd, ends.dst_nid, attempt->shared.tag, CAPTURE_ACCEPT, true, &answer,
 	                 sizeof(answer));
 
 	int status = connd->dev->ops->accept(attempt->ep, &answer, sizeof(answer));

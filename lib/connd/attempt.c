@@ -35,7 +35,7 @@ take_tag(struct connd *connd)
 	uint32_t tag = connd->free_tag_count != 0 ? connd->free_tags[--connd->free_tag_count]
 	                                          : connd->tags_made++;
 
-	return tag + (1U << LINK_INDEX_BITS);
+	return tag + (1U << CONN_TAG_INDEX_BITS);
 }
 
 struct attempt *
@@ -45,9 +45,9 @@ attempt_create(struct connd *connd, struct cm_peer *peer, struct fab_ep *ep, boo
 
 	if (attempt == NULL)
 		return NULL;
-	attempt->link =
-		(struct link){.nid = peer->info.nid, .tag = take_tag(connd), .passive = passive};
-	attempt->letter.notice.link = &attempt->link;
+	attempt->shared = (struct shared_conn){
+		.nid = peer->info.nid, .tag = take_tag(connd), .passive = passive};
+	attempt->notice_slot.notice.shared = &attempt->shared;
 	attempt->peer = peer;
 	attempt->ep = ep;
 	attempt->started = connd->now;
@@ -64,7 +64,7 @@ void
 attempt_enter(struct connd *connd, struct attempt *attempt, enum attempt_state state)
 {
 	if (attempt->state < STATE_ESTABLISHED && state >= STATE_ESTABLISHED)
-		connd->accepting -= attempt->link.passive;
+		connd->accepting -= attempt->shared.passive;
 	if (attempt->state != STATE_HELD && state == STATE_HELD)
 		connd->device_users--;
 	attempt->state = state;
@@ -78,8 +78,8 @@ attempt_enter(struct connd *connd, struct attempt *attempt, enum attempt_state s
 void
 attempt_tell_queue(struct connd *connd, struct attempt *attempt, enum notice_kind kind)
 {
-	mailbox_post(&home_of(connd, attempt->link.nid)->queue.channel->to_queue, &attempt->letter,
-	             kind);
+	mailbox_post(&home_of(connd, attempt->shared.nid)->queue.channel->to_queue,
+	             &attempt->notice_slot, kind);
 }
 
 int
@@ -89,9 +89,9 @@ attempt_create_qp(struct connd *connd, struct attempt *attempt, uint16_t depth)
 
 	if (status != 0)
 		return status;
-	attempt->link.receives = link_receives(attempt->depth);
-	attempt->link.queue_space = calloc(1, connd->conn_size(attempt->link.receives));
-	return attempt->link.queue_space != NULL ? 0 : -ENOMEM;
+	attempt->shared.receives = conn_receive_count(attempt->depth);
+	attempt->shared.queue_space = calloc(1, connd->conn_size(attempt->shared.receives));
+	return attempt->shared.queue_space != NULL ? 0 : -ENOMEM;
 }
 
 void
@@ -104,7 +104,7 @@ attempt_attach(struct connd *connd, struct attempt *attempt)
 void
 attempt_establish(struct connd *connd, struct attempt *attempt)
 {
-	const struct link_terms *terms = &attempt->link.terms;
+	const struct conn_terms *terms = &attempt->shared.terms;
 	struct cm_peer *peer = attempt->peer;
 	struct o2_peer_info *info = &peer->info;
 
@@ -141,7 +141,7 @@ leave_established(struct connd *connd, struct attempt *attempt, int status)
 		           (struct o2_event){.type = O2_EVENT_PEER_DOWN,
 		                             .status = status,
 		                             .nid = peer->info.nid,
-		                             .incarnation = attempt->link.terms.incarnation});
+		                             .incarnation = attempt->shared.terms.incarnation});
 }
 
 void
@@ -155,18 +155,18 @@ attempt_close(struct connd *connd, struct attempt *attempt, enum notice_kind how
 	}
 	if (attempt->state == STATE_ESTABLISHED)
 		leave_established(connd, attempt, status);
-	else if (attempt->state == STATE_ATTACHING && attempt->link.passive)
-		accept_reject(connd, attempt->ep, attempt->link.nid, O2IB_REJECT_NO_RESOURCES, 0);
+	else if (attempt->state == STATE_ATTACHING && attempt->shared.passive)
+		accept_reject(connd, attempt->ep, attempt->shared.nid, O2IB_REJECT_NO_RESOURCES, 0);
 	attempt_enter(connd, attempt, STATE_CLOSING);
-	attempt->letter.notice.status = status;
+	attempt->notice_slot.notice.status = status;
 	attempt_tell_queue(connd, attempt, how);
 }
 
 void
 attempt_destroy_qp(struct connd *connd, struct attempt *attempt)
 {
-	if (attempt->link.qp != NULL)
-		connd->dev->ops->qp_destroy(attempt->link.qp);
+	if (attempt->shared.qp != NULL)
+		connd->dev->ops->qp_destroy(attempt->shared.qp);
 	connd->dev->ops->ep_destroy(attempt->ep);
 	attempt->ep = NULL;
 }
@@ -177,10 +177,10 @@ attempt_free(struct connd *connd, struct attempt *attempt)
 	attempt_enter(connd, attempt, STATE_HELD);
 	attempt_set_timer(attempt, NULL, NEVER);
 	TAILQ_REMOVE(&attempt->peer->attempts, attempt, peer_entry);
-	if (attempt->link.qp != NULL)
-		connd->dev->ops->qp_free(attempt->link.qp);
-	connd->free_tags[connd->free_tag_count++] = attempt->link.tag;
+	if (attempt->shared.qp != NULL)
+		connd->dev->ops->qp_free(attempt->shared.qp);
+	connd->free_tags[connd->free_tag_count++] = attempt->shared.tag;
 	connd->attempts--;
-	free(attempt->link.queue_space);
+	free(attempt->shared.queue_space);
 	free(attempt);
 }

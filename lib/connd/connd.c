@@ -19,7 +19,7 @@
 static int
 init(struct connd *connd, struct o2_error *error)
 {
-	int status = doorbell_init(&connd->bell, node_can_sleep(connd->node), connd->dev->fd);
+	int status = wakeup_init(&connd->wakeup, ni_can_sleep(connd->ni), connd->dev->fd);
 
 	if (status != 0)
 		return error_set(error, status, "cannot open the control step's descriptors: %s",
@@ -38,20 +38,20 @@ init(struct connd *connd, struct o2_error *error)
 }
 
 int
-connd_create(const struct node *node, size_t (*conn_size)(uint16_t receives),
-             struct connd **created, struct o2_error *error)
+connd_create(const struct ni *ni, size_t (*conn_size)(uint16_t receives), struct connd **created,
+             struct o2_error *error)
 {
 	struct connd *connd =
-		calloc(1, sizeof(*connd) + node->conf->queues * sizeof(connd->queues[0]));
+		calloc(1, sizeof(*connd) + ni->conf->queues * sizeof(connd->queues[0]));
 
 	if (connd == NULL)
 		return error_set(error, -ENOMEM, "out of memory");
-	connd->node = node;
-	connd->conf = node->conf;
-	connd->dev = node->dev;
+	connd->ni = ni;
+	connd->conf = ni->conf;
+	connd->dev = ni->dev;
 	connd->conn_size = conn_size;
-	connd->random = node->incarnation ^ node->nid;
-	connd->link_up = node->dev->link_up;
+	connd->random = ni->incarnation ^ ni->nid;
+	connd->link_up = ni->dev->link_up;
 	TAILQ_INIT(&connd->handshakes);
 	TAILQ_INIT(&connd->teardowns);
 
@@ -81,7 +81,7 @@ connd_destroy(struct connd *connd)
 	free(connd->free_tags);
 	rte_free(connd->events);
 	rte_free(connd->commands);
-	doorbell_fini(&connd->bell);
+	wakeup_fini(&connd->wakeup);
 	free(connd);
 }
 
@@ -125,8 +125,8 @@ peer_to_dial(struct connd *connd, o2_nid_t nid)
 static void
 handle_notice(struct connd *connd, const struct notice *notice)
 {
-	if (notice->link != NULL) {
-		struct attempt *attempt = container_of(notice->link, struct attempt, link);
+	if (notice->shared != NULL) {
+		struct attempt *attempt = container_of(notice->shared, struct attempt, shared);
 
 		/* These inputs are in the order of their notices' bits. */
 		for (unsigned int input = INPUT_ATTACHED; input <= INPUT_RELEASED; input++)
@@ -206,11 +206,11 @@ connd_request(struct connd *connd, enum connd_command command, o2_nid_t nid)
 {
 	struct command entry = {nid, command};
 
-	if (!node_is_neighbour(connd->node, nid))
+	if (!ni_is_neighbour(connd->ni, nid))
 		return -ENETUNREACH;
 	if (rte_ring_mp_enqueue_elem(connd->commands, &entry, sizeof(entry)) != 0)
 		return -EAGAIN;
-	doorbell_ring(&connd->bell);
+	wakeup_notify(&connd->wakeup);
 	return 0;
 }
 
@@ -230,7 +230,7 @@ expire(struct connd *connd, struct attempt_list *list)
 static void
 step_stop(struct connd *connd)
 {
-	if (!connd->stopping && node_stopping(connd->node)) {
+	if (!connd->stopping && ni_stopping(connd->ni)) {
 		connd->stopping = true;
 		queues_tell(connd, NOTICE_STOP);
 		peers_close_all(connd, NOTICE_LINGER, -ESHUTDOWN, "the port is stopping");
@@ -258,15 +258,15 @@ step(struct connd *connd, uint64_t now)
 	for (uint32_t i = 0; i < connd->queue_count; i++)
 		mailbox_flush(&connd->queues[i].queue.channel->to_queue);
 	work += peers_reclaim_idle(connd);
-	if (connd->node->capture != NULL)
-		capture_flush(connd->node->capture);
+	if (connd->ni->capture != NULL)
+		capture_flush(connd->ni->capture);
 	return work;
 }
 
 unsigned int
 connd_step(struct connd *connd, uint64_t now)
 {
-	doorbell_disarm(&connd->bell);
+	wakeup_disarm(&connd->wakeup);
 	return step(connd, now);
 }
 
@@ -282,11 +282,11 @@ next_deadline(const struct connd *connd)
 		deadline = RTE_MIN(deadline, TAILQ_FIRST(&connd->teardowns)->deadline);
 	if (!TAILQ_EMPTY(&connd->deferred))
 		deadline = RTE_MIN(deadline, TAILQ_FIRST(&connd->deferred)->not_before);
-	if (idle != NULL && !letter_pending(&idle->letter))
+	if (idle != NULL && !notice_is_pending(&idle->notice_slot))
 		deadline = RTE_MIN(deadline, idle->idle_until);
 	if (connd->device_state == DEVICE_ABSENT)
 		deadline = RTE_MIN(deadline, connd->next_resume);
-	if (connd->node->capture != NULL)
+	if (connd->ni->capture != NULL)
 		deadline = RTE_MIN(deadline, connd->now + CAPTURE_INTERVAL);
 	return deadline;
 }
@@ -294,7 +294,7 @@ next_deadline(const struct connd *connd)
 uint64_t
 connd_arm(struct connd *connd, uint64_t now)
 {
-	bool rang = doorbell_arm(&connd->bell);
+	bool rang = wakeup_arm(&connd->wakeup);
 
 	return step(connd, now) != 0 || rang ? now : next_deadline(connd);
 }
@@ -314,10 +314,10 @@ connd_has_conns(const struct connd *connd)
 	return connd->attempts != 0;
 }
 
-struct doorbell *
-connd_bell(struct connd *connd)
+struct wakeup *
+connd_wakeup(struct connd *connd)
 {
-	return &connd->bell;
+	return &connd->wakeup;
 }
 
 const struct counters *

@@ -8,9 +8,9 @@
 #include <stdint.h>
 
 #include "common/counters.h"
-#include "common/doorbell.h"
+#include "common/wakeup.h"
 #include "mailbox/mailbox.h"
-#include "mailbox/node.h"
+#include "mailbox/ni.h"
 #include "o2_peer.h"
 
 struct connd;
@@ -28,7 +28,7 @@ enum connd_command {
 };
 
 /* conn_size gives the size of a link's queue_space. */
-int connd_create(const struct node *node, size_t (*conn_size)(uint16_t receives),
+int connd_create(const struct ni *ni, size_t (*conn_size)(uint16_t receives),
                  struct connd **created, struct o2_error *error);
 void connd_add_queue(struct connd *connd, struct connd_queue queue);
 void connd_destroy(struct connd *connd);
@@ -46,7 +46,7 @@ bool connd_has_mail(const struct connd *connd);
 bool connd_has_conns(const struct connd *connd);
 
 /* The rest run on any thread. */
-struct doorbell *connd_bell(struct connd *connd);
+struct wakeup *connd_wakeup(struct connd *connd);
 const struct counters *connd_counters(const struct connd *connd);
 bool connd_stopped(const struct connd *connd);
 bool connd_link_up(const struct connd *connd);

@@ -14,7 +14,7 @@ shared_limit(const struct connd *connd, const struct cm_peer *peer)
 	uint32_t taken = RTE_MIN(peer_census(peer).receives, peer_share);
 	uint32_t receives = RTE_MIN(total / 8, peer_share - taken);
 
-	return receives >= link_receives(1) ? RTE_MIN((receives - 2) / 2, O2IB_MAX_DEPTH) : 0;
+	return receives >= conn_receive_count(1) ? RTE_MIN((receives - 2) / 2, O2IB_MAX_DEPTH) : 0;
 }
 
 uint16_t
@@ -34,16 +34,16 @@ static int
 create(struct connd *connd, struct attempt *attempt, uint16_t depth)
 {
 	struct fab_qp_conf conf = {
-		.tag = attempt->link.tag,
+		.tag = attempt->shared.tag,
 		/* A message and a write or key for each credit. More than that waits for room. */
 		.sends = 2 * depth + 16,
-		.receives = link_receives(depth),
+		.receives = conn_receive_count(depth),
 	};
 	struct fab_qp *qp;
 	int status = connd->dev->ops->qp_create(
-		attempt->ep, home_of(connd, attempt->link.nid)->queue.cq, &conf, &qp);
+		attempt->ep, home_of(connd, attempt->shared.nid)->queue.cq, &conf, &qp);
 
-	attempt->link.qp = status == 0 ? qp : NULL;
+	attempt->shared.qp = status == 0 ? qp : NULL;
 	attempt->depth = depth;
 	return status;
 }
@@ -66,8 +66,8 @@ create_largest(struct connd *connd, struct attempt *attempt, uint16_t fails)
 		} else if (status != 0 || depth + 1 == fails) {
 			return status;
 		} else {
-			connd->dev->ops->qp_destroy(attempt->link.qp);
-			connd->dev->ops->qp_free(attempt->link.qp);
+			connd->dev->ops->qp_destroy(attempt->shared.qp);
+			connd->dev->ops->qp_free(attempt->shared.qp);
 			works = depth;
 		}
 	}
@@ -103,7 +103,7 @@ depth_create_qp(struct connd *connd, struct attempt *attempt, uint16_t depth)
 void
 depth_explain(const struct connd *connd, struct cm_peer *peer, const struct attempt *attempt)
 {
-	uint16_t depth = attempt->link.terms.depth;
+	uint16_t depth = attempt->shared.terms.depth;
 	const char *cause = "the peer offered no more";
 
 	if (depth == attempt->depth && (attempt->own_limit || depth == peer->own_depth))

@@ -16,8 +16,8 @@ void
 queues_tell(struct connd *connd, enum notice_kind kind)
 {
 	for (uint32_t i = 0; i < connd->queue_count; i++)
-		mailbox_post(&connd->queues[i].queue.channel->to_queue, &connd->queues[i].letter,
-		             kind);
+		mailbox_post(&connd->queues[i].queue.channel->to_queue,
+		             &connd->queues[i].notice_slot, kind);
 }
 
 static void
@@ -27,10 +27,10 @@ set_link(struct connd *connd, bool up, const char *why)
 		return;
 	connd->link_up = up;
 	COUNT_N(connd, link_downs, !up);
-	PEER_LOG(connd, NOTICE, connd->node->nid, "%s", why);
+	PEER_LOG(connd, NOTICE, connd->ni->nid, "%s", why);
 	event_emit(connd, (struct o2_event){.type = up ? O2_EVENT_LINK_UP : O2_EVENT_LINK_DOWN,
 	                                    .status = up ? 0 : -ENETDOWN,
-	                                    .nid = connd->node->nid});
+	                                    .nid = connd->ni->nid});
 }
 
 void

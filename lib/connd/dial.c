@@ -71,9 +71,9 @@ dial_on_resolved(struct connd *connd, struct attempt *attempt)
 void
 dial_send_request(struct connd *connd, struct attempt *attempt)
 {
-	const struct node *node = connd->node;
+	const struct ni *ni = connd->ni;
 	/* Naming no incarnation of the peer's saves a stale reject after it restarts. */
-	struct o2ib_ends ends = {node->nid, node->incarnation, attempt->link.nid, 0};
+	struct o2ib_ends ends = {ni->nid, ni->incarnation, attempt->shared.nid, 0};
 	uint8_t flags =
 		handshake_offer(connd, attempt->depth) | (attempt->wish ? O2IB_CONN_WIN_WISH : 0);
 	struct o2ib_connect request;
@@ -82,7 +82,7 @@ dial_send_request(struct connd *connd, struct attempt *attempt)
 	                    attempt->max_frags);
 	if (connd->conf->cksum)
 		o2ib_seal(&request.header);
-	handshake_record(connd, ends.dst_nid, attempt->link.tag, CAPTURE_REQUEST, true, &request,
+	handshake_record(connd, ends.dst_nid, attempt->shared.tag, CAPTURE_REQUEST, true, &request,
 	                 sizeof(request));
 	attempt_enter(connd, attempt, STATE_CONNECTING);
 	if (connd->dev->ops->connect(attempt->ep, &request, sizeof(request)) != 0)
@@ -98,8 +98,8 @@ check_answer(const struct connd *connd, const struct attempt *attempt,
 
 	if (answer->header.type != O2IB_CONNACK)
 		return "not a CONNACK";
-	if (ends->src_nid != attempt->link.nid || ends->dst_nid != connd->node->nid ||
-	    ends->dst_incarnation != connd->node->incarnation)
+	if (ends->src_nid != attempt->shared.nid || ends->dst_nid != connd->ni->nid ||
+	    ends->dst_incarnation != connd->ni->incarnation)
 		return "it names other NIDs or another incarnation";
 	if (answer->limits.depth == 0 || answer->limits.depth > attempt->depth)
 		return "its queue depth is 0, or above our request";
@@ -116,7 +116,7 @@ dial_on_accepted(struct connd *connd, struct attempt *attempt, const struct fab_
 	struct o2ib_connect answer;
 	char why[O2_PEER_TEXT_SIZE];
 
-	handshake_record(connd, attempt->link.nid, attempt->link.tag, CAPTURE_ACCEPT, false,
+	handshake_record(connd, attempt->shared.nid, attempt->shared.tag, CAPTURE_ACCEPT, false,
 	                 event->data, event->data_length);
 
 	const char *fault = handshake_decode(event, &answer);
@@ -125,7 +125,7 @@ dial_on_accepted(struct connd *connd, struct attempt *attempt, const struct fab_
 		fault = check_answer(connd, attempt, &answer);
 	if (fault != NULL) {
 		snprintf(why, sizeof(why), "bad CONNACK: %s", fault);
-		PEER_LOG(connd, WARNING, attempt->link.nid, "%s", why);
+		PEER_LOG(connd, WARNING, attempt->shared.nid, "%s", why);
 		COUNT(connd, protocol_errors);
 		handshake_fail(connd, attempt, -EPROTO, why);
 		return;
@@ -137,8 +137,8 @@ dial_on_accepted(struct connd *connd, struct attempt *attempt, const struct fab_
 		handshake_fail(connd, attempt, -ENOBUFS, KERNEL_AT_DEPTH_ONE);
 		return;
 	}
-	attempt->link.terms = handshake_terms(&answer, handshake_offer(connd, attempt->depth),
-	                                      answer.limits.depth);
+	attempt->shared.terms = handshake_terms(&answer, handshake_offer(connd, attempt->depth),
+	                                        answer.limits.depth);
 	attempt_establish(connd, attempt);
 }
 
@@ -204,8 +204,8 @@ dial_on_rejected(struct connd *connd, struct attempt *attempt, const struct fab_
 		COUNT(connd, rejects_time_wait);
 		retry(connd, attempt, "its connection manager remembers our QP number");
 	} else if (o2ib_decode_reject(event->data, event->data_length, &reject)) {
-		handshake_record(connd, attempt->link.nid, attempt->link.tag, CAPTURE_REJECT, false,
-		                 event->data, event->data_length);
+		handshake_record(connd, attempt->shared.nid, attempt->shared.tag, CAPTURE_REJECT,
+		                 false, event->data, event->data_length);
 		if (is_worth_retrying(connd, attempt, &reject)) {
 			retry(connd, attempt, o2ib_reason_text(reject.reason));
 			return;

@@ -32,15 +32,15 @@ handshake_record(struct connd *connd, o2_nid_t nid, uint32_t tag, enum capture_k
 		.length = length,
 	};
 
-	if (connd->node->capture != NULL)
-		capture_add(connd->node->capture, &record);
+	if (connd->ni->capture != NULL)
+		capture_add(connd->ni->capture, &record);
 }
 
 void
 handshake_fail(struct connd *connd, struct attempt *attempt, int status, const char *why)
 {
 	peer_set_error(attempt->peer, status, "%s", why);
-	if (!attempt->link.passive)
+	if (!attempt->shared.passive)
 		attempt->peer->failure = status;
 	attempt_close(connd, attempt, NOTICE_CLOSE, status);
 }
@@ -55,11 +55,11 @@ handshake_offer(const struct connd *connd, uint16_t depth)
 	       (connd->dev->long_messages ? O2IB_CONN_LONG_PACKS : 0);
 }
 
-struct link_terms
+struct conn_terms
 handshake_terms(const struct o2ib_connect *theirs, uint8_t offer, uint16_t depth)
 {
 	uint8_t shared = theirs->header.credits & offer;
-	struct link_terms terms = {
+	struct conn_terms terms = {
 		.incarnation = theirs->header.ends.src_incarnation,
 		.depth = depth,
 		.max_frags = RTE_MIN(theirs->limits.max_frags, (uint16_t)O2IB_MAX_FRAGS),
@@ -76,7 +76,7 @@ handshake_terms(const struct o2ib_connect *theirs, uint8_t offer, uint16_t depth
 }
 
 uint8_t
-handshake_agreed(const struct link_terms *terms)
+handshake_agreed(const struct conn_terms *terms)
 {
 	return (terms->o2pmd ? O2IB_CONN_NOOP : 0) |
 	       (terms->pack_max != 0 ? O2IB_CONN_PACKING : 0) |

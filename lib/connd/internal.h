@@ -12,7 +12,7 @@
 #include "common/nanotime.h"
 #include "common/owner.h"
 #include "connd.h"
-#include "mailbox/link.h"
+#include "mailbox/shared_conn.h"
 #include "wire/o2ib.h"
 
 /* doc/connections.md draws these. */
@@ -42,8 +42,8 @@ enum attempt_input {
 
 /* One connection, from the first try at it until its last buffer is freed. */
 struct attempt {
-	struct link link;
-	struct letter letter;
+	struct shared_conn shared;
+	struct notice_slot notice_slot;
 	struct cm_peer *peer;
 	struct fab_ep *ep;
 	enum attempt_state state;
@@ -87,7 +87,7 @@ struct cm_peer {
 	struct cm_peer_list *list; /* due, deferred, idle or none */
 	TAILQ_ENTRY(cm_peer) entry;
 	uint64_t idle_until;
-	struct letter letter;
+	struct notice_slot notice_slot;
 };
 
 /* A peer's attempts, counted. */
@@ -122,12 +122,12 @@ struct command {
 
 struct queue_end {
 	struct connd_queue queue;
-	struct letter letter;  /* about the whole queue */
-	struct letter refusal; /* about a NID that has no record */
+	struct notice_slot notice_slot; /* about the whole queue */
+	struct notice_slot refusal;     /* about a NID that has no record */
 };
 
 struct connd {
-	const struct node *node;
+	const struct ni *ni;
 	const struct o2_conf *conf;
 	struct fab_dev *dev;
 	size_t (*conn_size)(uint16_t receives);
@@ -163,7 +163,7 @@ struct connd {
 	uint32_t queues_finished;
 	atomic_bool stopped;
 
-	struct doorbell bell;
+	struct wakeup wakeup;
 	struct rte_ring *commands;
 	struct rte_ring *events;
 	struct log_limit log_limit;
@@ -186,7 +186,7 @@ struct connd {
 static inline struct queue_end *
 home_of(struct connd *connd, o2_nid_t nid)
 {
-	return &connd->queues[node_home(connd->node, nid)];
+	return &connd->queues[ni_home(connd->ni, nid)];
 }
 
 static inline bool
@@ -227,8 +227,8 @@ const char *handshake_decode(const struct fab_event *event, struct o2ib_connect 
 /* The O2IB_CONN_* extensions that we can use at this depth. */
 uint8_t handshake_offer(const struct connd *connd, uint16_t depth);
 /* What follows from the peer's CONNREQ or CONNACK and our offer, and its flags in a CONNACK. */
-struct link_terms handshake_terms(const struct o2ib_connect *theirs, uint8_t offer, uint16_t depth);
-uint8_t handshake_agreed(const struct link_terms *terms);
+struct conn_terms handshake_terms(const struct o2ib_connect *theirs, uint8_t offer, uint16_t depth);
+uint8_t handshake_agreed(const struct conn_terms *terms);
 /* It has failed, with no retry. */
 void handshake_fail(struct connd *connd, struct attempt *attempt, int status, const char *why);
 void handshake_record(struct connd *connd, o2_nid_t nid, uint32_t tag, enum capture_kind kind,

@@ -29,7 +29,7 @@ ACTION(resolved)
 
 ACTION(attached)
 {
-	if (attempt->link.passive)
+	if (attempt->shared.passive)
 		accept_send_answer(connd, attempt);
 	else
 		dial_send_request(connd, attempt);
@@ -63,7 +63,7 @@ ACTION(broken)
 /* Before CONNREQ or CONNACK is sent, only a requester that withdraws can end a handshake. */
 ACTION(withdrawn)
 {
-	(attempt->link.passive ? broken : surprise)(connd, attempt, input);
+	(attempt->shared.passive ? broken : surprise)(connd, attempt, input);
 }
 
 ACTION(timed_out)
@@ -114,7 +114,7 @@ ACTION(queue_closed)
 		peer_set_error(peer, status, "%s (%s)", why, strerror(-status));
 		PEER_LOG(connd, NOTICE, peer->info.nid, "closing: %s", peer->info.last_error_text);
 	}
-	if (attempt->state != STATE_ESTABLISHED && !attempt->link.passive)
+	if (attempt->state != STATE_ESTABLISHED && !attempt->shared.passive)
 		peer->failure = status == -ENOBUFS || status == -EPROTO ? status : -ECONNRESET;
 	attempt_close(connd, attempt, NOTICE_CLOSE, status);
 	disconnect(connd, attempt, input);
@@ -141,7 +141,7 @@ ACTION(release)
 ACTION(overdue)
 {
 	COUNT(connd, teardown_stalls);
-	PEER_LOG(connd, NOTICE, attempt->link.nid, "a closed connection waits for %s",
+	PEER_LOG(connd, NOTICE, attempt->shared.nid, "a closed connection waits for %s",
 	         attempt->state == STATE_HELD ? "the application to settle its messages"
 	                                      : "its queue to be polled");
 }

@@ -42,7 +42,7 @@ cm_peer_find(struct connd *connd, o2_nid_t nid)
 static bool
 reclaim(struct connd *connd, struct cm_peer *peer)
 {
-	if (peer == NULL || letter_pending(&peer->letter))
+	if (peer == NULL || notice_is_pending(&peer->notice_slot))
 		return false;
 	peer_move(peer, NULL, NULL);
 	rte_hash_del_key(connd->peer_table, &peer->info.nid);
@@ -70,8 +70,8 @@ cm_peer_get(struct connd *connd, o2_nid_t nid)
 		return NULL;
 	peer = &connd->peers[position];
 	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table is never NULL. */
-	peer->info.nid = peer->letter.notice.nid = nid;
-	peer->info.home = node_home(connd->node, nid);
+	peer->info.nid = peer->notice_slot.notice.nid = nid;
+	peer->info.home = ni_home(connd->ni, nid);
 	TAILQ_INIT(&peer->attempts);
 	connd->peer_count++;
 	if ((uint32_t)position >= connd->peers_end)
@@ -110,16 +110,17 @@ peer_census(const struct cm_peer *peer)
 	const struct attempt *attempt;
 
 	TAILQ_FOREACH(attempt, &peer->attempts, peer_entry) {
-		bool passive = attempt->link.passive;
+		bool passive = attempt->shared.passive;
 
 		census.all++;
-		census.receives += attempt->link.receives;
+		census.receives += attempt->shared.receives;
 		if (attempt->state < STATE_ESTABLISHED) {
 			census.dialling += !passive;
 			census.accepting += passive;
 		} else if (attempt->state == STATE_ESTABLISHED) {
 			census.established++;
-			census.least_depth = RTE_MIN(census.least_depth, attempt->link.terms.depth);
+			census.least_depth =
+				RTE_MIN(census.least_depth, attempt->shared.terms.depth);
 		} else {
 			bool dead_dial = !passive && !attempt->was_established;
 
@@ -165,10 +166,10 @@ peer_close_stale(struct connd *connd, struct cm_peer *peer, uint64_t incarnation
 
 	TAILQ_FOREACH(attempt, &peer->attempts, peer_entry) {
 		/* A dial learns its peer's incarnation only with the CONNACK. */
-		bool has_terms = attempt->link.passive || attempt->state == STATE_ESTABLISHED;
+		bool has_terms = attempt->shared.passive || attempt->state == STATE_ESTABLISHED;
 
 		if (!attempt_is_live(attempt) || !has_terms ||
-		    attempt->link.terms.incarnation == incarnation)
+		    attempt->shared.terms.incarnation == incarnation)
 			continue;
 		peer_set_error(peer, -ESTALE, "it restarted");
 		COUNT(connd, conns_stale);
@@ -184,12 +185,12 @@ peer_fail_sends(struct connd *connd, o2_nid_t nid, int status)
 	struct queue_end *home = home_of(connd, nid);
 	struct mailbox *mailbox = &home->queue.channel->to_queue;
 	struct cm_peer *peer = cm_peer_find(connd, nid);
-	struct letter *letter = peer != NULL ? &peer->letter : &home->refusal;
+	struct notice_slot *notice_slot = peer != NULL ? &peer->notice_slot : &home->refusal;
 
 	/* If the spare letter is overwritten, the queue asks again when a send expires. */
 	if (peer == NULL)
 		mailbox_flush(mailbox);
-	letter->notice.nid = nid;
-	letter->notice.status = status;
-	mailbox_post(mailbox, letter, NOTICE_FAIL_SENDS);
+	notice_slot->notice.nid = nid;
+	notice_slot->notice.status = status;
+	mailbox_post(mailbox, notice_slot, NOTICE_FAIL_SENDS);
 }

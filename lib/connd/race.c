@@ -11,7 +11,7 @@
 bool
 race_should_wish(const struct connd *connd, const struct cm_peer *peer)
 {
-	return connd->node->nid < peer->info.nid && peer->lost_race &&
+	return connd->ni->nid < peer->info.nid && peer->lost_race &&
 	       peer->info.retries >= RETRIES_AT_ONCE;
 }
 
@@ -28,7 +28,7 @@ dial_in_flight(const struct cm_peer *peer)
 	const struct attempt *attempt;
 
 	TAILQ_FOREACH(attempt, &peer->attempts, peer_entry)
-		if (!attempt->link.passive && attempt->state < STATE_ESTABLISHED)
+		if (!attempt->shared.passive && attempt->state < STATE_ESTABLISHED)
 			return attempt;
 	return NULL;
 }
@@ -49,7 +49,7 @@ race_refuses(struct connd *connd, struct cm_peer *peer, uint8_t flags)
 {
 	const struct attempt *ours = dial_in_flight(peer);
 
-	if (ours == NULL || !we_win(connd->node->nid, peer->info.nid, ours, flags))
+	if (ours == NULL || !we_win(connd->ni->nid, peer->info.nid, ours, flags))
 		return false;
 	if (peer->race_refusals >= MAX_REFUSALS) {
 		COUNT(connd, races_yielded);

@@ -11,11 +11,11 @@
 #define RING_NOTICES 511
 
 static int
-mailbox_init(struct mailbox *mailbox, struct doorbell *bell, struct doorbell *sender_bell,
+mailbox_init(struct mailbox *mailbox, struct wakeup *wakeup, struct wakeup *sender_wakeup,
              int socket)
 {
-	mailbox->bell = bell;
-	mailbox->sender_bell = sender_bell;
+	mailbox->wakeup = wakeup;
+	mailbox->sender_wakeup = sender_wakeup;
 	TAILQ_INIT(&mailbox->pending);
 	mailbox->ring = eal_ring_create(RING_NOTICES, sizeof(struct notice),
 	                                RING_F_SP_ENQ | RING_F_SC_DEQ, socket);
@@ -23,13 +23,14 @@ mailbox_init(struct mailbox *mailbox, struct doorbell *bell, struct doorbell *se
 }
 
 int
-channel_init(struct channel *channel, struct doorbell *queue_bell, struct doorbell *control_bell,
+channel_init(struct channel *channel, struct wakeup *queue_wakeup, struct wakeup *control_wakeup,
              int socket)
 {
-	int status = mailbox_init(&channel->to_queue, queue_bell, control_bell, socket);
+	int status = mailbox_init(&channel->to_queue, queue_wakeup, control_wakeup, socket);
 
-	return status != 0 ? status
-	                   : mailbox_init(&channel->to_control, control_bell, queue_bell, socket);
+	return status != 0
+	               ? status
+	               : mailbox_init(&channel->to_control, control_wakeup, queue_wakeup, socket);
 }
 
 void
@@ -40,20 +41,20 @@ channel_fini(struct channel *channel)
 }
 
 void
-mailbox_post(struct mailbox *mailbox, struct letter *letter, enum notice_kind kind)
+mailbox_post(struct mailbox *mailbox, struct notice_slot *notice_slot, enum notice_kind kind)
 {
-	if (letter_pending(letter))
-		TAILQ_REMOVE(&mailbox->pending, letter, entry);
-	letter->notice.kinds |= kind;
-	TAILQ_INSERT_TAIL(&mailbox->pending, letter, entry);
+	if (notice_is_pending(notice_slot))
+		TAILQ_REMOVE(&mailbox->pending, notice_slot, entry);
+	notice_slot->notice.kinds |= kind;
+	TAILQ_INSERT_TAIL(&mailbox->pending, notice_slot, entry);
 }
 
 void
-mailbox_withdraw(struct mailbox *mailbox, struct letter *letter)
+mailbox_withdraw(struct mailbox *mailbox, struct notice_slot *notice_slot)
 {
-	if (letter_pending(letter))
-		TAILQ_REMOVE(&mailbox->pending, letter, entry);
-	letter->notice.kinds = 0;
+	if (notice_is_pending(notice_slot))
+		TAILQ_REMOVE(&mailbox->pending, notice_slot, entry);
+	notice_slot->notice.kinds = 0;
 }
 
 void
@@ -62,16 +63,16 @@ mailbox_flush(struct mailbox *mailbox)
 	bool sent = false;
 
 	while (mailbox_has_pending(mailbox) && !rte_ring_full(mailbox->ring)) {
-		struct letter *letter = TAILQ_FIRST(&mailbox->pending);
-		struct notice notice = letter->notice;
+		struct notice_slot *notice_slot = TAILQ_FIRST(&mailbox->pending);
+		struct notice notice = notice_slot->notice;
 
 		/* First, because the receiver may free the letter as soon as it has the notice. */
-		mailbox_withdraw(mailbox, letter);
+		mailbox_withdraw(mailbox, notice_slot);
 		rte_ring_sp_enqueue_elem(mailbox->ring, &notice, sizeof(notice));
 		sent = true;
 	}
 	if (sent)
-		doorbell_ring(mailbox->bell);
+		wakeup_notify(mailbox->wakeup);
 }
 
 unsigned int
@@ -83,6 +84,6 @@ mailbox_receive(struct mailbox *mailbox, struct notice *notices, unsigned int co
 
 	/* A sender with letters left over saw a ring this full, and may have gone to sleep. */
 	if (received + left > RING_NOTICES / 2)
-		doorbell_ring(mailbox->sender_bell);
+		wakeup_notify(mailbox->sender_wakeup);
 	return received;
 }

@@ -12,7 +12,7 @@
 
 #include <rte_ring.h>
 
-#include "common/doorbell.h"
+#include "common/wakeup.h"
 #include "o2_nid.h"
 
 /* A notice may have several kinds. They are handled from the lowest bit up. */
@@ -45,7 +45,7 @@ enum notice_kind {
 };
 
 struct notice {
-	struct link *link; /* or NULL */
+	struct shared_conn *shared; /* or NULL */
 	o2_nid_t nid;
 	const char *why; /* a static string, with NOTICE_STOPPED */
 	uint32_t kinds;
@@ -53,16 +53,16 @@ struct notice {
 };
 
 /* The sender's. It may be freed whenever it is not pending. */
-struct letter {
-	TAILQ_ENTRY(letter) entry;
+struct notice_slot {
+	TAILQ_ENTRY(notice_slot) entry;
 	struct notice notice;
 };
 
 struct mailbox {
 	struct rte_ring *ring;
-	struct doorbell *bell;                            /* the receiver's */
-	struct doorbell *sender_bell;                     /* rung when a full ring has room again */
-	TAILQ_HEAD(, letter) pending __rte_cache_aligned; /* the sender's */
+	struct wakeup *wakeup;        /* the receiver's */
+	struct wakeup *sender_wakeup; /* rung when a full ring has room again */
+	TAILQ_HEAD(, notice_slot) pending __rte_cache_aligned; /* the sender's */
 };
 
 /* The two mailboxes between control and one data queue. */
@@ -71,21 +71,21 @@ struct channel {
 	struct mailbox to_control;
 };
 
-int channel_init(struct channel *channel, struct doorbell *queue_bell,
-                 struct doorbell *control_bell, int socket);
+int channel_init(struct channel *channel, struct wakeup *queue_wakeup,
+                 struct wakeup *control_wakeup, int socket);
 void channel_fini(struct channel *channel);
 
 static inline bool
-letter_pending(const struct letter *letter)
+notice_is_pending(const struct notice_slot *notice_slot)
 {
-	return letter->notice.kinds != 0;
+	return notice_slot->notice.kinds != 0;
 }
 
 /* Add a kind to the letter, and put it behind all others. */
-void mailbox_post(struct mailbox *mailbox, struct letter *letter, enum notice_kind kind);
+void mailbox_post(struct mailbox *mailbox, struct notice_slot *notice_slot, enum notice_kind kind);
 
 /* Take back a letter, if it is pending. */
-void mailbox_withdraw(struct mailbox *mailbox, struct letter *letter);
+void mailbox_withdraw(struct mailbox *mailbox, struct notice_slot *notice_slot);
 
 /* Move pending letters into the ring, as far as it has room. */
 void mailbox_flush(struct mailbox *mailbox);

@@ -17,7 +17,7 @@ describes(const struct description *description, const struct fab_dev *dev)
 int
 port_describe(struct o2_port *port, const struct o2_port_info *facts)
 {
-	const struct fab_dev *dev = port->node.dev;
+	const struct fab_dev *dev = port->ni.dev;
 	struct description *description;
 
 	/* An address that moves to and fro must not make the list grow. */
@@ -82,7 +82,7 @@ o2_port_client(const struct o2_port *port, unsigned int index)
 struct o2_queue *
 o2_port_home(const struct o2_port *port, o2_nid_t nid)
 {
-	return port->queues[node_home(&port->node, nid)];
+	return port->queues[ni_home(&port->ni, nid)];
 }
 
 struct o2_port *

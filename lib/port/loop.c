@@ -57,7 +57,7 @@ o2_queue_arm(struct o2_queue *queue)
 int
 o2_queue_fd(const struct o2_queue *queue)
 {
-	return queue->bell.fd;
+	return queue->wakeup.fd;
 }
 
 void
@@ -69,7 +69,7 @@ o2_queue_wait(struct o2_queue *queue, int timeout_ms)
 void
 o2_queue_wake(struct o2_queue *queue)
 {
-	doorbell_wake(&queue->bell);
+	wakeup_force(&queue->wakeup);
 }
 
 /* Loops that sleep must learn that the port has stopped. */
@@ -115,7 +115,7 @@ o2_control_arm(struct o2_port *port)
 int
 o2_control_fd(const struct o2_port *port)
 {
-	return connd_bell(port->connd)->fd;
+	return connd_wakeup(port->connd)->fd;
 }
 
 unsigned int
@@ -145,7 +145,7 @@ o2_port_wait(struct o2_port *port, int timeout_ms)
 		watched[1 + i] =
 			(struct pollfd){.fd = o2_queue_fd(port->queues[i]), .events = POLLIN};
 	}
-	if (timeout_ms != 0 && node_can_sleep(&port->node))
+	if (timeout_ms != 0 && ni_can_sleep(&port->ni))
 		poll(watched, 1 + port->queue_count, timeout_ms);
 	port->next_control = 0;
 }
@@ -161,7 +161,7 @@ o2_control_loop(void *port)
 static void
 back_off(struct o2_queue *queue, uint64_t idle_for)
 {
-	if (idle_for < YIELD_AFTER || queue->node->conf->spin)
+	if (idle_for < YIELD_AFTER || queue->ni->conf->spin)
 		rte_pause();
 	else if (idle_for < SLEEP_AFTER)
 		sched_yield();

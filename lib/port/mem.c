@@ -22,7 +22,7 @@ static int
 create(struct o2_port *port, void *addr, size_t length, uint32_t flags, struct o2_mem **created,
        struct o2_error *error)
 {
-	struct fab_dev *dev = port->node.dev;
+	struct fab_dev *dev = port->ni.dev;
 
 	if (length == 0 || (flags & ~O2_MEM_EXPOSE) != 0)
 		return error_set(error, -EINVAL, "a region needs a length, and known flags");
@@ -32,7 +32,7 @@ create(struct o2_port *port, void *addr, size_t length, uint32_t flags, struct o
 	if (mem == NULL)
 		return error_set(error, -ENOMEM, "out of memory");
 	mem->port = port;
-	mem->exposed = (flags & O2_MEM_EXPOSE) != 0 && !port->node.windows;
+	mem->exposed = (flags & O2_MEM_EXPOSE) != 0 && !port->ni.windows;
 
 	int status = dev->ops->mr_create(dev, addr, length, mem->exposed ? FAB_MR_REMOTE_WRITE : 0,
 	                                 &mem->mr, error);
@@ -67,7 +67,7 @@ o2_mem_register(struct o2_port *port, void *addr, size_t length, uint32_t flags,
 static void
 destroy(struct o2_mem *mem)
 {
-	mem->port->node.dev->ops->mr_destroy(mem->mr);
+	mem->port->ni.dev->ops->mr_destroy(mem->mr);
 	free(mem);
 }
 

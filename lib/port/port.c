@@ -35,8 +35,8 @@ open_device(struct o2_port *port, const struct port_origin *origin, struct o2_er
 
 	if (status != 0)
 		return status;
-	port->node.dev = dev;
-	port->node.windows = dev->windows && conf->windows != 0;
+	port->ni.dev = dev;
+	port->ni.windows = dev->windows && conf->windows != 0;
 	port->virtual_now = dev->ops->now;
 
 	const struct o2_port_info facts = {
@@ -46,12 +46,12 @@ open_device(struct o2_port *port, const struct port_origin *origin, struct o2_er
 		.socket = dev->socket,
 		.queues = conf->queues,
 		.clients = conf->clients,
-		.windows = port->node.windows,
+		.windows = port->ni.windows,
 	};
 
 	if (port_describe(port, &facts) != 0)
 		return error_set(error, -ENOMEM, "out of memory");
-	if (!port->node.windows)
+	if (!port->ni.windows)
 		O2_LOG(port, NOTICE, "%s: no memory windows, so sinks share one long-lived key",
 		       dev->name);
 	return 0;
@@ -63,10 +63,10 @@ create_queues(struct o2_port *port, struct o2_error *error)
 	const struct o2_conf *conf = port->conf;
 	struct queue_setup setup = {
 		.port = port,
-		.node = &port->node,
+		.ni = &port->ni,
 		.pool = &port->pool,
 		.queues = port->queues,
-		.control_bell = connd_bell(port->connd),
+		.control_wakeup = connd_wakeup(port->connd),
 	};
 
 	for (; setup.index < conf->queues + conf->clients; setup.index++) {
@@ -87,30 +87,30 @@ static int
 assemble(struct o2_port *port, const struct port_origin *origin, struct o2_error *error)
 {
 	const struct o2_conf *conf = port->conf;
-	struct node *node = &port->node;
+	struct ni *ni = &port->ni;
 	int status = open_device(port, origin, error);
 
 	if (status == 0 && conf->pcap[0] != '\0')
-		status = capture_open(conf->pcap, node->nid, node->incarnation, conf->service,
-		                      &node->capture, error);
+		status = capture_open(conf->pcap, ni->nid, ni->incarnation, conf->service,
+		                      &ni->capture, error);
 	if (status != 0)
 		return status;
-	if (tx_pool_init(&port->pool, conf->ntx, node->dev->socket) != 0 &&
+	if (tx_pool_init(&port->pool, conf->ntx, ni->dev->socket) != 0 &&
 	    tx_pool_init(&port->pool, conf->ntx, SOCKET_ID_ANY) != 0)
 		return error_no_eal_memory(error, "the descriptor pool (\"ntx\")");
-	status = connd_create(node, queue_conn_size, &port->connd, error);
+	status = connd_create(ni, queue_conn_size, &port->connd, error);
 	if (status == 0)
 		status = create_queues(port, error);
 	/* Last, so that no request meets a port that is half built. */
 	if (status == 0 && conf->listen)
-		status = node->dev->ops->listen(node->dev, error);
+		status = ni->dev->ops->listen(ni->dev, error);
 	return status;
 }
 
 static void
 dismantle(struct o2_port *port)
 {
-	struct fab_dev *dev = port->node.dev;
+	struct fab_dev *dev = port->ni.dev;
 
 	for (uint32_t i = 0; i < port->queue_count; i++)
 		queue_destroy(port->queues[i]);
@@ -118,7 +118,7 @@ dismantle(struct o2_port *port)
 	port_free_regions(port);
 	port_free_descriptions(port);
 	tx_pool_fini(&port->pool);
-	capture_close(port->node.capture);
+	capture_close(port->ni.capture);
 	if (dev != NULL)
 		dev->ops->close(dev);
 	o2_conf_free(port->conf);
@@ -141,18 +141,18 @@ port_open_from(const struct o2_conf *conf, const struct port_origin *origin,
 	if (port == NULL)
 		return error_set(error, -ENOMEM, "out of memory");
 	*port = (struct o2_port){
-		.node = {.nid = conf->nid, .incarnation = origin->incarnation},
+		.ni = {.nid = conf->nid, .incarnation = origin->incarnation},
 		.nanoseconds_per_cycle = (SECOND << 32) / rte_get_tsc_hz(),
 		.conf = conf_copy(conf),
 	};
-	port->node.conf = port->conf;
+	port->ni.conf = port->conf;
 	status = port->conf != NULL ? assemble(port, origin, error)
 	                            : error_set(error, -ENOMEM, "out of memory");
 	if (status != 0) {
 		dismantle(port);
 		return status;
 	}
-	if (conf->telemetry && node_can_sleep(&port->node))
+	if (conf->telemetry && ni_can_sleep(&port->ni))
 		telemetry_add_port(port);
 	*opened = port;
 	return 0;
@@ -176,8 +176,8 @@ o2_port_open(const struct o2_conf *conf, struct o2_port **port, struct o2_error 
 void
 o2_port_stop(struct o2_port *port)
 {
-	port->node.stopping = true;
-	doorbell_wake(connd_bell(port->connd));
+	port->ni.stopping = true;
+	wakeup_force(connd_wakeup(port->connd));
 }
 
 bool

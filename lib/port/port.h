@@ -20,7 +20,7 @@ struct description {
 };
 
 struct o2_port {
-	struct node node;
+	struct ni ni;
 	uint64_t (*virtual_now)(struct fab_dev *dev);
 	uint64_t nanoseconds_per_cycle; /* times 2^32 */
 	struct connd *connd;
@@ -51,7 +51,7 @@ static inline uint64_t
 port_now(const struct o2_port *port)
 {
 	if (unlikely(port->virtual_now != NULL))
-		return port->virtual_now(port->node.dev);
+		return port->virtual_now(port->ni.dev);
 	return __extension__(unsigned __int128) rte_rdtsc() * port->nanoseconds_per_cycle >> 32;
 }
 

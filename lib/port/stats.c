@@ -30,7 +30,7 @@ xstat_value(const struct o2_port *port, size_t offset)
 	uint64_t value = counter_at(connd_counters(port->connd), offset);
 
 	if (offset == offsetof(struct counters, capture_dropped))
-		return capture_dropped(port->node.capture);
+		return capture_dropped(port->ni.capture);
 	for (uint32_t i = 0; i < port->queue_count; i++)
 		value += counter_at(&port->queues[i]->counters, offset);
 	return value;

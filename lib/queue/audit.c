@@ -49,7 +49,7 @@ audit_conn(const struct conn *conn, struct tally *tally)
 		tally_tx(tally, tx);
 	STAILQ_FOREACH(slot, &conn->refusals, entry)
 		tally->work++;
-	for (uint32_t i = 0; i < conn->link->receives; i++)
+	for (uint32_t i = 0; i < conn->shared->receives; i++)
 		held[conn->slots[i].refund] += conn->slots[i].refs != 0;
 	if (tally->work != conn->transfer_work)
 		return "transfer_work differs from the rendezvous lists";

@@ -21,7 +21,7 @@ queue_conn_size(uint16_t receives)
 static void
 tell_control(struct conn *conn, enum notice_kind kind)
 {
-	mailbox_post(&conn->queue->channel.to_control, &conn->letter, kind);
+	mailbox_post(&conn->queue->channel.to_control, &conn->notice_slot, kind);
 }
 
 static bool
@@ -62,29 +62,29 @@ announce_attached(struct peer *peer)
 }
 
 static void
-attach(struct o2_queue *queue, struct link *link)
+attach(struct o2_queue *queue, struct shared_conn *shared)
 {
-	struct conn *conn = link->queue_space;
-	struct peer *peer = peer_get(queue, link->nid);
+	struct conn *conn = shared->queue_space;
+	struct peer *peer = peer_get(queue, shared->nid);
 
 	conn->queue = queue;
 	conn->peer = peer != NULL ? peer : &queue->nobody;
-	conn->link = link;
-	conn->qp = link->qp;
-	conn->tag = link->tag;
-	conn->letter.notice.link = link;
+	conn->shared = shared;
+	conn->qp = shared->qp;
+	conn->tag = shared->tag;
+	conn->notice_slot.notice.shared = shared;
 	conn->owed_limit = UINT16_MAX;
 	STAILQ_INIT(&conn->in_flight);
 	STAILQ_INIT(&conn->filled);
 	STAILQ_INIT(&conn->refusals);
 	STAILQ_INIT(&conn->sinks);
 	STAILQ_INIT(&conn->sources);
-	for (uint32_t i = link->receives; i-- > 0;) {
+	for (uint32_t i = shared->receives; i-- > 0;) {
 		conn->slots[i] = (struct slot){.entry.stqe_next = conn->free_slots, .conn = conn};
 		conn->free_slots = &conn->slots[i];
 	}
 	TAILQ_INSERT_TAIL(&conn->peer->conns, conn, peer_entry);
-	queue->conns[LINK_INDEX(link->tag)] = conn;
+	queue->conns[CONN_TAG_INDEX(shared->tag)] = conn;
 	queue->burst.qp_attach(conn->qp);
 	if (peer != NULL) {
 		announce_attached(peer);
@@ -106,18 +106,18 @@ owed_limit(const struct o2_conf *conf, uint16_t depth)
 static void
 adopt_terms(struct conn *conn)
 {
-	const struct node *node = conn->queue->node;
-	struct link_terms terms = conn->link->terms;
-	o2_nid_t nid = conn->link->nid;
+	const struct ni *ni = conn->queue->ni;
+	struct conn_terms terms = conn->shared->terms;
+	o2_nid_t nid = conn->shared->nid;
 
 	conn->terms = terms;
 	conn->established = true;
 	conn->credits = conn->reserved = conn->peer_credits = terms.depth;
-	conn->owed_limit = owed_limit(node->conf, terms.depth);
+	conn->owed_limit = owed_limit(ni->conf, terms.depth);
 	conn->kept_credits = terms.o2pmd && terms.depth > 1;
-	conn->inspected = node->conf->cksum || node->capture != NULL;
-	conn->outgoing = (struct o2ib_ends){node->nid, node->incarnation, nid, terms.incarnation};
-	conn->incoming = (struct o2ib_ends){nid, terms.incarnation, node->nid, node->incarnation};
+	conn->inspected = ni->conf->cksum || ni->capture != NULL;
+	conn->outgoing = (struct o2ib_ends){ni->nid, ni->incarnation, nid, terms.incarnation};
+	conn->incoming = (struct o2ib_ends){nid, terms.incarnation, ni->nid, ni->incarnation};
 }
 
 /* A peer that dials again may have lost its earlier connections. A NOOP on each finds out. */
@@ -226,8 +226,8 @@ conn_stop(struct conn *conn, int status, const char *why)
 	enter(conn, CONN_STOPPED);
 	if (was_open)
 		leave_open_list(conn);
-	conn->letter.notice.status = status;
-	conn->letter.notice.why = why;
+	conn->notice_slot.notice.status = status;
+	conn->notice_slot.notice.why = why;
 	tell_control(conn, NOTICE_STOPPED);
 }
 
@@ -257,7 +257,7 @@ static void
 drain(struct conn *conn)
 {
 	/* The dialler may have sent, and seen its sends complete, though we missed ESTABLISHED. */
-	if (!conn->established && conn->link->passive)
+	if (!conn->established && conn->shared->passive)
 		adopt_terms(conn);
 	conn->drained |= !conn->established;
 	enter(conn, CONN_DRAINING);
@@ -275,7 +275,7 @@ hurry_earlier(const struct conn *leaving)
 			last = slot;
 	for (slot = STAILQ_FIRST(&leaving->peer->early); last != NULL && slot != last;
 	     slot = STAILQ_NEXT(slot, entry))
-		if (!slot->conn->established && slot->conn->link->passive)
+		if (!slot->conn->established && slot->conn->shared->passive)
 			adopt_terms(slot->conn);
 }
 
@@ -285,7 +285,7 @@ detach(struct conn *conn)
 	hurry_earlier(conn);
 	receive_early(conn->peer, conn);
 	conn->queue->burst.qp_detach(conn->qp);
-	conn->queue->conns[LINK_INDEX(conn->tag)] = NULL;
+	conn->queue->conns[CONN_TAG_INDEX(conn->tag)] = NULL;
 	enter(conn, CONN_DETACHED);
 	tell_control(conn, NOTICE_DRAINED);
 	announce_attached(conn->peer);
@@ -339,10 +339,10 @@ destroyed(struct conn *conn)
 void
 conn_handle_notice(struct o2_queue *queue, const struct notice *notice)
 {
-	struct conn *conn = notice->link->queue_space;
+	struct conn *conn = notice->shared->queue_space;
 
 	if (notice->kinds & NOTICE_ATTACH)
-		attach(queue, notice->link);
+		attach(queue, notice->shared);
 	O2_ASSERT(conn->queue == queue);
 	if (notice->kinds & NOTICE_ESTABLISH)
 		establish(conn);

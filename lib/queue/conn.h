@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <sys/queue.h>
 
-#include "mailbox/link.h"
+#include "mailbox/shared_conn.h"
 #include "tx.h"
 #include "wire/o2ib.h"
 
@@ -72,7 +72,7 @@ struct conn {
 	uint16_t slots_held;
 	TAILQ_ENTRY(conn) open_entry;
 
-	struct link_terms terms;
+	struct conn_terms terms;
 	struct o2ib_ends outgoing, incoming;
 
 	/* Rendezvous. Each list can wait for something different, so none holds up another. */
@@ -83,8 +83,8 @@ struct conn {
 	struct tx_list sources;
 	LIST_HEAD(, tx) awaiting;
 
-	struct link *link;
-	struct letter letter;
+	struct shared_conn *shared;
+	struct notice_slot notice_slot;
 	TAILQ_ENTRY(conn) peer_entry;
 	TAILQ_ENTRY(conn) closing_entry; /* while LINGERING, DRAINING or RECLAIMING */
 	uint64_t since;                  /* when it entered its state */

@@ -14,7 +14,7 @@
 static uint64_t
 default_timeout(const struct o2_queue *queue)
 {
-	return queue->node->conf->timeout * SECOND;
+	return queue->ni->conf->timeout * SECOND;
 }
 
 static bool
@@ -89,7 +89,7 @@ expire_waiting(struct o2_queue *queue, struct peer *peer)
 			tx_complete(queue, tx, -ETIMEDOUT);
 			/* Control may have had no room to say that it cannot dial. */
 			if (peer->wanted)
-				mailbox_post(&queue->channel.to_control, &peer->letter,
+				mailbox_post(&queue->channel.to_control, &peer->notice_slot,
 				             NOTICE_WANTED);
 			/* What waited behind it may need less than it did. */
 			peer_schedule(queue, peer);
@@ -151,13 +151,13 @@ scan_peer(struct o2_queue *queue, struct peer *peer)
 	TAILQ_FOREACH(conn, &peer->conns, peer_entry)
 		busy |= scan_conn(queue, conn);
 	return busy || has_backlog(peer) || peer->push_turn != TURN_NONE ||
-	       letter_pending(&peer->letter);
+	       notice_is_pending(&peer->notice_slot);
 }
 
 static void
 scan_keepalives(struct o2_queue *queue)
 {
-	uint64_t period = queue->node->conf->keepalive * SECOND;
+	uint64_t period = queue->ni->conf->keepalive * SECOND;
 	struct conn *conn;
 
 	queue->next_keepalive_scan = queue->now + period / KEEPALIVE_SCANS;

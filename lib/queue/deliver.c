@@ -45,7 +45,7 @@ write_ping(struct o2_queue *queue, struct slot *slot, uint32_t length)
 	struct o2_tx *pub;
 
 	if (queue->bounce[false].mr == NULL ||
-	    queue->own_txs > queue->node->conf->ntx / OWN_TX_SHARE ||
+	    queue->own_txs > queue->ni->conf->ntx / OWN_TX_SHARE ||
 	    tx_pool_get(queue->setup.pool, &pub, 1) != 0) {
 		slot_fail(slot, -ENOBUFS);
 		return;

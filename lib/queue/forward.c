@@ -21,7 +21,7 @@ outbox_flush(struct o2_queue *queue)
 
 	/* An inbox has room for every descriptor that exists. */
 	rte_ring_mp_enqueue_bulk(outbox->to->inbox, (void **)outbox->txs, outbox->count, NULL);
-	doorbell_ring(&outbox->to->bell);
+	wakeup_notify(&outbox->to->wakeup);
 	outbox->count = 0;
 }
 
@@ -41,9 +41,9 @@ o2_queue_forward(struct o2_queue *queue, struct o2_queue *client)
 {
 	const unsigned int flags = RING_F_SP_ENQ | RING_F_SC_DEQ;
 	struct feed *feed = &queue->feed;
-	int socket = queue->node->dev->socket;
+	int socket = queue->ni->dev->socket;
 
-	if (queue->cq == NULL || client->cq != NULL || queue->node != client->node)
+	if (queue->cq == NULL || client->cq != NULL || queue->ni != client->ni)
 		return -EINVAL;
 	if (feed->client != NULL)
 		return -EEXIST;
@@ -98,7 +98,7 @@ feed_step(struct o2_queue *queue)
 	if (count != 0) {
 		feed->unsettled += count;
 		rte_ring_sp_enqueue_bulk_elem(feed->messages, rxs, sizeof(*rxs), count, NULL);
-		doorbell_ring(&feed->client->bell);
+		wakeup_notify(&feed->client->wakeup);
 	}
 	return settled + count;
 }
@@ -116,7 +116,7 @@ feed_collect(struct o2_queue *client, struct o2_rx *rxs, unsigned int count)
 
 		/* It may have gone to sleep on a full ring. */
 		if (got != 0)
-			doorbell_ring(&feeder->bell);
+			wakeup_notify(&feeder->wakeup);
 		taken += got;
 		client->next_feeder =
 			feeder->feed.next != NULL ? feeder->feed.next : client->feeders;
@@ -147,5 +147,5 @@ void
 feed_wake_feeders(struct o2_queue *client)
 {
 	for (struct o2_queue *feeder = client->feeders; feeder != NULL; feeder = feeder->feed.next)
-		doorbell_ring(&feeder->bell);
+		wakeup_notify(&feeder->wakeup);
 }

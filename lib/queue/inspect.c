@@ -22,7 +22,7 @@ conn_record(const struct conn *conn, bool outgoing, const void *message, uint32_
 void
 conn_inspect(const struct conn *conn, void *message, uint32_t length)
 {
-	if (conn->queue->node->conf->cksum)
+	if (conn->queue->ni->conf->cksum)
 		o2ib_seal(message);
 	if (conn->queue->capture != NULL)
 		conn_record(conn, true, message, length);

@@ -134,7 +134,7 @@ is_for_port(uint32_t portal, uint64_t match_bits)
 static inline bool
 peer_requests_full(const struct o2_queue *queue, const struct peer *peer)
 {
-	return peer->requests >= queue->node->conf->responses / 4;
+	return peer->requests >= queue->ni->conf->responses / 4;
 }
 
 /* Have the deadline scan look at the peer. */
@@ -240,7 +240,7 @@ static inline bool
 client_begin_handover(struct o2_queue *client)
 {
 	client->handing_over = true;
-	return !client->node->stopping;
+	return !client->ni->stopping;
 }
 
 /* Every API call ends with this, so that nothing lingers in a batch. */

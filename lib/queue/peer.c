@@ -8,7 +8,7 @@
 void
 peer_init(struct peer *peer, o2_nid_t nid)
 {
-	*peer = (struct peer){.nid = nid, .letter.notice.nid = nid};
+	*peer = (struct peer){.nid = nid, .notice_slot.notice.nid = nid};
 	STAILQ_INIT(&peer->waiting);
 	STAILQ_INIT(&peer->responses);
 	STAILQ_INIT(&peer->early);
@@ -75,8 +75,8 @@ peer_update_want(struct o2_queue *queue, struct peer *peer)
 	if (wanted == peer->wanted)
 		return;
 	peer->wanted = wanted;
-	mailbox_withdraw(mailbox, &peer->letter);
-	mailbox_post(mailbox, &peer->letter, wanted ? NOTICE_WANTED : NOTICE_UNWANTED);
+	mailbox_withdraw(mailbox, &peer->notice_slot);
+	mailbox_post(mailbox, &peer->notice_slot, wanted ? NOTICE_WANTED : NOTICE_UNWANTED);
 }
 
 void

@@ -67,7 +67,7 @@ struct peer {
 	TAILQ_ENTRY(peer) watch_entry;
 	uint64_t stalled_since;
 	bool wanted; /* as control last heard */
-	struct letter letter;
+	struct notice_slot notice_slot;
 };
 
 TAILQ_HEAD(peer_list, peer);

@@ -31,7 +31,7 @@ handle_peer_notice(struct o2_queue *queue, const struct notice *notice)
 static void
 handle_notice(struct o2_queue *queue, const struct notice *notice)
 {
-	if (notice->link != NULL)
+	if (notice->shared != NULL)
 		conn_handle_notice(queue, notice);
 	if (notice->kinds & (NOTICE_FAIL_SENDS | NOTICE_PROBE))
 		handle_peer_notice(queue, notice);
@@ -41,7 +41,7 @@ handle_notice(struct o2_queue *queue, const struct notice *notice)
 		queue->polling = true;
 	if (notice->kinds & NOTICE_SUSPEND) {
 		queue->polling = false;
-		mailbox_post(&queue->channel.to_control, &queue->letter, NOTICE_SUSPENDED);
+		mailbox_post(&queue->channel.to_control, &queue->notice_slot, NOTICE_SUSPENDED);
 	}
 }
 
@@ -71,7 +71,7 @@ retry_blocked(struct o2_queue *queue)
 static bool
 clients_have_more(const struct o2_queue *queue)
 {
-	const struct o2_conf *conf = queue->node->conf;
+	const struct o2_conf *conf = queue->ni->conf;
 
 	for (uint32_t i = 0; i < conf->clients; i++)
 		if (queue->setup.queues[conf->queues + i]->handing_over)
@@ -86,7 +86,7 @@ report_finished(struct o2_queue *queue)
 	    !rte_ring_empty(queue->inbox))
 		return;
 	queue->finished = true;
-	mailbox_post(&queue->channel.to_control, &queue->letter, NOTICE_FINISHED);
+	mailbox_post(&queue->channel.to_control, &queue->notice_slot, NOTICE_FINISHED);
 }
 
 static inline unsigned int
@@ -127,14 +127,14 @@ step(struct o2_queue *queue, uint64_t now)
 unsigned int
 queue_step(struct o2_queue *queue, uint64_t now)
 {
-	doorbell_disarm(&queue->bell);
+	wakeup_disarm(&queue->wakeup);
 	return step(queue, now);
 }
 
 uint64_t
 queue_arm(struct o2_queue *queue, uint64_t now)
 {
-	bool awake = doorbell_arm(&queue->bell);
+	bool awake = wakeup_arm(&queue->wakeup);
 
 	if (queue->polling)
 		awake |= !queue->burst.cq_arm(queue->cq);
@@ -155,7 +155,7 @@ abandon_conn(struct conn *conn)
 {
 	struct o2_queue *queue = conn->queue;
 
-	for (uint32_t i = 0; i < conn->link->receives; i++)
+	for (uint32_t i = 0; i < conn->shared->receives; i++)
 		if (conn->slots[i].refs != 0)
 			slot_free(queue, &conn->slots[i]);
 	if (queue->repost.count != 0)

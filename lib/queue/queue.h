@@ -10,9 +10,9 @@
 
 #include "bounce.h"
 #include "common/counters.h"
-#include "common/doorbell.h"
 #include "common/owner.h"
-#include "mailbox/node.h"
+#include "common/wakeup.h"
+#include "mailbox/ni.h"
 #include "o2_rx.h"
 #include "peer.h"
 #include "pool.h"
@@ -45,24 +45,24 @@ struct feed {
 
 struct queue_setup {
 	struct o2_port *port;
-	const struct node *node;
+	const struct ni *ni;
 	const struct tx_pool *pool;
 	struct o2_queue *const *queues; /* the port's data queues, then its client queues */
-	struct doorbell *control_bell;
+	struct wakeup *control_wakeup;
 	uint32_t index;
 };
 
 struct o2_queue {
 	/* Other lcores use these. */
 	struct rte_ring *inbox; /* submissions, and completions from other queues */
-	struct doorbell bell;
+	struct wakeup wakeup;
 	struct queue_setup setup;
 	struct channel channel;
 	atomic_bool handing_over; /* a client queue has descriptors that no ring shows yet */
 
 	struct fab_burst_ops burst __rte_cache_aligned;
 	struct fab_cq *cq; /* NULL in a client queue */
-	const struct node *node;
+	const struct ni *ni;
 	struct capture *capture;
 	struct owner owner;
 	bool polling; /* it has a CQ, and the device is there */
@@ -75,7 +75,7 @@ struct o2_queue {
 	uint32_t max_conns;
 
 	struct peer *last_peer; /* never NULL */
-	struct conn **conns;    /* by LINK_INDEX() */
+	struct conn **conns;    /* by CONN_TAG_INDEX() */
 	struct tx_list done;
 	struct peer_list to_push;    /* they have something to send */
 	struct peer_list blocked;    /* they wait for the driver, a window or a bounce buffer */
@@ -106,7 +106,7 @@ struct o2_queue {
 	struct o2_queue *feeders; /* of a client queue */
 	struct o2_queue *next_feeder;
 
-	struct letter letter;
+	struct notice_slot notice_slot;
 	uint64_t driver_strays;
 	struct lnet_simple_ping ping;
 	struct counters counters;

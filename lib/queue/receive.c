@@ -44,7 +44,7 @@ requester_of(struct o2_queue *queue, const struct lnet_fields *fields)
 {
 	struct tx *tx = tx_by_cookie(queue, fields->handle.object);
 
-	if (tx != NULL && fields->handle.instance == queue->node->incarnation &&
+	if (tx != NULL && fields->handle.instance == queue->ni->incarnation &&
 	    fields->src_nid == tx->pub.nid) {
 		bool fits_get = fields->type == LNET_REPLY || fields->length == ACK_UNMATCHED;
 
@@ -113,8 +113,8 @@ receive_lnet(struct conn *conn, struct slot *slot)
 	struct lnet_fields fields;
 
 	lnet_decode(&message->lnet, &fields);
-	if (fields.dst_nid != queue->node->nid) {
-		if (o2_nid_net(fields.dst_nid) == o2_nid_net(queue->node->nid) ||
+	if (fields.dst_nid != queue->ni->nid) {
+		if (o2_nid_net(fields.dst_nid) == o2_nid_net(queue->ni->nid) ||
 		    message->header.type == O2IB_GET_REQ)
 			return "LNet message for another node";
 		/* We are no router. */
@@ -366,7 +366,7 @@ struct conn *
 queue_find_conn(const struct o2_queue *queue, uint32_t tag)
 {
 	struct conn *conn =
-		LINK_INDEX(tag) < queue->max_conns ? queue->conns[LINK_INDEX(tag)] : NULL;
+		CONN_TAG_INDEX(tag) < queue->max_conns ? queue->conns[CONN_TAG_INDEX(tag)] : NULL;
 
 	return conn != NULL && conn->tag == tag ? conn : NULL;
 }

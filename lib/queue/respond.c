@@ -18,7 +18,7 @@ form_of(const struct slot *slot)
 struct request *
 request_get(struct o2_queue *queue, struct slot *slot, const struct lnet_fields *fields)
 {
-	uint32_t total = queue->node->conf->responses;
+	uint32_t total = queue->ni->conf->responses;
 	struct request *request = STAILQ_FIRST(&queue->free_requests);
 	struct peer *peer = slot->conn->peer;
 
@@ -41,7 +41,7 @@ request_get(struct o2_queue *queue, struct slot *slot, const struct lnet_fields 
 				.type = fields->type == LNET_GET ? LNET_REPLY : LNET_ACK,
 				.length = fields->length,
 				.dst_nid = fields->src_nid,
-				.src_nid = queue->node->nid,
+				.src_nid = queue->ni->nid,
 				.dst_pid = fields->src_pid,
 				.src_pid = O2_PID,
 				.handle = fields->handle,

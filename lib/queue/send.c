@@ -40,14 +40,13 @@ expectation(const struct o2_tx *tx)
 void
 request_fields(struct o2_queue *queue, struct tx *tx, struct lnet_fields *fields)
 {
-	*fields = put_fields(queue->node->nid, &tx->pub);
+	*fields = put_fields(queue->ni->nid, &tx->pub);
 	if (tx->pub.op == O2_GET) {
 		fields->type = LNET_GET;
 		fields->hdr_data = 0;
 	}
 	if (expectation(&tx->pub) != EXPECTS_NOTHING)
-		fields->handle =
-			(struct lnet_handle){queue->node->incarnation, tx_cookie(queue, tx)};
+		fields->handle = (struct lnet_handle){queue->ni->incarnation, tx_cookie(queue, tx)};
 }
 
 static inline uint32_t

@@ -21,7 +21,7 @@ send_buffers(const struct o2_conf *conf)
 size_t
 queue_locked_bytes(const struct o2_conf *conf)
 {
-	size_t receives = conf->srq != 0 ? conf->srq : link_receives(conf->peer_credits);
+	size_t receives = conf->srq != 0 ? conf->srq : conn_receive_count(conf->peer_credits);
 
 	return 2 * bounce_pool_bytes(conf->bounce_mb) +
 	       (send_buffers(conf) + receives) * FAB_MESSAGE_MAX;
@@ -49,8 +49,8 @@ init_lists(struct o2_queue *queue)
 static bool
 make_tables(struct o2_queue *queue)
 {
-	const struct o2_conf *conf = queue->node->conf;
-	int socket = queue->node->dev->socket;
+	const struct o2_conf *conf = queue->ni->conf;
+	int socket = queue->ni->dev->socket;
 
 	queue->conns = calloc(conf->max_conns, sizeof(*queue->conns));
 	queue->by_cookie = calloc(queue->setup.pool->size, sizeof(*queue->by_cookie));
@@ -59,16 +59,17 @@ make_tables(struct o2_queue *queue)
 	queue->peer_table = eal_nid_table_create(conf->max_peers, queue, socket);
 	return queue->conns != NULL && queue->by_cookie != NULL && queue->requests != NULL &&
 	       queue->peers != NULL && queue->peer_table != NULL &&
-	       channel_init(&queue->channel, &queue->bell, queue->setup.control_bell, socket) == 0;
+	       channel_init(&queue->channel, &queue->wakeup, queue->setup.control_wakeup, socket) ==
+	               0;
 }
 
 static int
 init_data_queue(struct o2_queue *queue, struct o2_error *error)
 {
-	const struct node *node = queue->node;
-	const struct o2_conf *conf = node->conf;
+	const struct ni *ni = queue->ni;
+	const struct o2_conf *conf = ni->conf;
 	struct fab_cq_conf cq_conf = {
-		.windows = node->windows ? conf->windows : 0,
+		.windows = ni->windows ? conf->windows : 0,
 		.send_buffers = send_buffers(conf),
 		.shared_receives = conf->srq,
 	};
@@ -76,36 +77,36 @@ init_data_queue(struct o2_queue *queue, struct o2_error *error)
 
 	if (!make_tables(queue))
 		return error_no_eal_memory(error, "a queue's tables");
-	status = bounce_pool_init(&queue->bounce[false], node->dev, conf->bounce_mb, 0, error);
+	status = bounce_pool_init(&queue->bounce[false], ni->dev, conf->bounce_mb, 0, error);
 	if (status == 0)
-		status = bounce_pool_init(&queue->bounce[true], node->dev, conf->bounce_mb,
-		                          node->windows ? 0 : FAB_MR_REMOTE_WRITE, error);
+		status = bounce_pool_init(&queue->bounce[true], ni->dev, conf->bounce_mb,
+		                          ni->windows ? 0 : FAB_MR_REMOTE_WRITE, error);
 	if (status == 0)
-		status = node->dev->ops->cq_create(node->dev, &cq_conf, &queue->cq, error);
+		status = ni->dev->ops->cq_create(ni->dev, &cq_conf, &queue->cq, error);
 	if (status != 0)
 		return status;
 	queue->polling = true;
 	queue->next_keepalive_scan = conf->keepalive != 0 ? 0 : NEVER;
-	lnet_encode_simple_ping(&queue->ping, node->nid);
+	lnet_encode_simple_ping(&queue->ping, ni->nid);
 	return 0;
 }
 
 static int
 init(struct o2_queue *queue, struct o2_error *error)
 {
-	const struct node *node = queue->node;
+	const struct ni *ni = queue->ni;
 	int status = 0;
 
 	queue->inbox = eal_ring_create(queue->setup.pool->size, sizeof(void *), RING_F_SC_DEQ,
-	                               node->dev->socket);
+	                               ni->dev->socket);
 	if (queue->inbox == NULL)
 		return error_no_eal_memory(error, "a queue's ring");
-	if (queue->setup.index < node->conf->queues)
+	if (queue->setup.index < ni->conf->queues)
 		status = init_data_queue(queue, error);
 	if (status != 0)
 		return status;
-	status = doorbell_init(&queue->bell, node_can_sleep(node),
-	                       queue->cq != NULL ? queue->cq->fd : -1);
+	status = wakeup_init(&queue->wakeup, ni_can_sleep(ni),
+	                     queue->cq != NULL ? queue->cq->fd : -1);
 	if (status != 0)
 		return error_set(error, status, "cannot open a queue's descriptors: %s",
 		                 strerror(-status));
@@ -115,22 +116,22 @@ init(struct o2_queue *queue, struct o2_error *error)
 int
 queue_create(const struct queue_setup *setup, struct o2_queue **created, struct o2_error *error)
 {
-	const struct node *node = setup->node;
-	struct o2_queue *queue = eal_zalloc(sizeof(*queue), node->dev->socket);
+	const struct ni *ni = setup->ni;
+	struct o2_queue *queue = eal_zalloc(sizeof(*queue), ni->dev->socket);
 
 	if (queue == NULL)
 		return error_no_eal_memory(error, "a queue");
 	queue->setup = *setup;
-	queue->node = node;
-	queue->capture = node->capture;
-	queue->burst = *node->dev->burst;
+	queue->ni = ni;
+	queue->capture = ni->capture;
+	queue->burst = *ni->dev->burst;
 	if (queue->burst.send_copy == NULL)
 		queue->burst.send_copy = payload_copy_plainly;
-	queue->max_queued_bytes = node->conf->max_queued_bytes;
-	queue->conns_per_peer = node->conf->conns_per_peer;
-	queue->max_conns = node->conf->max_conns;
+	queue->max_queued_bytes = ni->conf->max_queued_bytes;
+	queue->conns_per_peer = ni->conf->conns_per_peer;
+	queue->max_conns = ni->conf->max_conns;
 	queue->next_keepalive_scan = NEVER;
-	doorbell_init(&queue->bell, false, -1);
+	wakeup_init(&queue->wakeup, false, -1);
 	init_lists(queue);
 
 	int status = init(queue, error);
@@ -149,9 +150,9 @@ queue_destroy(struct o2_queue *queue)
 	if (queue == NULL)
 		return;
 
-	struct fab_dev *dev = queue->node->dev;
+	struct fab_dev *dev = queue->ni->dev;
 
-	doorbell_fini(&queue->bell);
+	wakeup_fini(&queue->wakeup);
 	if (queue->cq != NULL)
 		dev->ops->cq_destroy(queue->cq);
 	bounce_pool_fini(&queue->bounce[false], dev);

@@ -15,7 +15,7 @@ lands_in_place(const struct o2_queue *queue, const struct tx *tx)
 {
 	const struct o2_mem *mem = tx->pub.mem;
 
-	return mem != NULL && tx->pub.iovcnt <= 1 && (queue->node->windows || mem->exposed);
+	return mem != NULL && tx->pub.iovcnt <= 1 && (queue->ni->windows || mem->exposed);
 }
 
 /*
@@ -29,7 +29,7 @@ sink_suits_get_req(const struct conn *conn, const struct tx *tx)
 
 	if (!conn->terms.o2pmd || tx->pub.nid != conn->peer->nid || tx->pub.length <= O2_INLINE_MAX)
 		return false;
-	if (queue->node->windows && queue->get_reqs >= queue->node->conf->windows / GET_REQ_SHARE)
+	if (queue->ni->windows && queue->get_reqs >= queue->ni->conf->windows / GET_REQ_SHARE)
 		return false;
 	return conn->reserved != 0 && lands_in_place(queue, tx);
 }
@@ -94,13 +94,13 @@ make_key(struct conn *conn, struct tx *tx)
 	const struct fab_mr *mr = in_place ? tx->pub.mem->mr : queue->bounce[true].mr;
 	void *sink = in_place ? payload_frag(&tx->pub, 0).iov_base : exchange->bounce;
 
-	if (!queue->node->windows) {
+	if (!queue->ni->windows) {
 		exchange->key = (struct fab_key){.addr = (uintptr_t)sink, .rkey = mr->rkey};
 		return true;
 	}
 	if (exchange->keyed)
 		return true;
-	if (conn->peer->keys > (queue->node->conf->windows - 1) / PEER_SHARE ||
+	if (conn->peer->keys > (queue->ni->conf->windows - 1) / PEER_SHARE ||
 	    queue->burst.key_bind(conn->qp, mr, sink, tx->pub.actual, &exchange->key) != 0)
 		return false;
 	conn->posted++;

@@ -38,7 +38,7 @@ check(const struct o2_queue *queue, const struct o2_tx *tx, o2_nid_t hop)
 		return -EPERM;
 	if (tx->nid == 0 || tx->nid == O2_NID_ANY)
 		return -EINVAL;
-	if (!node_is_neighbour(queue->node, hop))
+	if (!ni_is_neighbour(queue->ni, hop))
 		return -ENETUNREACH;
 	/* A router closes the connection if asked to route within its own network. */
 	if (hop != tx->nid && o2_nid_net(tx->nid) == o2_nid_net(hop))
@@ -120,7 +120,7 @@ static bool
 admit(struct o2_queue *queue, struct tx *tx)
 {
 	o2_nid_t hop = tx->pub.via != 0 ? tx->pub.via : tx->pub.nid;
-	int status = node_stopping(queue->node) ? -ESHUTDOWN : check(queue, &tx->pub, hop);
+	int status = ni_stopping(queue->ni) ? -ESHUTDOWN : check(queue, &tx->pub, hop);
 
 	if (status != 0) {
 		tx_complete(queue, tx, status);
@@ -130,7 +130,7 @@ admit(struct o2_queue *queue, struct tx *tx)
 	struct peer *peer = queue->last_peer;
 
 	if (peer->nid != hop) {
-		struct o2_queue *home = queue->setup.queues[node_home(queue->node, hop)];
+		struct o2_queue *home = queue->setup.queues[ni_home(queue->ni, hop)];
 
 		if (home != queue) {
 			forward(queue, home, tx);
@@ -164,7 +164,7 @@ o2_tx_burst(struct o2_queue *queue, struct o2_tx *const *txs, unsigned int count
 	OWNED_BY_CALLER(queue);
 	unsigned int taken = 0;
 
-	if (unlikely(node_stopping(queue->node)))
+	if (unlikely(ni_stopping(queue->ni)))
 		queue->last_peer = &queue->nobody;
 	for (;;) {
 		taken += admit_plain_run(queue, txs + taken, count - taken, true);
@@ -188,7 +188,7 @@ o2_tx_enqueue(struct o2_queue *queue, struct o2_tx *const *txs, unsigned int cou
 		tx_of(txs[i])->step = TX_FORWARDED;
 	}
 	count = rte_ring_mp_enqueue_burst(queue->inbox, (void *const *)txs, count, NULL);
-	doorbell_ring(&queue->bell);
+	wakeup_notify(&queue->wakeup);
 	return count;
 }
 

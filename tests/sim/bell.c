@@ -7,11 +7,11 @@
 bool
 bell_woke_queue(const struct o2_queue *queue)
 {
-	return !queue->bell.armed;
+	return !queue->wakeup.armed;
 }
 
 bool
 bell_woke_control(const struct o2_port *port)
 {
-	return !o2_port_queue(port, 0)->setup.control_bell->armed;
+	return !o2_port_queue(port, 0)->setup.control_wakeup->armed;
 }

@@ -3,8 +3,8 @@
  * A connection as control hands it to a queue. Control makes and frees it; notices say whose turn
  * it is. doc/architecture.md has the sequence.
  */
-#ifndef O2_MAILBOX_LINK_H
-#define O2_MAILBOX_LINK_H
+#ifndef O2_MAILBOX_SHARED_CONN_H
+#define O2_MAILBOX_SHARED_CONN_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -13,11 +13,11 @@
 #include "mailbox.h"
 
 /* A tag is a generation above an index, so that a stale completion matches nothing. */
-#define LINK_INDEX_BITS 20
-#define LINK_INDEX(tag) ((tag) & ((1U << LINK_INDEX_BITS) - 1))
+#define CONN_TAG_INDEX_BITS 20
+#define CONN_TAG_INDEX(tag) ((tag) & ((1U << CONN_TAG_INDEX_BITS) - 1))
 
 /* What the handshake settled. */
-struct link_terms {
+struct conn_terms {
 	uint64_t incarnation; /* the peer's */
 	uint16_t depth;
 	uint16_t max_frags;
@@ -26,7 +26,7 @@ struct link_terms {
 	bool o2pmd;
 };
 
-struct link {
+struct shared_conn {
 	/* Fixed before NOTICE_ATTACH. */
 	o2_nid_t nid;
 	struct fab_qp *qp;
@@ -36,14 +36,14 @@ struct link {
 	void *queue_space; /* zeroed memory for the queue's side of the connection */
 
 	/* Fixed before NOTICE_ESTABLISH; on a passive link, before NOTICE_ATTACH. */
-	struct link_terms terms;
+	struct conn_terms terms;
 };
 
 /* Credited messages, answers to our own rendezvous, and two NOOPs. */
 static inline uint16_t
-link_receives(uint16_t depth)
+conn_receive_count(uint16_t depth)
 {
 	return 2 * depth + 2;
 }
 
-#endif /* O2_MAILBOX_LINK_H */
+#endif /* O2_MAILBOX_SHARED_CONN_H */

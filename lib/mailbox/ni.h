@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What every lcore of a port reads. Only stopping changes once the port is open. */
-#ifndef O2_MAILBOX_NODE_H
-#define O2_MAILBOX_NODE_H
+#ifndef O2_MAILBOX_NI_H
+#define O2_MAILBOX_NI_H
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -11,7 +11,7 @@
 #include "fabric/fabric.h"
 #include "o2_nid.h"
 
-struct node {
+struct ni {
 	o2_nid_t nid;
 	uint64_t incarnation;
 	const struct o2_conf *conf;
@@ -22,30 +22,30 @@ struct node {
 };
 
 static inline bool
-node_stopping(const struct node *node)
+ni_stopping(const struct ni *ni)
 {
-	return atomic_load_explicit(&node->stopping, memory_order_relaxed);
+	return atomic_load_explicit(&ni->stopping, memory_order_relaxed);
 }
 
 /* Whether time is real, so that there are descriptors to sleep on. */
 static inline bool
-node_can_sleep(const struct node *node)
+ni_can_sleep(const struct ni *ni)
 {
-	return node->dev->fd >= 0;
+	return ni->dev->fd >= 0;
 }
 
 /* Whether nid could be dialled. */
 static inline bool
-node_is_neighbour(const struct node *node, o2_nid_t nid)
+ni_is_neighbour(const struct ni *ni, o2_nid_t nid)
 {
-	return o2_nid_net(nid) == o2_nid_net(node->nid) && o2_nid_addr(nid) != 0;
+	return o2_nid_net(nid) == o2_nid_net(ni->nid) && o2_nid_addr(nid) != 0;
 }
 
 /* The index of a peer's home queue. */
 static inline uint32_t
-node_home(const struct node *node, o2_nid_t nid)
+ni_home(const struct ni *ni, o2_nid_t nid)
 {
-	const struct o2_conf *conf = node->conf;
+	const struct o2_conf *conf = ni->conf;
 
 	if (conf->queues == 1)
 		return 0;
@@ -54,4 +54,4 @@ node_home(const struct node *node, o2_nid_t nid)
 	return o2_nid_addr(nid) % conf->queues;
 }
 
-#endif /* O2_MAILBOX_NODE_H */
+#endif /* O2_MAILBOX_NI_H */
