@@ -1,2 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
-lib_sources += files('wakeup.c', 'eal_objects.c', 'errors.c', 'log.c')
+lib_sources += files(
+    'eal_objects.c',
+    'errors.c',
+    'log.c',
+    'trace.c',
+    'trace_register.c',
+    'wakeup.c',
+)
+if get_option('trace_fp')
+    lib_cflags += '-DO2_TRACE_FP'
+endif
