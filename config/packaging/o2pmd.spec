@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Untested: no system of Red Hat's family has built this yet. See doc/install.md.
 Name:           o2pmd
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        LNet messaging over RDMA from userspace
 License:        BSD-3-Clause

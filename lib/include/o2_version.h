@@ -8,7 +8,7 @@ extern "C" {
 #endif
 
 #define O2_VERSION_MAJOR 0 /**< Changes, with the soname, only if the ABI breaks. */
-#define O2_VERSION_MINOR 1 /**< Rises with each addition to the API. */
+#define O2_VERSION_MINOR 2 /**< Rises with each addition to the API. */
 #define O2_VERSION_PATCH 0
 
 /** A release as one number, as in "#if O2_VERSION >= O2_VERSION_NUM(0, 2, 0)". */
@@ -22,7 +22,7 @@ extern "C" {
  */
 unsigned int o2_version(void);
 
-/** The same as a static string, such as "0.1.0". Any thread. */
+/** The same as a static string, such as "0.2.0". Any thread. */
 const char *o2_version_text(void);
 
 #ifdef __cplusplus
