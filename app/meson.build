@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
+subdir('common')
+
 subdir('ctl')
 o2ctl = executable('o2ctl', ctl_sources,
     dependencies: [

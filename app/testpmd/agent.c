@@ -5,8 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "process.h"
-#include "text.h"
+#include "common/json.h"
+#include "common/process.h"
+#include "common/text.h"
 
 static json_t *
 refuse(const char *why)

@@ -34,9 +34,6 @@ json_t *agent_obey(struct agent *agent, json_t *order);
 void agent_start(struct agent *agent, struct node *node);
 void agent_end(struct agent *agent);
 
-/* The port's counters, by name. */
-json_t *port_counters(const struct o2_port *port);
-
 /* The host's name, device, link rate, and those of its error counters that are not 0. */
 json_t *host_describe(const struct node *node);
 

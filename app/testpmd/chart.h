@@ -8,7 +8,8 @@
 
 #include <jansson.h>
 
-#include "text.h"
+#include "common/json.h"
+#include "common/text.h"
 
 struct axis {
 	const char *title;

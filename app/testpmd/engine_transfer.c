@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/process.h"
 #include "node.h"
-#include "process.h"
 #include "transfer.h"
 #include "worker.h"
 

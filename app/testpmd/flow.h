@@ -11,10 +11,10 @@
 
 #include <o2pmd.h>
 
+#include "common/ticks.h"
 #include "histogram.h"
 #include "spec.h"
 #include "tally.h"
-#include "ticks.h"
 
 struct node;
 

@@ -7,23 +7,9 @@
 #include <unistd.h>
 
 #include "agent.h"
-#include "process.h"
-#include "text.h"
-
-json_t *
-port_counters(const struct o2_port *port)
-{
-	unsigned int count = o2_xstats_get(port, NULL, 0);
-	struct o2_xstat *xstats = allocate(count, sizeof(*xstats));
-	json_t *counters = json_object();
-
-	o2_xstats_get(port, xstats, count);
-	for (unsigned int i = 0; i < count; i++)
-		json_object_set_new(counters, xstats[i].name,
-		                    json_integer((json_int_t)xstats[i].value));
-	free(xstats);
-	return counters;
-}
+#include "common/json.h"
+#include "common/program.h"
+#include "common/text.h"
 
 static void
 note_if_error(json_t *errors, const char *name, json_int_t value)
@@ -68,7 +54,8 @@ json_t *
 host_describe(const struct node *node)
 {
 	const struct o2_port_info *info = o2_port_info(node->port);
-	json_t *counters = port_counters(node->port), *errors = json_object(), *value;
+	json_t *counters = add_port_counters(json_object(), node->port), *errors = json_object(),
+	       *value;
 	char hostname[HOST_NAME_MAX + 1] = "";
 	const char *name;
 

@@ -9,9 +9,9 @@
 #include <rte_launch.h>
 #include <rte_lcore.h>
 
+#include "common/process.h"
+#include "common/ticks.h"
 #include "node.h"
-#include "process.h"
-#include "ticks.h"
 
 #define MAX_QUEUES 128
 #define ROUNDS_PER_TICK 128 /* The clock is read this seldom. */

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "process.h"
+#include "common/process.h"
 
 #define MAX_FILE_SIZE (1U << 20)
 

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "common/process.h"
 #include "node.h"
-#include "process.h"
 #include "protocol.h"
 
 #define MAX_WAITING_BYTES (256U << 20)

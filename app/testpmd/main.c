@@ -6,16 +6,26 @@
  * plain thread that sleeps nearly all the time.
  */
 #include <errno.h>
-#include <string.h>
-
-#include <rte_eal.h>
-#include <rte_version.h>
+#include <stdlib.h>
 
 #include "prompt.h"
 #include "report.h"
 #include "result.h"
 
 #define SERVE_POLL_SECONDS 0.25
+
+const char program_name[] = "o2-testpmd";
+
+static const char introduction[] =
+	"Sends LNet traffic over RDMA or shared memory, checks it, and measures it.\n"
+	"\n"
+	"A latency test takes two commands. On one host, without RDMA, any two addresses will do;\n"
+	"between hosts, use the addresses of their RDMA interfaces:\n"
+	"\n"
+	"  o2-testpmd --nid 192.0.2.1@o2ib\n"
+	"  o2-testpmd --nid 192.0.2.2@o2ib --peer 192.0.2.1@o2ib --latency\n"
+	"\n"
+	"Exit status: 0, all delivered intact; 1, something failed at run time; 2, bad usage.\n";
 
 struct testpmd {
 	struct options options;
@@ -119,24 +129,18 @@ direct(void *arg)
 }
 
 static enum exit_status
-refuse(const struct o2_error *error)
+run_node(struct node_options *parsed)
 {
-	say("%s", error->text);
-	return error->code == -EINVAL || error->code == -ERANGE ? EXIT_USAGE : EXIT_FAILED;
-}
-
-static enum exit_status
-run_node(struct testpmd *app)
-{
+	struct testpmd *app = container_of(parsed, struct testpmd, options.node);
 	const struct options *options = &app->options;
 	struct o2_error error;
 
 	app->node.throttle = options->throttle;
 	if (!plan_takes_commands(options) && !follows(options))
 		app->node.wanted = options->ranks.count > 0 ? &options->ranks : &options->peers;
-	if (node_open(&app->node, options->conf, &error) < 0) {
+	if (node_open(&app->node, options->node.conf, &error) < 0) {
 		node_close(&app->node);
-		return refuse(&error);
+		return say_error(&error);
 	}
 	output_init(&app->output, options);
 	leader_init(&app->leader, &app->node, options, &app->output);
@@ -149,74 +153,41 @@ run_node(struct testpmd *app)
 	output_fini(&app->output);
 	if (app->bad_usage)
 		return EXIT_USAGE;
-	return app->output.failed ? EXIT_FAILED : EXIT_INTACT;
+	return app->output.failed ? EXIT_FAILED : EXIT_OK;
 }
 
-/* All that can be refused before EAL starts. */
 static int
-check(struct options *options, struct o2_error *error)
+check(struct node_options *parsed, struct o2_error *error)
 {
+	struct options *options = container_of(parsed, struct options, node);
 	char text[O2_NID_TEXT_SIZE] = "";
 	o2_nid_t self = 0;
 
 	if (ranks_resolve(options, error) < 0)
 		return -EINVAL;
-	o2_conf_get(options->conf, "nid", text, sizeof(text));
-	if (o2_nid_parse(text, &self, NULL) < 0 &&
-	    o2_conf_get(options->conf, "interface", text, sizeof(text)) <= 0)
-		return explain(error, -EINVAL,
-		               "this node needs a name: give --nid, such as 192.0.2.1@o2ib, after "
-		               "any '--'; see --help");
-	if (o2_conf_check(options->conf, error) < 0 || plan_check(options, self, error) < 0)
+	o2_conf_get(parsed->conf, "nid", text, sizeof(text));
+	o2_nid_parse(text, &self, NULL);
+	if (plan_check(options, self, error) < 0)
 		return -EINVAL;
 	return options->report != NULL && !follows(options) ? report_check(options->report, error)
 	                                                    : 0;
 }
 
-static enum exit_status
-run(struct testpmd *app, int argc, char **argv)
-{
-	struct options *options = &app->options;
-	struct o2_error error;
-	int split = argc - 1; /* Without a "--", there are no EAL options. */
-
-	while (split > 0 && strcmp(argv[split], "--") != 0)
-		split--;
-
-	bool eal_help =
-		split == 2 && (strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "--help") == 0);
-
-	if (options_parse(options, argc - split, argv + split, &error) < 0) {
-		say("%s", error.text);
-		return EXIT_USAGE;
-	}
-	if (options->help)
-		options_help(stdout);
-	else if (options->version)
-		printf("o2-testpmd %s, %s\n", o2_version_text(), rte_version());
-	if (options->help || options->version)
-		return EXIT_INTACT;
-	if (!eal_help && check(options, &error) < 0) {
-		say("%s", error.text);
-		return EXIT_USAGE;
-	}
-
-	signals_block();
-	if (o2_eal_init(RTE_MAX(split, 1), argv, options->conf, &error) < 0)
-		return refuse(&error);
-
-	enum exit_status status = run_node(app);
-
-	rte_eal_cleanup();
-	return status;
-}
-
 int
 main(int argc, char **argv)
 {
-	struct testpmd app = {0};
-	enum exit_status status = run(&app, argc, argv);
+	const struct program program = {introduction, option_flags, option_flag_count, check,
+	                                run_node};
+	struct testpmd app = {
+		.options = {.pattern = PATTERN_UNSET,
+	                    .count = UNLIMITED,
+	                    .rank = UNLIMITED,
+	                    .duration = -1,
+	                    .wait = -1},
+	};
+	enum exit_status status = program_main(&program, &app.options.node, argc, argv);
 
-	options_free(&app.options);
+	free(app.options.peers.at);
+	free(app.options.ranks.at);
 	return status;
 }

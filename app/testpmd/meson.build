@@ -9,7 +9,6 @@ testpmd_sources = testpmd_pure_sources + files(
     'engine_selftest.c',
     'engine_transfer.c',
     'flow.c',
-    'help.c',
     'host.c',
     'job.c',
     'lcores.c',
@@ -22,7 +21,6 @@ testpmd_sources = testpmd_pure_sources + files(
     'output.c',
     'plan.c',
     'pool.c',
-    'process.c',
     'prompt.c',
     'ranks.c',
     'report.c',
@@ -35,14 +33,7 @@ testpmd_sources = testpmd_pure_sources + files(
     'table.c',
     'tally.c',
     'team.c',
-    'text.c',
     'transfer.c',
-    'values.c',
     'worker.c',
 )
-testpmd_deps = [
-    o2pmd_dep,
-    dependency('jansson', version: '>= 2.11'),
-    cc.find_library('m'),
-    declare_dependency(link_args: '-lrte_cmdline'),
-]
+testpmd_deps = [app_common, declare_dependency(link_args: '-lrte_cmdline')]

@@ -5,9 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "process.h"
+#include "common/json.h"
+#include "common/process.h"
+#include "common/text.h"
 #include "request.h"
-#include "text.h"
 
 #define LINGER_SECONDS 0.02
 

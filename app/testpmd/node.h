@@ -10,13 +10,9 @@
 #include <o2_selftest.h>
 #include <o2pmd.h>
 
+#include "common/values.h"
 #include "mail.h"
 #include "worker.h"
-
-struct nids {
-	o2_nid_t *at;
-	uint32_t count;
-};
 
 struct node {
 	struct o2_port *port;

@@ -1,42 +1,99 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The table of options, and the command line. */
+/* The table of flags, and the parsers for those that only this program has. */
 #include "options.h"
 
+#include <ctype.h>
 #include <errno.h>
-#include <getopt.h>
-#include <stdlib.h>
+#include <math.h>
 #include <string.h>
 
-#define AT(member) offsetof(struct options, member)
-#define HEADING(text)          \
-	{                      \
-		.help = (text) \
+/* "4096", "4k", "4K", "4KiB". Returns what follows, or NULL. */
+static const char *
+scan_size(const char *text, uint32_t *size)
+{
+	double number;
+	const char *end = scan_number(text + strspn(text, " "), 1024, &number);
+
+	if (end == NULL || number > O2_MTU || number != floor(number))
+		return NULL;
+	*size = (uint32_t)number;
+	if (strncasecmp(end, "iB", 2) == 0)
+		return end + 2;
+	return end + (tolower((unsigned char)*end) == 'b');
+}
+
+static int
+parse_sizes(const struct flag *flag __rte_unused, const char *text, void *value,
+            struct o2_error *error)
+{
+	struct sizes sizes = {0};
+
+	for (const char *next = text;; next++) {
+		uint32_t size = 0, last;
+
+		next = scan_size(next, &size);
+		last = size;
+		if (next != NULL && *next == '-')
+			next = scan_size(next + 1, &last);
+		if (next == NULL || last < size || (*next != ',' && *next != '\0'))
+			return explain(error, -EINVAL,
+			               "'%s' is not a list of sizes from 0 to 1m, such as 8,4k,1m",
+			               text);
+		for (; size <= last; size = RTE_MAX(2 * size, 1U)) {
+			if (sizes.count == MAX_SIZES)
+				return explain(error, -EINVAL, "more than %d sizes", MAX_SIZES);
+			sizes.at[sizes.count++] = size;
+		}
+		if (*next == '\0')
+			break;
 	}
-#define NODE(name, argument, parse, member, help)                    \
-	{                                                            \
-		name, argument, help, parse, AT(member), 0, 0, false \
+	*(struct sizes *)value = sizes;
+	container_of(value, struct options, sizes)->mix.count = 0; /* The later of the two wins. */
+	return 0;
+}
+
+static int
+parse_mix(const struct flag *flag __rte_unused, const char *text, void *value,
+          struct o2_error *error)
+{
+	struct mix mix = {0};
+
+	for (const char *next = text; mix.count < MAX_MIX; next++) {
+		double weight = 1;
+
+		next = scan_size(next, &mix.sizes[mix.count]);
+		if (next != NULL && *next == ':')
+			next = scan_number(next + 1, 0, &weight);
+		if (next == NULL || weight < 1 || weight > MAX_WEIGHT || weight != floor(weight))
+			break;
+		mix.weights[mix.count++] = (uint32_t)weight;
+		if (*next == '\0') {
+			*(struct mix *)value = mix;
+			return 0;
+		}
+		if (*next != ',')
+			break;
 	}
-#define RUN(name, argument, parse, member, help)                    \
-	{                                                           \
-		name, argument, help, parse, AT(member), 0, 0, true \
-	}
-#define RANGE(name, argument, parse, member, least, most, help)            \
-	{                                                                  \
-		name, argument, help, parse, AT(member), least, most, true \
-	}
+	return explain(error, -EINVAL,
+	               "'%s' is not a list of up to %d sizes and whole weights, such as 8:90,1m:10",
+	               text, MAX_MIX);
+}
 
 /* clang-format off */
-static const struct option_row rows[] = {
+#define HEADING(text) {.help = (text)}
+#define FLAG(flag, value, parser, member, ...) \
+	{.name = (flag), .argument = (value), .parse = (parser), \
+	 .offset = offsetof(struct options, member), .help = __VA_ARGS__}
+#define RUN(...) FLAG(__VA_ARGS__, .groups = PER_RUN)
+#define RANGE(flag, value, parser, member, low, high, text) \
+	RUN(flag, value, parser, member, text, .least = (low), .most = (high))
+
+const struct flag option_flags[] = {
 	HEADING("This node"),
-	NODE("nid", "NID", parse_port_option, conf,
-	     "Its address, such as 192.0.2.1@o2ib. On shm that is only a name."),
-	NODE("driver", "auto|shm|verbs|mlx5", parse_port_option, conf,
-	     "auto, the default, takes the best for the NID's device, or shm if it has none."),
-	NODE("config", "FILE", parse_config, conf, "Port options in YAML; lnetctl's output will do."),
-	NODE("set", "NAME=VALUE", parse_setting, conf,
-	     "A port option, from the list below. It overrides the file."),
-	{"throttle", "RATE", "Never send more messages a second than this, whoever leads the run.",
-	 parse_real, AT(throttle), MIN_RATE, MAX_RATE, false},
+	NODE_FLAGS,
+	FLAG("throttle", "RATE", parse_real, throttle,
+	     "Never send more messages a second than this, whoever leads the run.",
+	     .least = MIN_RATE, .most = MAX_RATE),
 
 	HEADING("Traffic"),
 	RUN("peer", "NID[,NID...]", parse_nids, peers,
@@ -56,9 +113,9 @@ static const struct option_row rows[] = {
 	      "Time per size. With no --count, " RTE_STR(DEFAULT_SECONDS) " by default. 0: no limit."),
 	RANGE("warmup", "SECONDS", parse_real, warmup, 0, MAX_SECONDS,
 	      "Traffic before each size that the result leaves out."),
-	RUN("latency", NULL, parse_flag, latency,
+	RUN("latency", NULL, parse_switch, latency,
 	    "One message in flight; report half the round trip."),
-	RUN("verify", NULL, parse_flag, verify,
+	RUN("verify", NULL, parse_switch, verify,
 	    "Check every byte. Without it, payloads above 4 KiB have only their ends checked. Lost, "
 	    "repeated and reordered messages are always caught."),
 	RANGE("rate", "RATE", parse_real, rate, 0, MAX_RATE,
@@ -78,137 +135,42 @@ static const struct option_row rows[] = {
 	      RTE_STR(DEFAULT_CLUSTER_WAIT) "."),
 
 	HEADING("Clusters, under mpirun or srun"),
-	NODE("hosts", "LIST|FILE", parse_text, hosts,
+	FLAG("hosts", "LIST|FILE", parse_text, hosts,
 	     "Each rank's NID, in order. Rank 0 leads and reports. With --peer, all ranks send there."),
-	{"rank", "N", "This process's rank, where no launcher says.",
-	 parse_whole, AT(rank), 0, MAX_NODES - 1, false},
+	FLAG("rank", "N", parse_whole, rank, "This process's rank, if no launcher sets it.",
+	     .most = MAX_NODES - 1),
 
 	HEADING("Results"),
 	RANGE("min-rate", "RATE", parse_real, min_rate, 0, MAX_RATE,
 	      "Fail if fewer messages a second are delivered."),
 	RANGE("max-p99", "MICROSECONDS", parse_real, max_p99, 0, 1e12,
 	      "Fail if the 99th percentile of latency is higher."),
-	NODE("json", NULL, parse_flag, json, "JSON Lines, and nothing else, on standard output."),
-	NODE("report", "FILE.html", parse_text, report, "Write the results as one page, with charts."),
-	NODE("pcap", "FILE", parse_port_option, conf, "Record messages and handshakes, for tshark."),
+	FLAG("report", "FILE.html", parse_text, report, "Write the results as one page, with charts."),
+	FLAG("pcap", "FILE", parse_port_option, node.conf,
+	     "Record messages and handshakes, for tshark."),
 
 	HEADING("Other"),
-	NODE("interactive", NULL, parse_flag, interactive, "Also -i. Take commands at a prompt."),
-	NODE("cmdline-file", "FILE", parse_text, commands,
+	FLAG("interactive", NULL, parse_switch, interactive, "Also -i. Take commands at a prompt.",
+	     .letter = 'i'),
+	FLAG("cmdline-file", "FILE", parse_text, commands,
 	     "Take commands from a file; then exit, unless -i is given."),
-	NODE("version", NULL, parse_flag, version, "Print the version."),
-	NODE("help", NULL, parse_flag, help, "Also -h. Print this."),
+	OUTPUT_FLAGS,
 };
 /* clang-format on */
 
-#define FIRST_ROW_CODE 256 /* getopt_long() returns this plus the row's index. */
-
-const struct option_row *
-options_row(unsigned int index)
-{
-	return index < RTE_DIM(rows) ? &rows[index] : NULL;
-}
-
-static int
-apply(struct options *options, const struct option_row *row, const char *text,
-      struct o2_error *error)
-{
-	struct o2_error cause;
-	int ret = row->parse(row, text, RTE_PTR_ADD(options, row->offset), &cause);
-
-	if (ret < 0)
-		return explain(error, ret, "--%s: %s", row->name, cause.text);
-	if (row->parse == parse_sizes)
-		options->mix.count = 0;
-	return 0;
-}
+const unsigned int option_flag_count = RTE_DIM(option_flags);
 
 int
 options_set(struct options *options, const char *name, const char *text, struct o2_error *error)
 {
-	for (size_t i = 0; i < RTE_DIM(rows); i++) {
-		if (!rows[i].per_run || strcmp(rows[i].name, name) != 0)
+	for (const struct flag *flag = option_flags; flag < option_flags + option_flag_count;
+	     flag++) {
+		if (flag->groups != PER_RUN || strcmp(flag->name, name) != 0)
 			continue;
-		if (rows[i].offset != AT(count) || strcmp(text, "0") != 0)
-			return apply(options, &rows[i], text, error);
+		if (strcmp(name, "count") != 0 || strcmp(text, "0") != 0)
+			return flag_apply(flag, text, options, error);
 		options->count = UNLIMITED;
 		return 0;
 	}
 	return explain(error, -ENOENT, "'%s' cannot be set here", name);
-}
-
-static int
-reject(int code, const char *argument, struct o2_error *error)
-{
-	if (code == ':')
-		return explain(error, -EINVAL, "%s needs a value; see --help", argument);
-
-	char letter[] = {'-', (char)optopt, '\0'};
-
-	return explain(error, -EINVAL,
-	               "unknown option '%s'; see --help. EAL's options go before '--'",
-	               optopt > 0 && optopt < FIRST_ROW_CODE ? letter : argument);
-}
-
-/* Files go in a pass of their own, so that every other option overrides them. */
-static int
-parse_pass(struct options *options, const struct option *longs, bool files, struct o2_error *error)
-{
-	char **argv = options->argv;
-	int code;
-
-	optind = 0;
-	while ((code = getopt_long(options->argc, argv, "+:hi", longs, NULL)) != -1) {
-		if (code == 'h' || code == 'i') {
-			*(code == 'h' ? &options->help : &options->interactive) = true;
-			continue;
-		}
-		if (code < FIRST_ROW_CODE)
-			return reject(code, argv[optind - 1], error);
-
-		const struct option_row *row = &rows[code - FIRST_ROW_CODE];
-
-		if ((row->parse == parse_config) == files &&
-		    apply(options, row, row->argument != NULL ? optarg : "on", error) < 0)
-			return error->code;
-	}
-	if (optind < options->argc)
-		return explain(error, -EINVAL, "unexpected argument '%s'; see --help",
-		               argv[optind]);
-	return 0;
-}
-
-int
-options_parse(struct options *options, int argc, char **argv, struct o2_error *error)
-{
-	struct option longs[RTE_DIM(rows) + 1] = {0}, *next = longs;
-
-	*options = (struct options){
-		.conf = o2_conf_create(),
-		.pattern = PATTERN_UNSET,
-		.count = UNLIMITED,
-		.rank = UNLIMITED,
-		.duration = -1,
-		.wait = -1,
-		.argc = argc,
-		.argv = argv,
-	};
-	if (options->conf == NULL)
-		return explain(error, -ENOMEM, "out of memory");
-	for (size_t i = 0; i < RTE_DIM(rows); i++)
-		if (rows[i].name != NULL)
-			*next++ = (struct option){rows[i].name, rows[i].argument != NULL, NULL,
-			                          FIRST_ROW_CODE + (int)i};
-
-	int ret = parse_pass(options, longs, true, error);
-
-	return ret < 0 ? ret : parse_pass(options, longs, false, error);
-}
-
-void
-options_free(struct options *options)
-{
-	o2_conf_free(options->conf);
-	free(options->peers.at);
-	free(options->ranks.at);
 }

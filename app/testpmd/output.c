@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "common/ticks.h"
 #include "table.h"
-#include "ticks.h"
 
 #define PROGRESS_SECONDS 0.5
 
@@ -14,7 +14,7 @@ void
 output_init(struct output *output, const struct options *options)
 {
 	*output = (struct output){
-		.json = options->json,
+		.json = options->node.json,
 		.live = isatty(STDERR_FILENO) && !plan_takes_commands(options),
 		.results = json_array(),
 		.said = json_array(),
@@ -55,26 +55,10 @@ flush(struct output *output)
 		output_error(output, "cannot write to standard output");
 }
 
-static void
-print_json(const json_t *event)
-{
-	json_dumpf(event, stdout, JSON_COMPACT | JSON_REAL_PRECISION(10));
-	putchar('\n');
-}
-
 void
 output_ready(struct output *output, const struct node *node)
 {
-	const struct o2_port_info *info = node->info;
-	json_t *event = json_pack("{ss ss ss so si}", "event", "ready", "nid",
-	                          text_nid(info->nid).s, "driver", info->driver, "device",
-	                          text_to_json(info->device), "pid", getpid());
-
-	say("%s is ready: driver %s, device %s, %s", text_nid(info->nid).s, info->driver,
-	    info->device, info->detail);
-	if (output->json)
-		print_json(event);
-	json_decref(event);
+	announce_ready(node->port, output->json);
 	flush(output);
 }
 
@@ -145,7 +129,7 @@ output_result(struct output *output, json_t *result)
 	erase_line(output);
 	output->shown_at = 0;
 	if (output->json) {
-		print_json(result);
+		print_json_line(result);
 	} else if (json_array_size(errors) == 0 ||
 	           number_at(result, "sent") + number_at(result, "delivered") > 0) {
 		if (!output->headed)

@@ -151,7 +151,7 @@ check_cluster(const struct options *options, struct o2_error *error)
 int
 plan_check(const struct options *options, o2_nid_t self, struct o2_error *error)
 {
-	if (options->interactive && options->json)
+	if (options->interactive && options->node.json)
 		return explain(error, -EINVAL,
 		               "a prompt cannot share standard output with --json; "
 		               "--cmdline-file can");

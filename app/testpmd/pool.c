@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "process.h"
+#include "common/process.h"
 
 int
 pool_fill(struct pool *pool, struct o2_port *port, uint32_t size, uint32_t count,

@@ -108,7 +108,7 @@ wait_for_run(struct prompt *prompt)
 static int
 sleep_for(struct prompt *prompt, const struct words *words, struct o2_error *error)
 {
-	static const struct option_row range = {.argument = "SECONDS", .most = MAX_SECONDS};
+	static const struct flag range = {.argument = "SECONDS", .most = MAX_SECONDS};
 	double seconds;
 
 	if (parse_real(&range, words->rest, &seconds, error) < 0)
@@ -132,7 +132,7 @@ change_connections(struct prompt *prompt, const struct words *words, struct o2_e
 {
 	bool connect = strcmp(words->at[0], "connect") == 0;
 	struct nids nids = {0};
-	int ret = nids_parse(&nids, words->rest, error);
+	int ret = parse_nids(NULL, words->rest, &nids, error);
 
 	for (uint32_t i = 0; ret == 0 && i < nids.count; i++) {
 		ret = (connect ? o2_peer_connect : o2_peer_disconnect)(prompt->node->port,
@@ -222,16 +222,14 @@ static const struct command commands[] = {
 static void
 show_help(struct prompt *prompt)
 {
-	const struct option_row *row;
-
 	for (size_t i = 0; i < RTE_DIM(commands); i++) {
 		const char *help = commands[i].help, *colon = strchr(help, ':');
 
 		fprintf(prompt->out, "  %-32.*s%s\n", (int)(colon - help), help, colon + 1);
 	}
 	fputs("Options for set:\n", prompt->out);
-	for (unsigned int i = 0; (row = options_row(i)) != NULL; i++)
-		if (row->per_run)
+	for (const struct flag *row = option_flags; row < option_flags + option_flag_count; row++)
+		if (row->groups == PER_RUN)
 			fprintf(prompt->out, "  %-10s %s\n", row->name,
 			        row->argument != NULL ? row->argument : "on|off");
 }
@@ -284,11 +282,10 @@ bind_command(struct binding *binding, const char *option_names)
 static void
 list_option_names(char *names, size_t size)
 {
-	const struct option_row *row;
 	size_t length = 0;
 
-	for (unsigned int i = 0; (row = options_row(i)) != NULL && length < size; i++)
-		if (row->per_run)
+	for (const struct flag *row = option_flags; row < option_flags + option_flag_count; row++)
+		if (row->groups == PER_RUN && length < size)
 			length += snprintf(names + length, size - length, "%s%s",
 			                   length > 0 ? "#" : "", row->name);
 }
@@ -339,7 +336,7 @@ prompt_run(struct leader *leader, struct options *options)
 		.leader = leader,
 		.options = options,
 		.node = leader->agent.job.node,
-		.out = options->json ? stderr : stdout,
+		.out = options->node.json ? stderr : stdout,
 		.shown_at = ticks_now(),
 	};
 	struct binding bindings[RTE_DIM(commands)];

@@ -42,7 +42,7 @@ static int
 read_hosts(const char *source, struct nids *nids, struct o2_error *error)
 {
 	if (strchr(source, '@') != NULL && access(source, F_OK) != 0)
-		return nids_parse(nids, source, error);
+		return parse_nids(NULL, source, nids, error);
 
 	char *text = lines_read(source, error);
 
@@ -52,7 +52,7 @@ read_hosts(const char *source, struct nids *nids, struct o2_error *error)
 	int ret = check_lines(source, text, error);
 
 	if (ret == 0)
-		ret = nids_parse(nids, text, error);
+		ret = parse_nids(NULL, text, nids, error);
 	free(text);
 	return ret;
 }
@@ -61,7 +61,7 @@ read_hosts(const char *source, struct nids *nids, struct o2_error *error)
 static int
 read_variable(const char *name, uint64_t *value, struct o2_error *error)
 {
-	static const struct option_row range = {.argument = "N", .most = INT32_MAX};
+	static const struct flag range = {.argument = "N", .most = INT32_MAX};
 	const char *text = getenv(name);
 
 	if (text != NULL && parse_whole(&range, text, value, error) < 0)
@@ -105,5 +105,5 @@ ranks_resolve(struct options *options, struct o2_error *error)
 		return explain(error, -EINVAL, "--hosts: there are %u ranks, and only %u NIDs",
 		               (unsigned int)size, ranks->count);
 	ranks->count = size;
-	return o2_conf_set(options->conf, "nid", text_nid(ranks->at[options->rank]).s, error);
+	return o2_conf_set(options->node.conf, "nid", text_nid(ranks->at[options->rank]).s, error);
 }

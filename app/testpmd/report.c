@@ -81,8 +81,8 @@ write_summary(FILE *out, const struct options *options, const json_t *results)
 	fprintf(out, "<p>From %s on the %s driver, %s.</p>\n<code>o2-testpmd",
 	        string_at(json_array_get(results, 0), "nid"),
 	        string_at(json_array_get(results, 0), "driver"), date);
-	for (int arg = 1; arg < options->argc; arg++) {
-		json_t *clean = text_to_json(options->argv[arg]);
+	for (int arg = 1; arg < options->node.argc; arg++) {
+		json_t *clean = text_to_json(options->node.argv[arg]);
 
 		fputc(' ', out);
 		html_text(out, json_string_value(clean));

@@ -123,7 +123,7 @@ describe(const struct outcome *outcome, const struct node *node, const char *op,
 	                    json_integer((json_int_t)outcome->latency.samples));
 	json_object_set_new(result, "queue_depth", json_integer(outcome->queue_depth));
 	json_object_set(result, "errors", outcome->errors);
-	json_object_set_new(result, "counters", port_counters(node->port));
+	json_object_set_new(result, "counters", add_port_counters(json_object(), node->port));
 	return result;
 }
 

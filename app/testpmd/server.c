@@ -7,10 +7,10 @@
 
 #include <rte_string_fns.h>
 
+#include "common/process.h"
+#include "common/ticks.h"
 #include "node.h"
-#include "process.h"
 #include "protocol.h"
-#include "ticks.h"
 #include "worker.h"
 
 #define MAX_STREAMS 16384

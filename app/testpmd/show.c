@@ -41,7 +41,7 @@ show_stats(struct prompt *prompt)
 void
 show_xstats(struct prompt *prompt)
 {
-	json_t *counters = port_counters(prompt->node->port), *value;
+	json_t *counters = add_port_counters(json_object(), prompt->node->port), *value;
 	const char *name;
 
 	json_object_foreach(counters, name, value)
@@ -60,7 +60,7 @@ clear_stats(struct prompt *prompt)
 	prompt->served_base = served.tally;
 	prompt->sent_base = leader_tally(prompt->leader);
 	json_decref(prompt->xstats_base);
-	prompt->xstats_base = port_counters(prompt->node->port);
+	prompt->xstats_base = add_port_counters(json_object(), prompt->node->port);
 }
 
 void

@@ -3,7 +3,8 @@
 #ifndef TESTPMD_TABLE_H
 #define TESTPMD_TABLE_H
 
-#include "text.h"
+#include "common/json.h"
+#include "common/text.h"
 
 #define TABLE_COLUMNS 10
 

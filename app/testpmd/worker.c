@@ -2,11 +2,11 @@
 /* One queue's round: hand each completion and message to its owner, and let the flows send. */
 #include "worker.h"
 
+#include "common/ticks.h"
 #include "flow.h"
 #include "mail.h"
 #include "node.h"
 #include "protocol.h"
-#include "ticks.h"
 #include "transfer.h"
 
 #define DONE_BURST 256

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Time, in the ticks of EAL's timer. */
-#ifndef TESTPMD_TICKS_H
-#define TESTPMD_TICKS_H
+#ifndef COMMON_TICKS_H
+#define COMMON_TICKS_H
 
 #include <stdint.h>
 
@@ -33,4 +33,4 @@ ticks_to_seconds(uint64_t ticks)
 	return (double)ticks / (double)rte_get_timer_hz();
 }
 
-#endif /* TESTPMD_TICKS_H */
+#endif /* COMMON_TICKS_H */

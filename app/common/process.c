@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The process as a whole: its exit status, messages and signals. */
+/* The process as a whole: its exit status, messages, memory, threads and signals. */
 #include "process.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -23,7 +24,15 @@ say(const char *format, ...)
 	va_start(values, format);
 	vsnprintf(text, sizeof(text), format, values);
 	va_end(values);
-	fprintf(stderr, "o2-testpmd: %s\n", text);
+	fflush(stdout); /* This keeps the order where both streams go to one place. */
+	fprintf(stderr, "%s: %s\n", program_name, text);
+}
+
+enum exit_status
+say_error(const struct o2_error *error)
+{
+	say("%s", error->text);
+	return error->code == -EINVAL || error->code == -ERANGE ? EXIT_USAGE : EXIT_FAILED;
 }
 
 void
@@ -62,11 +71,11 @@ spawn(const char *name, void *(*run)(void *), void *arg)
 	return thread;
 }
 
-/* timeout(1) and launchers deliver one signal twice, so only a second apart counts as again. */
+/* timeout(1) and launchers deliver one signal twice, so a repeat within a second is ignored. */
 static void
 on_signal(int number __rte_unused)
 {
-	static const char message[] = "\no2-testpmd: interrupted again; leaving at once\n";
+	static const char message[] = "\nInterrupted again; leaving at once\n";
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);

@@ -1,13 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Values as text, for people and for JSON. */
+/* Values as people read them. */
 #include "text.h"
 
-#include <ctype.h>
 #include <math.h>
-#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
-
-#include <rte_string_fns.h>
 
 struct text
 text_nid(o2_nid_t nid)
@@ -58,59 +55,13 @@ text_time(double microseconds)
 	return scaled(microseconds * 1e3, (const char *const[]){"n", "u", "m", "", NULL}, "s");
 }
 
-json_t *
-text_to_json(const char *text)
+struct text
+choice_name(const char *names, unsigned int index)
 {
-	char clean[2 * O2_ERROR_TEXT_SIZE];
+	struct text name;
 
-	rte_strscpy(clean, text, sizeof(clean));
-	for (char *c = clean; *c != '\0'; c++)
-		if (iscntrl((unsigned char)*c))
-			*c = *c == '\n' || *c == '\t' ? ' ' : '?';
-
-	json_t *string = json_string(clean);
-
-	if (string != NULL)
-		return string;
-	for (char *c = clean; *c != '\0'; c++)
-		if (!isascii(*c))
-			*c = '?';
-	return json_string(clean);
-}
-
-double
-number_at(const json_t *object, const char *key)
-{
-	return json_number_value(json_object_get(object, key));
-}
-
-const char *
-string_at(const json_t *object, const char *key)
-{
-	const char *text = json_string_value(json_object_get(object, key));
-
-	return text != NULL ? text : "";
-}
-
-void
-append_text(json_t *array, const char *format, ...)
-{
-	char text[2 * O2_ERROR_TEXT_SIZE];
-	va_list values;
-	json_t *other;
-	size_t i;
-
-	va_start(values, format);
-	vsnprintf(text, sizeof(text), format, values);
-	va_end(values);
-
-	json_t *string = text_to_json(text);
-
-	json_array_foreach(array, i, other) {
-		if (json_equal(other, string)) {
-			json_decref(string);
-			return;
-		}
-	}
-	json_array_append_new(array, string);
+	for (; index > 0 && *names != '\0'; names++)
+		index -= *names == '|';
+	snprintf(name.s, sizeof(name.s), "%.*s", (int)strcspn(names, "|"), names);
+	return name;
 }
