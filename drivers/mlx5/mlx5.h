@@ -10,7 +10,7 @@
 #include <infiniband/mlx5dv.h>
 
 #include "mmio.h"
-#include "verbs/ledger.h"
+#include "verbs/accounting.h"
 
 #define MLX5_BLOCK ((size_t)MLX5_SEND_WQE_BB)
 /* No WQE of ours is longer, so room for an operation is room in the ring. */
@@ -75,7 +75,7 @@ struct mlx5_qp {
 };
 
 struct mlx5_ring {
-	struct verbs_ring verbs;
+	struct verbs_hw_cq verbs;
 	struct mlx5_cqe64 *next;
 	struct mlx5_cqe64 *start;
 	struct mlx5_cqe64 *end;
@@ -108,7 +108,7 @@ mlx5_cq_of(struct verbs_cq *cq)
 }
 
 static inline struct mlx5_ring *
-mlx5_ring_of(struct verbs_ring *ring)
+mlx5_ring_of(struct verbs_hw_cq *ring)
 {
 	return (struct mlx5_ring *)ring;
 }
@@ -132,7 +132,7 @@ void mlx5_post_receives(struct verbs_cq *cq, struct verbs_qp *qp, const uint32_t
 
 /* poll.c */
 int mlx5_cq_poll(struct fab_cq *base, struct fab_wc *wcs, unsigned int count);
-int mlx5_ring_arm(struct verbs_ring *base);
+int mlx5_ring_arm(struct verbs_hw_cq *base);
 void mlx5_qp_attach(struct fab_qp *base);
 
 #endif /* O2_MLX5_H */

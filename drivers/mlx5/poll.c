@@ -191,7 +191,7 @@ consume(struct mlx5_ring *ring, const struct mlx5_cqe64 *next, size_t count)
 		ring->owner ^= MLX5_CQE_OWNER_MASK;
 	}
 	ring->consumed += count;
-	verbs_ring_polled(&ring->verbs, count, false);
+	verbs_hw_cq_polled(&ring->verbs, count, false);
 	mlx5_release_barrier();
 	ring->record[RECORD_CONSUMED] = htobe32(ring->consumed & INDEX_MASK);
 }
@@ -221,7 +221,7 @@ take_common(struct mlx5_ring *ring, struct batch *batch)
 		uint8_t kind;
 
 		if (!is_written(cqe, ring->owner)) {
-			verbs_ring_polled(&ring->verbs, 0, true);
+			verbs_hw_cq_polled(&ring->verbs, 0, true);
 			break;
 		}
 		kind = cqe->op_own & KIND_MASK;
@@ -265,7 +265,7 @@ take_rest(struct mlx5_ring *ring, struct batch batch, unsigned int count)
 }
 
 static __rte_always_inline int
-ring_poll(struct verbs_ring *base, struct fab_wc *wcs, unsigned int count)
+ring_poll(struct verbs_hw_cq *base, struct fab_wc *wcs, unsigned int count)
 {
 	struct batch batch = {wcs, count};
 
@@ -284,17 +284,17 @@ int
 mlx5_cq_poll(struct fab_cq *base, struct fab_wc *wcs, unsigned int count)
 {
 	struct verbs_cq *cq = verbs_cq_of(base);
-	unsigned int chores = atomic_load_explicit(&cq->chores, memory_order_relaxed);
+	unsigned int chores = atomic_load_explicit(&cq->deferred, memory_order_relaxed);
 
 	/* Usually there is one ring, and no chore. */
-	if (unlikely(((cq->rings_polled - 1) | chores) != 0))
+	if (unlikely(((cq->hw_cqs_polled - 1) | chores) != 0))
 		return poll_in_turn(cq, wcs, count);
-	return ring_poll(cq->rings[0], wcs, count);
+	return ring_poll(cq->hw_cqs[0], wcs, count);
 }
 
 /* ibv_req_notify_cq() would send libmlx5's own consumer index, which never moves. */
 int
-mlx5_ring_arm(struct verbs_ring *base)
+mlx5_ring_arm(struct verbs_hw_cq *base)
 {
 	struct mlx5_ring *ring = mlx5_ring_of(base);
 	uint32_t request = (base->events & ARM_SEQUENCE_MASK) << ARM_SEQUENCE_SHIFT |
@@ -334,7 +334,7 @@ mlx5_qp_attach(struct fab_qp *base)
 	struct verbs_qp *namesake = verbs_qp_find(qp->verbs.cq, qp->verbs.number);
 
 	if (namesake != NULL)
-		disown_cqes(mlx5_ring_of(namesake->ring), namesake->number);
+		disown_cqes(mlx5_ring_of(namesake->hw_cq), namesake->number);
 	if (qp->rq.wqes != NULL)
 		mlx5_recv_queue_start(qp);
 	verbs_qp_attach(base);

@@ -84,7 +84,7 @@ cq_stop(struct verbs_cq *base)
 }
 
 static int
-ring_start(struct verbs_ring *base)
+ring_start(struct verbs_hw_cq *base)
 {
 	struct mlx5_ring *ring = mlx5_ring_of(base);
 	struct mlx5dv_cq cq = {0};
@@ -180,16 +180,16 @@ static const struct fab_burst_ops burst_ops = {
 static const struct verbs_datapath datapath = {
 	.burst = &burst_ops,
 	.cq_size = sizeof(struct mlx5_cq),
-	.ring_size = sizeof(struct mlx5_ring),
+	.hw_cq_size = sizeof(struct mlx5_ring),
 	.qp_size = sizeof(struct mlx5_qp),
 	.supports = supports,
 	.cq_start = cq_start,
 	.cq_stop = cq_stop,
-	.ring_start = ring_start,
+	.hw_cq_start = ring_start,
 	.qp_start = qp_start,
 	.qp_free = qp_free,
 	.post_receives = mlx5_post_receives,
-	.ring_arm = mlx5_ring_arm,
+	.hw_cq_arm = mlx5_ring_arm,
 };
 
 static bool

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The verbs driver: a data path that posts and polls through libibverbs, on any RDMA device. */
-#include "ledger.h"
+#include "accounting.h"
 
 #define BATCH 64U
 
@@ -190,7 +190,7 @@ post_shared(struct verbs_cq *cq, struct ibv_recv_wr *chain)
 		return;
 	for (; bad != NULL; bad = bad->next)
 		cq->shared.states[(uint32_t)bad->wr_id] = VERBS_BUFFER_IDLE;
-	atomic_fetch_or(&cq->chores, VERBS_CHORE_REFILL);
+	atomic_fetch_or(&cq->deferred, VERBS_DEFERRED_REFILL);
 }
 
 static void
@@ -249,7 +249,7 @@ translate(struct verbs_cq *cq, const struct ibv_wc *in, struct fab_wc *out)
 }
 
 static int
-ring_poll(struct verbs_ring *ring, struct fab_wc *wcs, unsigned int count)
+hw_cq_poll(struct verbs_hw_cq *hw_cq, struct fab_wc *wcs, unsigned int count)
 {
 	struct ibv_wc polled[BATCH];
 	unsigned int stored = 0;
@@ -257,12 +257,12 @@ ring_poll(struct verbs_ring *ring, struct fab_wc *wcs, unsigned int count)
 
 	do {
 		wanted = RTE_MIN(count - stored, BATCH);
-		got = ibv_poll_cq(ring->ibv, wanted, polled);
-		verbs_ring_polled(ring, got, got < wanted);
+		got = ibv_poll_cq(hw_cq->ibv, wanted, polled);
+		verbs_hw_cq_polled(hw_cq, got, got < wanted);
 		if (unlikely(got < 0))
 			return stored > 0 ? (int)stored : -EIO;
 		for (int i = 0; i < got; i++)
-			stored += translate(ring->cq, &polled[i], &wcs[stored]);
+			stored += translate(hw_cq->cq, &polled[i], &wcs[stored]);
 	} while (got == wanted && stored < count);
 	return stored;
 }
@@ -270,13 +270,13 @@ ring_poll(struct verbs_ring *ring, struct fab_wc *wcs, unsigned int count)
 static int
 cq_poll(struct fab_cq *cq, struct fab_wc *wcs, unsigned int count)
 {
-	return verbs_cq_poll(verbs_cq_of(cq), wcs, count, ring_poll);
+	return verbs_cq_poll(verbs_cq_of(cq), wcs, count, hw_cq_poll);
 }
 
 static int
-ring_arm(struct verbs_ring *ring)
+hw_cq_arm(struct verbs_hw_cq *hw_cq)
 {
-	return -ibv_req_notify_cq(ring->ibv, 0);
+	return -ibv_req_notify_cq(hw_cq->ibv, 0);
 }
 
 static void
@@ -308,10 +308,10 @@ static const struct fab_burst_ops burst_ops = {
 static const struct verbs_datapath datapath = {
 	.burst = &burst_ops,
 	.cq_size = sizeof(struct burst_cq),
-	.ring_size = sizeof(struct verbs_ring),
+	.hw_cq_size = sizeof(struct verbs_hw_cq),
 	.qp_size = sizeof(struct verbs_qp),
 	.post_receives = post_receives,
-	.ring_arm = ring_arm,
+	.hw_cq_arm = hw_cq_arm,
 };
 
 static bool

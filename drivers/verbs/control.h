@@ -111,9 +111,9 @@ int verbs_cq_create(struct fab_dev *base, const struct fab_cq_conf *conf, struct
 void verbs_cq_destroy(struct fab_cq *base);
 int verbs_cq_start(struct verbs_cq *cq, struct o2_error *error);
 void verbs_cq_stop(struct verbs_cq *cq);
-int verbs_cq_reserve(struct verbs_cq *cq, uint32_t entries, struct verbs_ring **out);
-int verbs_window_open(struct verbs_cq *cq, struct verbs_loan *loan);
-void verbs_window_close(struct verbs_loan *loan);
+int verbs_cq_reserve(struct verbs_cq *cq, uint32_t entries, struct verbs_hw_cq **out);
+int verbs_window_open(struct verbs_cq *cq, struct verbs_pool_item *item);
+void verbs_window_close(struct verbs_pool_item *item);
 
 /* memory.c */
 void *verbs_zalloc(size_t size);

@@ -12,45 +12,45 @@
 
 #define SEND_BUFFERS_MIN 16U
 /* Each ring costs every poll a look, so they grow fast. A size is one less than a power of two. */
-#define FIRST_RING_SIZE 4095U
-#define RING_GROWTH 8U
-#define RING_SIZE_WANTED_MAX ((1U << 20) - 1)
+#define FIRST_HW_CQ_SIZE 4095U
+#define HW_CQ_GROWTH 8U
+#define HW_CQ_SIZE_WANTED_MAX ((1U << 20) - 1)
 
 static void
-ring_destroy(struct verbs_ring *ring)
+hw_cq_destroy(struct verbs_hw_cq *hw_cq)
 {
-	if (ring->ibv != NULL)
-		ibv_destroy_cq(ring->ibv);
-	free(ring);
+	if (hw_cq->ibv != NULL)
+		ibv_destroy_cq(hw_cq->ibv);
+	free(hw_cq);
 }
 
 static int
-ring_add(struct verbs_cq *cq, uint32_t size)
+hw_cq_add(struct verbs_cq *cq, uint32_t size)
 {
-	struct verbs_ring *ring = verbs_zalloc(cq->datapath->ring_size);
+	struct verbs_hw_cq *hw_cq = verbs_zalloc(cq->datapath->hw_cq_size);
 	struct ibv_context *context = cq->dev->context;
 	/* Spread the CQs' interrupts. Descriptors of CQs that exist together differ. */
 	int vector = cq->base.fd % RTE_MAX(context->num_comp_vectors, 1);
 	int status = 0;
 
-	if (ring == NULL)
+	if (hw_cq == NULL)
 		return -ENOMEM;
-	ring->cq = cq;
-	ring->index = cq->ring_count;
-	ring->ibv = ibv_create_cq(context, size, ring, cq->channel, vector);
-	if (ring->ibv == NULL) {
+	hw_cq->cq = cq;
+	hw_cq->index = cq->hw_cq_count;
+	hw_cq->ibv = ibv_create_cq(context, size, hw_cq, cq->channel, vector);
+	if (hw_cq->ibv == NULL) {
 		status = verbs_errno();
 	} else {
-		ring->size = ring->ibv->cqe;
+		hw_cq->size = hw_cq->ibv->cqe;
 		/* Any ring may get every buffer of the shared queue. */
-		ring->room = ring->size - cq->shared.count;
-		if (cq->datapath->ring_start != NULL)
-			status = cq->datapath->ring_start(ring);
+		hw_cq->room = hw_cq->size - cq->shared.count;
+		if (cq->datapath->hw_cq_start != NULL)
+			status = cq->datapath->hw_cq_start(hw_cq);
 	}
 	if (status != 0)
-		ring_destroy(ring);
+		hw_cq_destroy(hw_cq);
 	else
-		cq->rings[cq->ring_count++] = ring;
+		cq->hw_cqs[cq->hw_cq_count++] = hw_cq;
 	return status;
 }
 
@@ -58,55 +58,55 @@ static int
 grow(struct verbs_cq *cq, uint32_t entries)
 {
 	uint32_t least = entries + cq->shared.count, most = cq->dev->limits.max_cqe;
-	uint32_t size = FIRST_RING_SIZE;
+	uint32_t size = FIRST_HW_CQ_SIZE;
 
 	if (least > most)
 		return -ENOMEM;
-	if (cq->ring_count == VERBS_RINGS_MAX)
+	if (cq->hw_cq_count == VERBS_HW_CQS_MAX)
 		return -ENOSPC;
-	for (uint32_t i = 0; i < cq->ring_count && size < RING_SIZE_WANTED_MAX; i++)
-		size = RTE_MIN((size + 1) * RING_GROWTH - 1, RING_SIZE_WANTED_MAX);
+	for (uint32_t i = 0; i < cq->hw_cq_count && size < HW_CQ_SIZE_WANTED_MAX; i++)
+		size = RTE_MIN((size + 1) * HW_CQ_GROWTH - 1, HW_CQ_SIZE_WANTED_MAX);
 	size = RTE_MIN(size + cq->shared.count, most);
 	for (; size > least; size /= 2)
-		if (ring_add(cq, size) == 0)
+		if (hw_cq_add(cq, size) == 0)
 			return 0;
-	return ring_add(cq, least) == 0 ? 0 : -ENOSPC;
+	return hw_cq_add(cq, least) == 0 ? 0 : -ENOSPC;
 }
 
 int
-verbs_cq_reserve(struct verbs_cq *cq, uint32_t entries, struct verbs_ring **out)
+verbs_cq_reserve(struct verbs_cq *cq, uint32_t entries, struct verbs_hw_cq **out)
 {
 	uint32_t index = 0;
 
-	while (index < cq->ring_count && cq->rings[index]->room < entries)
+	while (index < cq->hw_cq_count && cq->hw_cqs[index]->room < entries)
 		index++;
-	if (index == cq->ring_count) {
+	if (index == cq->hw_cq_count) {
 		int status = grow(cq, entries);
 
 		if (status != 0)
 			return status;
 	}
-	*out = cq->rings[index];
+	*out = cq->hw_cqs[index];
 	(*out)->room -= entries;
 	return 0;
 }
 
 int
-verbs_window_open(struct verbs_cq *cq, struct verbs_loan *loan)
+verbs_window_open(struct verbs_cq *cq, struct verbs_pool_item *item)
 {
-	loan->window = ibv_alloc_mw(cq->dev->pd, IBV_MW_TYPE_2);
-	if (loan->window == NULL)
+	item->window = ibv_alloc_mw(cq->dev->pd, IBV_MW_TYPE_2);
+	if (item->window == NULL)
 		return verbs_errno();
-	loan->rkey = loan->window->rkey;
+	item->rkey = item->window->rkey;
 	return 0;
 }
 
 void
-verbs_window_close(struct verbs_loan *loan)
+verbs_window_close(struct verbs_pool_item *item)
 {
-	if (loan->window != NULL)
-		ibv_dealloc_mw(loan->window);
-	loan->window = NULL;
+	if (item->window != NULL)
+		ibv_dealloc_mw(item->window);
+	item->window = NULL;
 }
 
 static int
@@ -137,7 +137,7 @@ open_shared_queue(struct verbs_cq *cq, struct o2_error *error)
 		return error_set(error, verbs_errno(),
 		                 "%s cannot make a shared receive queue of %u buffers: %m",
 		                 dev->base.name, cq->shared.count);
-	atomic_fetch_or(&cq->chores, VERBS_CHORE_RESTART);
+	atomic_fetch_or(&cq->deferred, VERBS_DEFERRED_RESTART);
 	return verbs_region_register(dev, &cq->shared.region, IBV_ACCESS_LOCAL_WRITE, error);
 }
 
@@ -173,10 +173,10 @@ verbs_cq_start(struct verbs_cq *cq, struct o2_error *error)
 void
 verbs_cq_stop(struct verbs_cq *cq)
 {
-	while (cq->ring_count > 0)
-		ring_destroy(cq->rings[--cq->ring_count]);
-	cq->rings_polled = 0;
-	cq->next_ring = 0;
+	while (cq->hw_cq_count > 0)
+		hw_cq_destroy(cq->hw_cqs[--cq->hw_cq_count]);
+	cq->hw_cqs_polled = 0;
+	cq->next_hw_cq = 0;
 	cq->epoch++;
 	if (cq->started && cq->datapath->cq_stop != NULL)
 		cq->datapath->cq_stop(cq);

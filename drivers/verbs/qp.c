@@ -27,8 +27,8 @@ create_ibv_qp(struct verbs_qp *qp, uint32_t sends, uint32_t receives)
 	for (size_t i = 0; i < RTE_DIM(inline_sizes); i++) {
 		struct ibv_qp_init_attr attr = {
 			.qp_context = qp,
-			.send_cq = qp->ring->ibv,
-			.recv_cq = qp->ring->ibv,
+			.send_cq = qp->hw_cq->ibv,
+			.recv_cq = qp->hw_cq->ibv,
 			.srq = qp->cq->srq,
 			.qp_type = IBV_QPT_RC,
 			.cap.max_send_wr = sends,
@@ -128,7 +128,7 @@ build(struct verbs_qp *qp, const struct fab_qp_conf *conf)
 	if (receives > most)
 		return -ENOMEM;
 	/* A flush completes unsignalled requests too. */
-	status = verbs_cq_reserve(cq, sends + receives, &qp->ring);
+	status = verbs_cq_reserve(cq, sends + receives, &qp->hw_cq);
 	if (status != 0)
 		return status;
 	qp->reserved = sends + receives;
@@ -186,7 +186,7 @@ announce_stop(struct verbs_qp *qp)
 	qp->next_stopped = atomic_load(&cq->stopped);
 	while (!atomic_compare_exchange_weak(&cq->stopped, &qp->next_stopped, qp))
 		continue;
-	atomic_fetch_or(&cq->chores, VERBS_CHORE_ENDINGS);
+	atomic_fetch_or(&cq->deferred, VERBS_DEFERRED_ENDINGS);
 	eventfd_write(cq->wake, 1);
 }
 
@@ -212,13 +212,13 @@ verbs_qp_last_wqe_reached(struct verbs_qp *qp)
 
 /* A window's state is unknown after a flush, and a bound one may pin the QP: make it anew. */
 static void
-replace_windows(struct verbs_cq *cq, struct verbs_loans *loans)
+replace_windows(struct verbs_cq *cq, struct verbs_pool_items *items)
 {
-	struct verbs_loan *loan;
+	struct verbs_pool_item *item;
 
-	TAILQ_FOREACH(loan, loans, link) {
-		verbs_window_close(loan);
-		if (verbs_window_open(cq, loan) != 0 && !cq->dev->lost)
+	TAILQ_FOREACH(item, items, link) {
+		verbs_window_close(item);
+		if (verbs_window_open(cq, item) != 0 && !cq->dev->lost)
 			VERBS_WARN(cq->dev, "cannot replace a memory window: %m");
 	}
 }
@@ -249,7 +249,7 @@ verbs_qp_free(struct fab_qp *base)
 
 	/* Its ring may have gone with the device. */
 	if (qp->reserved > 0 && qp->epoch == qp->cq->epoch)
-		qp->ring->room += qp->reserved;
+		qp->hw_cq->room += qp->reserved;
 	if (qp->cq->datapath->qp_free != NULL)
 		qp->cq->datapath->qp_free(qp);
 	verbs_receives_free(&qp->own);

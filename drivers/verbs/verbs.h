@@ -2,9 +2,9 @@
 /*
  * The objects of the verbs control path, and the hooks by which a data path plugs into it.
  *
- * The control path creates, connects and destroys; it never posts or polls. The ledger (ledger.h)
- * keeps a CQ thread's books. A data path adds the posting and polling: burst.c by libibverbs, and
- * drivers/mlx5 directly.
+ * The control path creates, connects and destroys; it never posts or polls. The ledger
+ * (accounting.h) keeps a CQ thread's books. A data path adds the posting and polling: burst.c by
+ * libibverbs, and drivers/mlx5 directly.
  */
 #ifndef O2_VERBS_H
 #define O2_VERBS_H
@@ -19,25 +19,25 @@
 
 /* The inline size that we ask for: on mlx5, the most that fits in the WQE that a bind needs. */
 #define VERBS_INLINE_MAX 220U
-#define VERBS_RINGS_MAX 256U
+#define VERBS_HW_CQS_MAX 256U
 #define VERBS_QP_BUCKETS 4096U
 
 struct verbs_cq;
 struct verbs_qp;
-struct verbs_ring;
+struct verbs_hw_cq;
 
 /* Every hook but post_receives and ring_arm may be NULL. Those two run on the CQ's thread. */
 struct verbs_datapath {
 	const struct fab_burst_ops *burst;
 	/* The data path's own structs, which start with ours. They are zeroed and cache-aligned. */
-	size_t cq_size, ring_size, qp_size;
+	size_t cq_size, hw_cq_size, qp_size;
 
 	bool (*supports)(struct ibv_device *device);
 	/* The SRQ exists, and no ring yet. It may replace qp_pd. Also called on resume. */
 	int (*cq_start)(struct verbs_cq *cq);
 	/* QPs and rings are gone, the SRQ not yet. Called once for each cq_start that succeeded. */
 	void (*cq_stop)(struct verbs_cq *cq);
-	int (*ring_start)(struct verbs_ring *ring);
+	int (*hw_cq_start)(struct verbs_hw_cq *hw_cq);
 	/* The QP exists, in the INIT state. It may lower send_room and inline_max. */
 	int (*qp_start)(struct verbs_qp *qp);
 	/* Before it is freed, whether or not qp_start ran. */
@@ -47,7 +47,7 @@ struct verbs_datapath {
 	void (*post_receives)(struct verbs_cq *cq, struct verbs_qp *qp, const uint32_t *ids,
 	                      unsigned int count);
 	/* Ask for a completion event. The ledger has read and counted the earlier ones. */
-	int (*ring_arm)(struct verbs_ring *ring);
+	int (*hw_cq_arm)(struct verbs_hw_cq *hw_cq);
 };
 
 /* Pages of our own, or the application's, and their registration while there is a device. */
@@ -95,8 +95,8 @@ struct verbs_dev {
 };
 
 /* A send buffer or a memory window, which a CQ lends to one QP at a time. */
-struct verbs_loan {
-	TAILQ_ENTRY(verbs_loan) link;
+struct verbs_pool_item {
+	TAILQ_ENTRY(verbs_pool_item) link;
 	uint32_t due;  /* the operation whose completion ends the loan */
 	uint32_t rkey; /* a window's latest */
 	union {
@@ -104,7 +104,7 @@ struct verbs_loan {
 		struct ibv_mw *window;
 	};
 };
-TAILQ_HEAD(verbs_loans, verbs_loan);
+TAILQ_HEAD(verbs_pool_items, verbs_pool_item);
 
 enum verbs_buffer_state {
 	VERBS_BUFFER_IDLE,
@@ -120,10 +120,10 @@ struct verbs_receives {
 };
 
 /* A hardware CQ. When its room is all reserved, the fab_cq gets another. */
-struct verbs_ring {
+struct verbs_hw_cq {
 	struct verbs_cq *cq;
 	struct ibv_cq *ibv;
-	uint64_t progress; /* see verbs_ring_polled() */
+	uint64_t progress; /* see verbs_hw_cq_polled() */
 	uint32_t events;   /* completion events read so far */
 	uint32_t size;
 	uint32_t room; /* the control thread's: entries that no QP has reserved */
@@ -131,22 +131,22 @@ struct verbs_ring {
 };
 
 /* Bits of verbs_cq.chores: rare work, which costs a poll one load to rule out. */
-#define VERBS_CHORE_RESTART (1U << 0) /* the shared receive queue is new and empty */
-#define VERBS_CHORE_REFILL (1U << 1)  /* it has idle buffers */
-#define VERBS_CHORE_ENDINGS (1U << 2) /* stopped or ending is not empty */
+#define VERBS_DEFERRED_RESTART (1U << 0) /* the shared receive queue is new and empty */
+#define VERBS_DEFERRED_REFILL (1U << 1)  /* it has idle buffers */
+#define VERBS_DEFERRED_ENDINGS (1U << 2) /* stopped or ending is not empty */
 
 struct verbs_cq {
 	struct fab_cq base;
 	const struct verbs_datapath *datapath;
-	atomic_uint chores;
-	uint32_t rings_polled; /* those that a QP has been attached to */
-	uint32_t next_ring;
+	atomic_uint deferred;
+	uint32_t hw_cqs_polled; /* those that a QP has been attached to */
+	uint32_t next_hw_cq;
 	uint32_t free_buffer_count;
-	struct verbs_loans free_buffers;
-	struct verbs_loans free_windows;
+	struct verbs_pool_items free_buffers;
+	struct verbs_pool_items free_windows;
 	struct verbs_region send_region;
-	struct verbs_loan *buffers;
-	struct verbs_loan *windows; /* a key's id is its index here */
+	struct verbs_pool_item *buffers;
+	struct verbs_pool_item *windows; /* a key's id is its index here */
 	struct ibv_srq *srq;
 	struct verbs_receives shared;
 	_Atomic(struct verbs_qp *) stopped; /* a stack, pushed by the control thread */
@@ -159,12 +159,12 @@ struct verbs_cq {
 	struct ibv_comp_channel *channel;
 	int wake; /* an eventfd, for stopped */
 	uint32_t window_count;
-	uint32_t ring_count;
+	uint32_t hw_cq_count;
 	uint32_t epoch; /* counts suspensions */
 	uint32_t generation;
 	bool started;
 
-	struct verbs_ring *rings[VERBS_RINGS_MAX];
+	struct verbs_hw_cq *hw_cqs[VERBS_HW_CQS_MAX];
 	struct verbs_qp *by_number[VERBS_QP_BUCKETS];
 };
 
@@ -188,11 +188,11 @@ struct verbs_qp {
 	uint32_t generation;
 	uint32_t buffers_held;
 	enum verbs_qp_state state;
-	struct verbs_loans sending;
-	struct verbs_loans revoking;
-	struct verbs_loans bound;
+	struct verbs_pool_items sending;
+	struct verbs_pool_items revoking;
+	struct verbs_pool_items bound;
 	struct ibv_qp *ibv;
-	struct verbs_ring *ring;
+	struct verbs_hw_cq *hw_cq;
 	struct verbs_receives own;
 	/* Only if inline_max < FAB_MESSAGE_SMALL: a slot of that size for each operation. */
 	struct verbs_region small;

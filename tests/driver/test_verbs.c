@@ -101,7 +101,7 @@ test_f26_small_cqs_are_added_as_needed(void **state)
 			link_close(outs[i]);
 			link_close(ins[i]);
 		}
-		assert_int_equal(cq->ring_count, RTE_DIM(outs));
+		assert_int_equal(cq->hw_cq_count, RTE_DIM(outs));
 	}
 	assert_int_equal(link_create_qp(link_resolve(fix.a, fix.b->addr), 60, 60), -ENOMEM);
 }

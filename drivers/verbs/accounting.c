@@ -1,41 +1,41 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The ledger's less frequent entries. All of it runs on the CQ's thread. */
-#include "ledger.h"
+#include "accounting.h"
 
 #include <sys/eventfd.h>
 
 #define POST_BATCH 64
 
 static void
-add_chore(struct verbs_cq *cq, unsigned int chore)
+defer(struct verbs_cq *cq, unsigned int work)
 {
-	atomic_fetch_or_explicit(&cq->chores, chore, memory_order_relaxed);
+	atomic_fetch_or_explicit(&cq->deferred, work, memory_order_relaxed);
 }
 
 static bool
-is_due(const struct verbs_qp *qp, const struct verbs_loan *loan)
+is_due(const struct verbs_qp *qp, const struct verbs_pool_item *item)
 {
-	return loan != NULL && (int32_t)(qp->done - loan->due) >= 0;
+	return item != NULL && (int32_t)(qp->done - item->due) >= 0;
 }
 
 /* The buffer used last is the warmest. The window used first has the oldest keys. */
 void
-verbs_loans_settle(struct verbs_qp *qp)
+verbs_items_return(struct verbs_qp *qp)
 {
 	struct verbs_cq *cq = qp->cq;
-	struct verbs_loan *loan;
+	struct verbs_pool_item *item;
 
-	while (is_due(qp, loan = TAILQ_FIRST(&qp->sending))) {
-		TAILQ_REMOVE(&qp->sending, loan, link);
-		TAILQ_INSERT_HEAD(&cq->free_buffers, loan, link);
+	while (is_due(qp, item = TAILQ_FIRST(&qp->sending))) {
+		TAILQ_REMOVE(&qp->sending, item, link);
+		TAILQ_INSERT_HEAD(&cq->free_buffers, item, link);
 		cq->free_buffer_count++;
 		qp->buffers_held--;
 	}
-	while (is_due(qp, loan = TAILQ_FIRST(&qp->revoking))) {
-		TAILQ_REMOVE(&qp->revoking, loan, link);
+	while (is_due(qp, item = TAILQ_FIRST(&qp->revoking))) {
+		TAILQ_REMOVE(&qp->revoking, item, link);
 		/* A destroyed QP leaves a gap if its window could not be replaced. */
-		if (loan->window != NULL)
-			TAILQ_INSERT_TAIL(&cq->free_windows, loan, link);
+		if (item->window != NULL)
+			TAILQ_INSERT_TAIL(&cq->free_windows, item, link);
 	}
 }
 
@@ -61,14 +61,14 @@ post_idle_buffers(struct verbs_cq *cq, struct verbs_qp *qp)
 static void
 refill_shared(struct verbs_cq *cq)
 {
-	const unsigned int mine = VERBS_CHORE_RESTART | VERBS_CHORE_REFILL;
-	unsigned int chores = atomic_fetch_and(&cq->chores, ~mine);
+	const unsigned int mine = VERBS_DEFERRED_RESTART | VERBS_DEFERRED_REFILL;
+	unsigned int deferred = atomic_fetch_and(&cq->deferred, ~mine);
 
-	if (chores & VERBS_CHORE_RESTART)
+	if (deferred & VERBS_DEFERRED_RESTART)
 		for (uint32_t id = 0; id < cq->shared.count; id++)
 			if (cq->shared.states[id] == VERBS_BUFFER_POSTED)
 				cq->shared.states[id] = VERBS_BUFFER_IDLE;
-	if (chores & mine)
+	if (deferred & mine)
 		post_idle_buffers(cq, NULL);
 }
 
@@ -87,7 +87,7 @@ verbs_recv_release(struct fab_qp *base, const uint32_t *ids, unsigned int count)
 	if (likely(posts && count > 0))
 		cq->datapath->post_receives(cq, shared ? NULL : qp, ids, count);
 	else if (shared)
-		add_chore(cq, VERBS_CHORE_REFILL);
+		defer(cq, VERBS_DEFERRED_REFILL);
 }
 
 void
@@ -162,11 +162,11 @@ verbs_qp_fail(struct verbs_qp *qp, int status)
 	if (qp->state == VERBS_QP_LIVE)
 		qp->status = status;
 	stop_posting(qp);
-	qp->passed_at = qp->ring->progress + qp->ring->size;
+	qp->passed_at = qp->hw_cq->progress + qp->hw_cq->size;
 	if (!qp->is_ending)
 		TAILQ_INSERT_TAIL(&qp->cq->ending, qp, ending_link);
 	qp->is_ending = true;
-	add_chore(qp->cq, VERBS_CHORE_ENDINGS);
+	defer(qp->cq, VERBS_DEFERRED_ENDINGS);
 }
 
 static void
@@ -203,7 +203,7 @@ report_endings(struct verbs_cq *cq, struct fab_wc *wcs, unsigned int count)
 			.type = FAB_WC_ERROR, .tag = qp->base.tag, .status = qp->status};
 
 		next = TAILQ_NEXT(qp, ending_link);
-		if (qp->ring->progress < qp->passed_at)
+		if (qp->hw_cq->progress < qp->passed_at)
 			continue;
 		if (qp->status != 0) {
 			wcs[stored++] = wc;
@@ -220,16 +220,16 @@ report_endings(struct verbs_cq *cq, struct fab_wc *wcs, unsigned int count)
 }
 
 unsigned int
-verbs_cq_do_chores(struct verbs_cq *cq, struct fab_wc *wcs, unsigned int count)
+verbs_cq_do_deferred(struct verbs_cq *cq, struct fab_wc *wcs, unsigned int count)
 {
 	unsigned int stored;
 
 	refill_shared(cq);
-	atomic_fetch_and(&cq->chores, ~VERBS_CHORE_ENDINGS);
+	atomic_fetch_and(&cq->deferred, ~VERBS_DEFERRED_ENDINGS);
 	collect_stopped(cq);
 	stored = report_endings(cq, wcs, count);
 	if (!TAILQ_EMPTY(&cq->ending))
-		add_chore(cq, VERBS_CHORE_ENDINGS);
+		defer(cq, VERBS_DEFERRED_ENDINGS);
 	return stored;
 }
 
@@ -239,17 +239,17 @@ verbs_cq_arm(struct fab_cq *base)
 	struct verbs_cq *cq = verbs_cq_of(base);
 	struct ibv_cq *woken;
 	eventfd_t wakes;
-	void *ring;
+	void *hw_cq;
 
 	eventfd_read(cq->wake, &wakes);
-	while (ibv_get_cq_event(cq->channel, &woken, &ring) == 0) {
+	while (ibv_get_cq_event(cq->channel, &woken, &hw_cq) == 0) {
 		ibv_ack_cq_events(woken, 1);
-		((struct verbs_ring *)ring)->events++;
+		((struct verbs_hw_cq *)hw_cq)->events++;
 	}
-	for (uint32_t i = 0; i < cq->rings_polled; i++)
-		if (cq->datapath->ring_arm(cq->rings[i]) != 0)
+	for (uint32_t i = 0; i < cq->hw_cqs_polled; i++)
+		if (cq->datapath->hw_cq_arm(cq->hw_cqs[i]) != 0)
 			return false;
-	return atomic_load(&cq->chores) == 0;
+	return atomic_load(&cq->deferred) == 0;
 }
 
 void
@@ -261,7 +261,7 @@ verbs_qp_attach(struct fab_qp *base)
 
 	qp->next_by_number = *bucket;
 	*bucket = qp;
-	cq->rings_polled = RTE_MAX(cq->rings_polled, qp->ring->index + 1);
+	cq->hw_cqs_polled = RTE_MAX(cq->hw_cqs_polled, qp->hw_cq->index + 1);
 	atomic_store(&qp->attached, true);
 	refill_shared(cq);
 	post_idle_buffers(cq, qp);
@@ -278,15 +278,15 @@ verbs_qp_detach(struct fab_qp *base)
 }
 
 static void
-end_all_loans(struct verbs_qp *qp)
+return_all_items(struct verbs_qp *qp)
 {
-	struct verbs_loan *loan;
+	struct verbs_pool_item *item;
 
-	TAILQ_FOREACH(loan, &qp->bound, link)
-		loan->due = qp->posted;
+	TAILQ_FOREACH(item, &qp->bound, link)
+		item->due = qp->posted;
 	TAILQ_CONCAT(&qp->revoking, &qp->bound, link);
 	qp->done = qp->posted;
-	verbs_loans_settle(qp);
+	verbs_items_return(qp);
 }
 
 bool
@@ -299,14 +299,14 @@ verbs_qp_reclaim(struct fab_qp *base)
 		return true;
 	if (!qp->reclaiming) {
 		qp->reclaiming = true;
-		qp->passed_at = qp->ring->progress + qp->ring->size;
+		qp->passed_at = qp->hw_cq->progress + qp->hw_cq->size;
 		/* It must not be freed while it is on that stack. */
 		collect_stopped(qp->cq);
 	}
-	if (qp->ring->progress < qp->passed_at)
+	if (qp->hw_cq->progress < qp->passed_at)
 		return false;
 
-	end_all_loans(qp);
+	return_all_items(qp);
 	while (*place != qp)
 		place = &(*place)->next_by_number;
 	*place = qp->next_by_number;

@@ -3,8 +3,8 @@
  * The books that a CQ's thread keeps, whichever data path posts and polls: send-queue room, loans
  * of buffers and windows, receive buffers, and how a QP ends.
  */
-#ifndef O2_VERBS_LEDGER_H
-#define O2_VERBS_LEDGER_H
+#ifndef O2_VERBS_ACCOUNTING_H
+#define O2_VERBS_ACCOUNTING_H
 
 #include <errno.h>
 
@@ -34,9 +34,9 @@ unsigned int verbs_on_error(struct verbs_cq *cq, struct verbs_qp *qp, enum ibv_w
 void verbs_shared_recycle(struct verbs_cq *cq, uint32_t id);
 
 /* The slow halves of the inline functions below. */
-void verbs_loans_settle(struct verbs_qp *qp);
+void verbs_items_return(struct verbs_qp *qp);
 void verbs_recv_drop(struct verbs_cq *cq, struct verbs_qp *qp, uint32_t id);
-unsigned int verbs_cq_do_chores(struct verbs_cq *cq, struct fab_wc *wcs, unsigned int count);
+unsigned int verbs_cq_do_deferred(struct verbs_cq *cq, struct fab_wc *wcs, unsigned int count);
 
 static inline bool
 verbs_qp_has_room(const struct verbs_qp *qp)
@@ -63,16 +63,16 @@ static inline uint8_t *
 verbs_buffer_take(struct verbs_qp *qp)
 {
 	struct verbs_cq *cq = qp->cq;
-	struct verbs_loan *loan = TAILQ_FIRST(&cq->free_buffers);
+	struct verbs_pool_item *item = TAILQ_FIRST(&cq->free_buffers);
 
 	if (unlikely(qp->buffers_held >= 4 * cq->free_buffer_count))
 		return NULL;
-	TAILQ_REMOVE(&cq->free_buffers, loan, link);
-	TAILQ_INSERT_TAIL(&qp->sending, loan, link);
+	TAILQ_REMOVE(&cq->free_buffers, item, link);
+	TAILQ_INSERT_TAIL(&qp->sending, item, link);
 	cq->free_buffer_count--;
 	qp->buffers_held++;
-	loan->due = qp->posted + 1;
-	return loan->buffer;
+	item->due = qp->posted + 1;
+	return item->buffer;
 }
 
 /*
@@ -83,29 +83,29 @@ static inline struct ibv_mw *
 verbs_window_take(struct verbs_qp *qp, void *sink, struct fab_key *key)
 {
 	struct verbs_cq *cq = qp->cq;
-	struct verbs_loan *loan = TAILQ_FIRST(&cq->free_windows);
+	struct verbs_pool_item *item = TAILQ_FIRST(&cq->free_windows);
 
-	if (unlikely(loan == NULL))
+	if (unlikely(item == NULL))
 		return NULL;
-	TAILQ_REMOVE(&cq->free_windows, loan, link);
-	TAILQ_INSERT_TAIL(&qp->bound, loan, link);
-	loan->window->rkey = loan->rkey;
-	loan->rkey = ibv_inc_rkey(loan->rkey);
+	TAILQ_REMOVE(&cq->free_windows, item, link);
+	TAILQ_INSERT_TAIL(&qp->bound, item, link);
+	item->window->rkey = item->rkey;
+	item->rkey = ibv_inc_rkey(item->rkey);
 	key->addr = (uintptr_t)sink;
-	key->rkey = loan->rkey;
-	key->id = loan - cq->windows;
-	return loan->window;
+	key->rkey = item->rkey;
+	key->id = item - cq->windows;
+	return item->window;
 }
 
 /* The QP's next operation revokes this key. */
 static inline void
 verbs_window_return(struct verbs_qp *qp, const struct fab_key *key)
 {
-	struct verbs_loan *loan = &qp->cq->windows[key->id];
+	struct verbs_pool_item *item = &qp->cq->windows[key->id];
 
-	TAILQ_REMOVE(&qp->bound, loan, link);
-	TAILQ_INSERT_TAIL(&qp->revoking, loan, link);
-	loan->due = qp->posted + 1;
+	TAILQ_REMOVE(&qp->bound, item, link);
+	TAILQ_INSERT_TAIL(&qp->revoking, item, link);
+	item->due = qp->posted + 1;
 }
 
 static inline uint8_t *
@@ -127,7 +127,7 @@ verbs_on_sent(struct verbs_cq *cq, struct verbs_qp *qp, uint32_t done, struct fa
 		return 0;
 	qp->done = done;
 	if (!TAILQ_EMPTY(&qp->sending) || !TAILQ_EMPTY(&qp->revoking))
-		verbs_loans_settle(qp);
+		verbs_items_return(qp);
 	wc->type = FAB_WC_SENT;
 	wc->tag = qp->base.tag;
 	wc->done = done;
@@ -158,31 +158,31 @@ verbs_on_recv(struct verbs_cq *cq, struct verbs_qp *qp, uint32_t id, uint32_t le
  * ringful. So progress counts entries, and an empty ring as a ringful.
  */
 static inline void
-verbs_ring_polled(struct verbs_ring *ring, size_t consumed, bool emptied)
+verbs_hw_cq_polled(struct verbs_hw_cq *hw_cq, size_t consumed, bool emptied)
 {
-	ring->progress += emptied ? ring->size : consumed;
+	hw_cq->progress += emptied ? hw_cq->size : consumed;
 }
 
 /*
- * Polls until the ring is empty or count completions are stored, and calls verbs_ring_polled().
+ * Polls until the ring is empty or count completions are stored, and calls verbs_hw_cq_polled().
  * Returns how many it stored, or a negative errno value.
  */
-typedef int verbs_ring_poll_fn(struct verbs_ring *ring, struct fab_wc *wcs, unsigned int count);
+typedef int verbs_hw_cq_poll_fn(struct verbs_hw_cq *hw_cq, struct fab_wc *wcs, unsigned int count);
 
 /* cq_poll, given how to poll one ring. Rings take turns at going first. */
 static __rte_always_inline int
 verbs_cq_poll(struct verbs_cq *cq, struct fab_wc *wcs, unsigned int count,
-              verbs_ring_poll_fn *ring_poll)
+              verbs_hw_cq_poll_fn *hw_cq_poll)
 {
 	unsigned int stored = 0;
 
-	if (unlikely(atomic_load_explicit(&cq->chores, memory_order_relaxed) != 0))
-		stored = verbs_cq_do_chores(cq, wcs, count);
-	for (unsigned int left = cq->rings_polled; left > 0 && stored < count; left--) {
-		int polled = ring_poll(cq->rings[cq->next_ring], wcs + stored, count - stored);
+	if (unlikely(atomic_load_explicit(&cq->deferred, memory_order_relaxed) != 0))
+		stored = verbs_cq_do_deferred(cq, wcs, count);
+	for (unsigned int left = cq->hw_cqs_polled; left > 0 && stored < count; left--) {
+		int polled = hw_cq_poll(cq->hw_cqs[cq->next_hw_cq], wcs + stored, count - stored);
 
-		if (++cq->next_ring == cq->rings_polled)
-			cq->next_ring = 0;
+		if (++cq->next_hw_cq == cq->hw_cqs_polled)
+			cq->next_hw_cq = 0;
 		if (unlikely(polled < 0))
 			return stored > 0 ? (int)stored : polled;
 		stored += polled;
@@ -190,4 +190,4 @@ verbs_cq_poll(struct verbs_cq *cq, struct fab_wc *wcs, unsigned int count,
 	return stored;
 }
 
-#endif /* O2_VERBS_LEDGER_H */
+#endif /* O2_VERBS_ACCOUNTING_H */
