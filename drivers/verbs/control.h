@@ -128,6 +128,8 @@ void verbs_receives_free(struct verbs_receives *receives);
 int verbs_check_memlock(const struct verbs_dev *dev, struct o2_error *error);
 int verbs_mr_create(struct fab_dev *base, void *addr, size_t length, uint32_t flags,
                     struct fab_mr **out, struct o2_error *error);
+int verbs_mr_create_dmabuf(struct fab_dev *base, const struct fab_dmabuf *dmabuf, uint32_t flags,
+                           struct fab_mr **out, struct o2_error *error);
 void verbs_mr_destroy(struct fab_mr *base);
 /* Allocate the protection domain and register every region in it, and undo that. */
 int verbs_memory_start(struct verbs_dev *dev, struct o2_error *error);

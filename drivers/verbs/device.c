@@ -245,6 +245,7 @@ static const struct fab_ops ops = {
 	.cq_create = verbs_cq_create,
 	.cq_destroy = verbs_cq_destroy,
 	.mr_create = verbs_mr_create,
+	.mr_create_dmabuf = verbs_mr_create_dmabuf,
 	.mr_destroy = verbs_mr_destroy,
 	.resolve = verbs_resolve,
 	.connect = verbs_connect,

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Memory near the device, and its registration. */
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <numaif.h>
@@ -8,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <rte_common.h>
 
@@ -15,6 +17,7 @@
 
 #define KIB 1024U
 #define HUGE_PAGE_2M (UINT64_C(1) << 21)
+#define MELLANOX_VENDOR_ID 0x02c9
 
 void *
 verbs_zalloc(size_t size)
@@ -194,10 +197,52 @@ verbs_receives_free(struct verbs_receives *receives)
 	free(receives->states);
 }
 
+/*
+ * The kernel refuses IBV_ACCESS_MW_BIND on a dma-buf. ConnectX cards have no such permission, and
+ * bind a window to any region. Another device would fail the bind, and with it the connection.
+ */
+static int
+register_dmabuf(struct verbs_mr *mr, struct o2_error *error)
+{
+	struct verbs_region *region = &mr->region;
+	const struct verbs_dev *dev = mr->dev;
+	int status;
+
+	errno = 0;
+	region->mr = ibv_reg_dmabuf_mr(dev->pd, mr->dmabuf_offset, region->length,
+	                               (uintptr_t)region->addr, mr->dmabuf_fd,
+	                               mr->access & ~IBV_ACCESS_MW_BIND);
+	status = region->mr != NULL ? 0 : verbs_errno();
+	if (status == -EOPNOTSUPP || status == -EPROTONOSUPPORT || status == -ENOTTY ||
+	    status == -ENOSYS)
+		return error_set(
+			error, -EOPNOTSUPP,
+			"%s cannot register a dma-buf: that needs Linux 5.12 or later, and "
+			"support in the device's driver",
+			dev->base.name);
+	if (status != 0)
+		return error_set(error, status,
+		                 "cannot register %zu bytes at offset %" PRIu64
+		                 " of a dma-buf with %s: %s%s",
+		                 region->length, mr->dmabuf_offset, dev->base.name,
+		                 strerror(-status),
+		                 status == -EINVAL ? "; is it a dma-buf, and that long?" : "");
+	region->lkey = region->mr->lkey;
+	if (!dev->base.windows || dev->limits.vendor_id == MELLANOX_VENDOR_ID)
+		return 0;
+	verbs_region_deregister(region);
+	return error_set(error, -EOPNOTSUPP,
+	                 "%s cannot bind memory windows to a dma-buf: set windows=0, and register "
+	                 "sinks with O2_MEM_EXPOSE",
+	                 dev->base.name);
+}
+
 static int
 mr_register(struct verbs_mr *mr, struct o2_error *error)
 {
-	int status = verbs_region_register(mr->dev, &mr->region, mr->access, error);
+	int status = mr->dmabuf_fd >= 0
+	                     ? register_dmabuf(mr, error)
+	                     : verbs_region_register(mr->dev, &mr->region, mr->access, error);
 
 	if (status == 0 && mr->region.mr != NULL && (mr->access & IBV_ACCESS_REMOTE_WRITE))
 		mr->base.rkey = mr->region.mr->rkey;
@@ -209,6 +254,8 @@ mr_free(struct verbs_mr *mr)
 {
 	if (mr->owns_pages)
 		verbs_region_unmap(&mr->region);
+	if (mr->dmabuf_fd >= 0)
+		close(mr->dmabuf_fd);
 	free(mr);
 }
 
@@ -232,32 +279,79 @@ mr_add(struct verbs_dev *dev, struct verbs_mr *mr, struct o2_error *error)
 	return status;
 }
 
-int
-verbs_mr_create(struct fab_dev *base, void *addr, size_t length, uint32_t flags,
-                struct fab_mr **out, struct o2_error *error)
+static struct verbs_mr *
+mr_alloc(struct fab_dev *base, void *addr, size_t length, uint32_t flags)
 {
 	struct verbs_mr *mr = calloc(1, sizeof(*mr));
-	int status;
 
 	if (mr == NULL)
-		return error_set(error, -ENOMEM, "out of memory");
+		return NULL;
 	mr->dev = verbs_dev_of(base);
 	mr->region = (struct verbs_region){.addr = addr, .length = length};
-	mr->owns_pages = addr == NULL;
+	mr->dmabuf_fd = -1;
 	mr->access = IBV_ACCESS_LOCAL_WRITE | (base->windows ? IBV_ACCESS_MW_BIND : 0) |
 	             ((flags & FAB_MR_REMOTE_WRITE) ? IBV_ACCESS_REMOTE_WRITE : 0);
-	if (mr->owns_pages && verbs_region_map(mr->dev, &mr->region, length) != 0)
-		status = error_set(error, -ENOMEM, "cannot allocate %zu bytes", length);
-	else
-		status = mr_add(mr->dev, mr, error);
+	return mr;
+}
+
+/* Register a new region and hand it to the caller, or free it if that fails. */
+static int
+mr_finish(struct verbs_mr *mr, struct fab_mr **out, struct o2_error *error)
+{
+	int status = mr_add(mr->dev, mr, error);
+
 	if (status != 0) {
 		mr_free(mr);
 		return status;
 	}
 	mr->base.addr = mr->region.addr;
-	mr->base.length = length;
+	mr->base.length = mr->region.length;
 	*out = &mr->base;
 	return 0;
+}
+
+int
+verbs_mr_create(struct fab_dev *base, void *addr, size_t length, uint32_t flags,
+                struct fab_mr **out, struct o2_error *error)
+{
+	struct verbs_mr *mr = mr_alloc(base, addr, length, flags);
+
+	if (mr == NULL)
+		return error_set(error, -ENOMEM, "out of memory");
+	mr->owns_pages = addr == NULL;
+	if (mr->owns_pages && verbs_region_map(mr->dev, &mr->region, length) != 0) {
+		mr_free(mr);
+		return error_set(error, -ENOMEM, "cannot allocate %zu bytes", length);
+	}
+	return mr_finish(mr, out, error);
+}
+
+int
+verbs_mr_create_dmabuf(struct fab_dev *base, const struct fab_dmabuf *dmabuf, uint32_t flags,
+                       struct fab_mr **out, struct o2_error *error)
+{
+	uint64_t page_size = sysconf(_SC_PAGESIZE);
+	struct verbs_mr *mr;
+
+	if ((dmabuf->iova - dmabuf->offset) % page_size != 0)
+		return error_set(error, -EINVAL,
+		                 "a dma-buf's address (0x%" PRIx64 ") and offset (%" PRIu64
+		                 ") must lie equally far into a page",
+		                 dmabuf->iova, dmabuf->offset);
+	mr = mr_alloc(base, (void *)(uintptr_t)dmabuf->iova, dmabuf->length, flags);
+	if (mr == NULL)
+		return error_set(error, -ENOMEM, "out of memory");
+	mr->dmabuf_offset = dmabuf->offset;
+	mr->dmabuf_fd = fcntl(dmabuf->fd, F_DUPFD_CLOEXEC, 0);
+	if (mr->dmabuf_fd < 0) {
+		int status =
+			error_set(error, verbs_errno(),
+		                  "cannot keep file descriptor %d of a dma-buf: %m", dmabuf->fd);
+
+		mr_free(mr);
+		return status;
+	}
+	return mr_finish(mr, out, error);
 }
 
 void

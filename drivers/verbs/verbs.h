@@ -65,6 +65,8 @@ struct verbs_mr {
 	LIST_ENTRY(verbs_mr) link;
 	int access;
 	bool owns_pages;
+	int dmabuf_fd; /* our duplicate, to register the range again after a resume; or -1 */
+	uint64_t dmabuf_offset;
 };
 
 struct verbs_dev {
@@ -175,6 +177,14 @@ enum verbs_qp_state {
 	VERBS_QP_RECLAIMED, /* it may have outlived the device */
 };
 
+/* What the device said about the first work request that failed on a QP, for the log. */
+struct verbs_failure {
+	enum ibv_wc_status status; /* IBV_WC_SUCCESS: nothing has failed */
+	uint32_t vendor_error;     /* the device's own code, which its maker can explain */
+	const char *work;          /* a static string, such as "RDMA WRITE" or "receive" */
+	uint32_t index;            /* the operation's number, or its place in its queue */
+};
+
 struct verbs_qp {
 	struct fab_qp base;
 	uint32_t number;
@@ -202,6 +212,7 @@ struct verbs_qp {
 	TAILQ_ENTRY(verbs_qp) ending_link;
 	uint64_t passed_at; /* the ring's progress by which its earlier completions are consumed */
 	int status;         /* an error still to be reported, or 0 */
+	struct verbs_failure failure;
 	bool is_ending;
 	bool drains;
 	bool reclaiming;

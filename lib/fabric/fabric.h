@@ -120,6 +120,14 @@ struct fab_qp_conf {
 
 #define FAB_MR_REMOTE_WRITE (1U << 0) /* give the region a long-lived rkey */
 
+/* A range of a dma-buf, which is how Linux shares the memory of a GPU or another device. */
+struct fab_dmabuf {
+	int fd;          /* the caller's; a driver that needs it later keeps a duplicate */
+	uint64_t offset; /* where the range starts in the dma-buf */
+	size_t length;
+	uint64_t iova; /* the address by which transfers name the range's first byte; not 0 */
+};
+
 struct fab_ops {
 	/* Every ep, QP, CQ and region is gone by now. */
 	void (*close)(struct fab_dev *dev);
@@ -149,6 +157,14 @@ struct fab_ops {
 	int (*mr_create)(struct fab_dev *dev, void *addr, size_t length, uint32_t flags,
 	                 struct fab_mr **mr, struct o2_error *error);
 	void (*mr_destroy)(struct fab_mr *mr);
+	/*
+	 * Optional, on any thread: register a range of a dma-buf. The region's addr is the iova,
+	 * which need not be mapped: neither caller nor driver may read or write through it. In all
+	 * else it is a region like any other, and it too survives suspend and resume.
+	 * -EOPNOTSUPP: the device or kernel cannot do it. -EBADF, -EINVAL: a bad fd or range.
+	 */
+	int (*mr_create_dmabuf)(struct fab_dev *dev, const struct fab_dmabuf *dmabuf,
+	                        uint32_t flags, struct fab_mr **mr, struct o2_error *error);
 
 	/* Start a dial. FAB_EV_RESOLVED or FAB_EV_UNREACHABLE follows. */
 	int (*resolve)(struct fab_dev *dev, uint32_t addr, struct fab_ep **ep);
