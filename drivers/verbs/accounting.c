@@ -124,6 +124,14 @@ errno_of(enum ibv_wc_status status)
 	case IBV_WC_REM_INV_REQ_ERR:
 	case IBV_WC_BAD_RESP_ERR:
 		return -EPROTO;
+	case IBV_WC_LOC_PROT_ERR:
+		return -EFAULT;
+	case IBV_WC_LOC_QP_OP_ERR:
+		return -EINVAL;
+	case IBV_WC_MW_BIND_ERR:
+		return -EKEYREJECTED;
+	case IBV_WC_REM_OP_ERR:
+		return -EREMOTEIO;
 	default:
 		return -EIO;
 	}
@@ -134,6 +142,14 @@ stop_posting(struct verbs_qp *qp)
 {
 	qp->state = VERBS_QP_FAILED;
 	qp->send_room = 0;
+}
+
+void
+verbs_note_failure(struct verbs_qp *qp, struct verbs_failure failure)
+{
+	if (qp != NULL && qp->state < VERBS_QP_SILENT && qp->failure.status == IBV_WC_SUCCESS &&
+	    failure.status != IBV_WC_WR_FLUSH_ERR)
+		qp->failure = failure;
 }
 
 unsigned int

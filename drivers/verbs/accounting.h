@@ -24,6 +24,12 @@ void verbs_recv_release(struct fab_qp *base, const uint32_t *ids, unsigned int c
 void verbs_qp_fail(struct verbs_qp *qp, int status);
 
 /*
+ * Call this before verbs_on_error(), with the same qp. It keeps the first failure that is not a
+ * flush, which the control thread logs when it destroys the QP: the data path never logs.
+ */
+void verbs_note_failure(struct verbs_qp *qp, struct verbs_failure failure);
+
+/*
  * An error completion, for qp or for no known QP (NULL). Like verbs_on_sent() and verbs_on_recv(),
  * it returns how many completions it stored: 0 or 1.
  */

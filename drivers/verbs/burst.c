@@ -7,7 +7,9 @@
 /* A work request's id holds its QP's generation, its kind, and an operation or a buffer. */
 #define ID_RECV (UINT64_C(1) << 32)
 #define ID_SHARED (UINT64_C(1) << 33)
-#define ID_GENERATION_SHIFT 34
+#define ID_OPCODE_SHIFT 34 /* a failed completion has no opcode of its own */
+#define ID_OPCODE_MASK 0xfU
+#define ID_GENERATION_SHIFT 38
 
 /*
  * Work requests wait here for their doorbell. The chain is the CQ's, so an idle QP pays nothing for
@@ -70,7 +72,8 @@ append(struct burst_cq *cq, struct verbs_qp *qp, enum ibv_wr_opcode opcode, int 
 {
 	struct ibv_send_wr *wr = &cq->sends[cq->length];
 
-	wr->wr_id = id_base(qp) | ++qp->posted;
+	wr->wr_id =
+		id_base(qp) | (uint64_t)(opcode ^ IBV_WR_SEND) << ID_OPCODE_SHIFT | ++qp->posted;
 	wr->next = wr + 1;
 	wr->sg_list = &cq->send_sges[cq->length++];
 	wr->num_sge = sge_count;
@@ -224,7 +227,38 @@ post_receives(struct verbs_cq *verbs, struct verbs_qp *qp, const uint32_t *ids, 
 	}
 }
 
-/* Of a failed completion, only wr_id, status and qp_num are valid. */
+static const char *
+work_name(uint64_t id)
+{
+	if (id & ID_RECV)
+		return "receive";
+	/* A SEND is stored as 0, which costs the common case no instruction. */
+	switch (((id >> ID_OPCODE_SHIFT) & ID_OPCODE_MASK) ^ IBV_WR_SEND) {
+	case IBV_WR_RDMA_WRITE:
+		return "RDMA WRITE";
+	case IBV_WR_BIND_MW:
+		return "window bind";
+	case IBV_WR_LOCAL_INV:
+		return "window invalidation";
+	default:
+		return "SEND";
+	}
+}
+
+static __rte_noinline unsigned int
+on_failure(struct verbs_cq *cq, struct verbs_qp *qp, const struct ibv_wc *in,
+           enum ibv_wc_status status, struct fab_wc *out)
+{
+	uint32_t value = (uint32_t)in->wr_id;
+
+	if (in->wr_id & ID_SHARED)
+		verbs_shared_recycle(cq, value);
+	verbs_note_failure(
+		qp, (struct verbs_failure){status, in->vendor_err, work_name(in->wr_id), value});
+	return verbs_on_error(cq, qp, status, out);
+}
+
+/* Of a failed completion, only wr_id, status, vendor_err and qp_num are valid. */
 static inline unsigned int
 translate(struct verbs_cq *cq, const struct ibv_wc *in, struct fab_wc *out)
 {
@@ -243,9 +277,7 @@ translate(struct verbs_cq *cq, const struct ibv_wc *in, struct fab_wc *out)
 		/* A write with immediate data takes a buffer, and leaves old bytes in it. */
 		status = IBV_WC_REM_INV_REQ_ERR;
 	}
-	if (in->wr_id & ID_SHARED)
-		verbs_shared_recycle(cq, value);
-	return verbs_on_error(cq, qp, status, out);
+	return on_failure(cq, qp, in, status, out);
 }
 
 static int

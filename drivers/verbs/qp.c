@@ -223,12 +223,29 @@ replace_windows(struct verbs_cq *cq, struct verbs_pool_items *items)
 	}
 }
 
+/* Exhausted retries only mean that the peer has gone, which the caller reports in its own words. */
+static void
+log_failure(const struct verbs_qp *qp)
+{
+	const struct verbs_failure *failure = &qp->failure;
+
+	if (failure->status == IBV_WC_SUCCESS || failure->status == IBV_WC_RETRY_EXC_ERR ||
+	    qp->ep == NULL)
+		return;
+	VERBS_WARN(qp->cq->dev,
+	           "%s failed %s %u on QP %u to " ADDR_FORMAT ": %s (status %u, vendor error 0x%x)",
+	           qp->cq->dev->base.name, failure->work, failure->index, qp->number,
+	           ADDR_BYTES(ntohl(qp->ep->id->route.addr.dst_sin.sin_addr.s_addr)),
+	           ibv_wc_status_str(failure->status), failure->status, failure->vendor_error);
+}
+
 void
 verbs_qp_destroy(struct fab_qp *base)
 {
 	struct verbs_qp *qp = verbs_qp_of(base);
 	int error;
 
+	log_failure(qp);
 	replace_windows(qp->cq, &qp->bound);
 	replace_windows(qp->cq, &qp->revoking);
 	error = qp->ibv != NULL ? ibv_destroy_qp(qp->ibv) : 0;
