@@ -37,7 +37,9 @@ hw_cq_add(struct verbs_cq *cq, uint32_t size)
 		return -ENOMEM;
 	hw_cq->cq = cq;
 	hw_cq->index = cq->hw_cq_count;
-	hw_cq->ibv = ibv_create_cq(context, size, hw_cq, cq->channel, vector);
+	errno = 0;
+	hw_cq->ibv = (cq->datapath->create_cq != NULL ? cq->datapath->create_cq : ibv_create_cq)(
+		context, size, hw_cq, cq->channel, vector);
 	if (hw_cq->ibv == NULL) {
 		status = verbs_errno();
 	} else {

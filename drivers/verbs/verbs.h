@@ -37,6 +37,9 @@ struct verbs_datapath {
 	int (*cq_start)(struct verbs_cq *cq);
 	/* QPs and rings are gone, the SRQ not yet. Called once for each cq_start that succeeded. */
 	void (*cq_stop)(struct verbs_cq *cq);
+	/* Takes the place of ibv_create_cq(), with the same arguments. */
+	struct ibv_cq *(*create_cq)(struct ibv_context *context, int size, void *cq_context,
+	                            struct ibv_comp_channel *channel, int vector);
 	int (*hw_cq_start)(struct verbs_hw_cq *hw_cq);
 	/* The QP exists, in the INIT state. It may lower send_room and inline_max. */
 	int (*qp_start)(struct verbs_qp *qp);
