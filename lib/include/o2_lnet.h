@@ -1,13 +1,37 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /**
  * @file
- * LNet on top of a port: pinging other nodes, multi-rail names and routes. Portals (o2_portal.h)
- * and lnet_selftest (o2_selftest.h) build on it.
+ * An LNet node: one or more ports, with pings, routes and the services that build on them.
  *
- * The layer has a part for each of the port's queues, which runs on that queue's thread and starts
- * none of its own. Drive the main queue's part, and that of each queue which receives messages or
- * starts work. An application without traffic of its own calls o2_lnet_serve(). Any other keeps
- * its loop, and hands over what is not its own:
+ * A port is one NI: one interface with one NID. A node (struct o2_lnet) joins ports into what other
+ * LNet nodes see as one host. It finds the gateway for a destination on another network, and
+ * chooses among its NIs and the destination's (o2_rail.h). Portals (o2_portal.h), calls and
+ * lnet_selftest (o2_selftest.h) are services of the node: each takes the messages of some portals.
+ *
+ * @verbatim
+ *                      application:  o2_lnet_tx_burst()     receive()   complete()
+ *                                            |                  ^           ^
+ *   queue i of the node (o2_lnet_queue):  route, choose      services, timers, resends
+ *                                          |        |           ^           ^
+ *   queue i of every port (o2_queue):    port 0   port 1 ... ---+-----------+
+ * @endverbatim
+ *
+ * Queue i of the node drives queue i of every port. One thread at a time drives it; below, that is
+ * the "queue's thread". The node starts no thread. One queue is the main queue: it also checks
+ * gateways, discovers peers and, unless told otherwise, runs the ports' control steps. Drive the
+ * main queue, and every queue that receives messages or starts work.
+ *
+ * @code
+ * struct o2_lnet_app app = {.receive = on_messages, .complete = on_completions, .work = send_more};
+ *
+ * o2_lnet_open(conf, NULL, &lnet, &error);
+ * o2_lnet_loop(o2_lnet_queue_at(lnet, 0), &app);   // until o2_lnet_stop(), or send_more() < 0
+ * o2_lnet_close(lnet);
+ * @endcode
+ *
+ * An application with a loop of its own calls o2_lnet_step() in it, and o2_lnet_wait() when idle.
+ * One that polls a single port by itself can put a node on that port with o2_lnet_create(), and
+ * hand over what is not its own:
  *
  * @code
  * n = o2_lnet_take_rx(lq, rxs, o2_rx_burst(queue, rxs, BURST));     // n messages are left
@@ -15,7 +39,8 @@
  * o2_lnet_poll(lq);
  * @endcode
  *
- * Callbacks run inside those calls. They may start new work, but must not drive the layer.
+ * Either way, overload is back-pressure on the senders, and loses nothing. Callbacks run inside the
+ * calls that drive a queue. They may start new work, but must not drive the queue.
  */
 #ifndef O2_LNET_H
 #define O2_LNET_H
@@ -24,6 +49,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "o2_conf.h"
 #include "o2_error.h"
 #include "o2_nid.h"
 #include "o2_port.h"
@@ -36,43 +62,169 @@ extern "C" {
 #pragma GCC diagnostic ignored "-Wshadow" /* g++ dislikes a function named as a struct */
 #endif
 
-/** A descriptor whose tag is this or higher belongs to the layer. */
+/** A descriptor whose tag is this or higher belongs to the node or to one of its services. */
 #define O2_LNET_TAG 0xff00
 
 struct o2_lnet;
 
-/** The layer's part on one queue. "Queue's thread" is the thread that drives that queue. */
+/** One queue of a node: the queues with that index on all its ports, with timers and services. */
 struct o2_lnet_queue;
+
+/** The application runs the ports' control steps on a thread of its own, not on the main queue. */
+#define O2_LNET_CONTROL_THREAD (1U << 0)
 
 /** Zero means the default. Later releases take members from reserved, which must be zero. */
 struct o2_lnet_conf {
-	/** Pings gateways and holds the selftest session. By default, data queue 0. */
+	/** For o2_lnet_create(): the port's queue that is the main queue. NULL for main_index. */
 	struct o2_queue *main_queue;
-	uint32_t max_entries;     /**< Portal entries per queue: 16384. */
-	uint32_t max_messages;    /**< Messages per queue that wait, or whose event does: 32768. */
-	uint32_t gateway_ping_ms; /**< Between pings of a gateway: 60000. */
-	uint32_t reserved[11];
+	uint32_t max_entries;  /**< Portal entries per queue: 16384. */
+	uint32_t max_messages; /**< Messages per queue that wait, or whose event does: 32768. */
+	/** Between pings of a gateway. By default, the option "alive_router_check_interval". */
+	uint32_t gateway_ping_ms;
+	uint32_t flags;      /**< O2_LNET_*. */
+	uint32_t main_index; /**< The index of the main queue, unless main_queue is set. */
+	uint32_t reserved[9];
 };
 
 /**
- * Put the layer on a port, with the routes of the port's "routes" option. A port takes one at
- * most. It keeps two of the port's descriptors for each queue, and borrows more. Any thread.
+ * Open a port for each NID of @p conf, and make a node of them. The first NID is the node's
+ * primary NID. The ports share one pool of descriptors and all memory regions: allocate both from
+ * o2_lnet_port(). The node keeps two descriptors for each queue, and borrows more. Any thread.
  *
+ * @param conf The options of the ports and of the node. The node keeps a copy.
+ * @param lnet_conf May be NULL.
+ * @param[out] lnet The caller ends it with o2_lnet_close().
+ * @param[out] error Says what failed. May be NULL.
+ * @return 0, or as o2_port_open() and o2_lnet_create().
+ */
+int o2_lnet_open(const struct o2_conf *conf, const struct o2_lnet_conf *lnet_conf,
+                 struct o2_lnet **lnet, struct o2_error *error);
+
+/** Begin an orderly shutdown of every port, as o2_port_stop(). Any thread, and signal handlers. */
+void o2_lnet_stop(struct o2_lnet *lnet);
+
+/** Whether every port has stopped. Any thread. */
+bool o2_lnet_stopped(const struct o2_lnet *lnet);
+
+/**
+ * Close every port, as o2_port_close(), and free the node. No callback runs. Any thread, once no
+ * other uses the node. NULL is allowed.
+ */
+void o2_lnet_close(struct o2_lnet *lnet);
+
+/**
+ * Make a node of a port that is open already, with the routes of the port's "routes" option. Any
+ * thread, while no other drives the port.
+ *
+ * @param port Becomes the node's first NI.
  * @param conf May be NULL.
- * @param[out] lnet The caller ends it with o2_lnet_free().
- * @return 0; -EINVAL for a bad member or route; -ENOBUFS without those descriptors; -ENOMEM.
+ * @param[out] lnet The caller ends it with o2_lnet_close(), or with o2_port_close() and then
+ *   o2_lnet_free().
+ * @param[out] error Says what failed. May be NULL.
+ * @return 0, or
+ *   - -EEXIST: the port belongs to a node already.
+ *   - -EINVAL: a bad member of @p conf, or a bad route, peer or preference in the port's options.
+ *   - -ENOBUFS: the port has no two free descriptors for each queue.
+ *   - -ENOMEM.
  */
 int o2_lnet_create(struct o2_port *port, const struct o2_lnet_conf *conf, struct o2_lnet **lnet,
                    struct o2_error *error);
 
 /**
- * Free the layer, after o2_port_close(): until then, transfers may use its memory. No callback
- * runs. NULL is allowed. Any thread.
+ * Free a node from o2_lnet_create(), after o2_port_close(): until then, transfers may use its
+ * memory. No callback runs. NULL is allowed. Any thread.
  */
 void o2_lnet_free(struct o2_lnet *lnet);
 
-/** The layer's part on a data or client queue of its port. The layer owns it. Any thread. */
+/** The node's first port, for o2_tx_alloc() and o2_mem_alloc(). It lasts as long as the node. */
+struct o2_port *o2_lnet_port(const struct o2_lnet *lnet);
+
+/** The node's queue that drives @p queue, which belongs to one of its ports. Any thread. */
 struct o2_lnet_queue *o2_lnet_queue(const struct o2_lnet *lnet, const struct o2_queue *queue);
+
+/** The node's queue at @p index, as o2_queue_index() counts, or NULL past the last. Any thread. */
+struct o2_lnet_queue *o2_lnet_queue_at(const struct o2_lnet *lnet, unsigned int index);
+
+/**
+ * The application's part in driving a queue. Any function may be NULL. Later releases take members
+ * from reserved, which must be zero.
+ */
+struct o2_lnet_app {
+	/**
+	 * Takes the messages of portals that no service has opened. The application settles each on
+	 * @p queue (see o2_rx.h), now or later. An answer that it submits on @p queue, with the
+	 * message's nid and via, leaves by the way that the message came. NULL drops the messages.
+	 */
+	void (*receive)(void *arg, struct o2_queue *queue, struct o2_rx *rxs, unsigned int count);
+	/** Takes completed descriptors whose tag is below O2_LNET_TAG. NULL frees them. */
+	void (*complete)(void *arg, struct o2_tx **txs, unsigned int count);
+	/**
+	 * Called by o2_lnet_loop() after each step, and at least every 10 ms. It returns above 0 if
+	 * it did something, 0 if it was idle, and below 0 to end the loop.
+	 */
+	int (*work)(void *arg, struct o2_lnet_queue *lq);
+	void *arg;
+	uint64_t reserved[4];
+};
+
+/** The most messages or completions that one call of receive or complete gets. */
+#define O2_LNET_BURST 128
+
+/**
+ * Drive a queue of the node once. This polls its queue on every port, gives completions and
+ * messages to their services or to @p app, runs timers and resends, and on the main queue runs the
+ * control steps that are due. It never sleeps. Queue's thread.
+ *
+ * @param app NULL for an application that has no traffic of its own.
+ * @return 0 if there was nothing to do.
+ */
+unsigned int o2_lnet_step(struct o2_lnet_queue *lq, const struct o2_lnet_app *app);
+
+/**
+ * Sleep until o2_lnet_step() has work, or a signal arrives. o2_lnet_wake() ends the sleep. Queue's
+ * thread.
+ *
+ * @param timeout_ms The longest sleep, or -1 for no limit.
+ */
+void o2_lnet_wait(struct o2_lnet_queue *lq, int timeout_ms);
+
+/** End the queue's present or next sleep. Any thread, and signal handlers. */
+void o2_lnet_wake(struct o2_lnet_queue *lq);
+
+/**
+ * Call o2_lnet_step() and the application's work function in turn, until the node has stopped. An
+ * idle loop spins, then yields, then sleeps, unless the option "spin" is on. Queue's thread.
+ *
+ * @param app May be NULL.
+ * @return 0, or the negative value with which the work function ended the loop.
+ */
+int o2_lnet_loop(struct o2_lnet_queue *lq, const struct o2_lnet_app *app);
+
+/**
+ * With O2_LNET_CONTROL_THREAD: run the control step of every port, sleeping between events, until
+ * the node has stopped. Control thread.
+ *
+ * @param lnet A struct o2_lnet. The type suits rte_eal_remote_launch().
+ * @return 0.
+ */
+int o2_lnet_control_loop(void *lnet);
+
+/**
+ * Submit descriptors as o2_tx_burst() does, and let the node choose the NI that sends each, the
+ * destination's NID, and the gateway. Queue's thread.
+ *
+ * A descriptor's nid may be any NID of the destination. Leave via 0; any other value fixes the
+ * gateway. The node may change nid, via and timeout_ms while it owns a descriptor, and restores
+ * them. A message that fails before it was posted is tried on another path, if there is one, at
+ * most "lnet_retry_count" times and within its deadline. So it is still delivered at most once.
+ * Only a Multi-Rail node (o2_rail.h) lets messages to one destination overtake each other.
+ *
+ * @return How many were accepted, from the first. Each comes back once from o2_lnet_step() or
+ *   o2_lnet_take_done() on this queue. Without a route its status is -ENETUNREACH, and with all its
+ *   routes down -EHOSTUNREACH.
+ */
+unsigned int o2_lnet_tx_burst(struct o2_lnet_queue *lq, struct o2_tx *const *txs,
+                              unsigned int count);
 
 /**
  * Take the messages for the layer's portals out of a burst, and settle them in due course.
@@ -133,6 +285,8 @@ void o2_lnet_stats(const struct o2_lnet *lnet, struct o2_lnet_stats *stats);
 
 #define O2_PING_SIZE 3960 /**< The largest answer that a ping asks for. */
 #define O2_PING_NIDS 246  /**< The interfaces that fit in it. */
+
+#define O2_LARGE_NID_TEXT_SIZE 80 /**< Holds a large (IPv6) NID as text. */
 
 #define O2_PING_NOT_ROUTER (1U << 2)
 #define O2_PING_MULTI_RAIL (1U << 3)

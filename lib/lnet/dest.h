@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Choosing a path for a message, without a lock.
+ *
+ * Each queue keeps a struct lnet_dest for every NID that it sends to. The record holds only the
+ * best paths: those that tie on health, preferences and NUMA distance. The queue works them out
+ * again when the node's count of changes has moved, so a message pays only for comparing loads.
+ */
+#ifndef O2_LNET_DEST_H
+#define O2_LNET_DEST_H
+
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+#include <rte_branch_prediction.h>
+
+#include "o2_lnet.h"
+
+#define LNET_MAX_PATHS 16 /* to one destination */
+#define LNET_CANDIDATES 4 /* the paths whose loads one choice compares */
+
+/* One way to a destination. It is valid until the next choice for that destination. */
+struct lnet_path {
+	struct o2_queue *queue; /* the local NI's: submit here */
+	o2_nid_t nid;           /* for the descriptor's nid */
+	o2_nid_t via;           /* for the descriptor's via */
+	uint64_t *ni_load;      /* the bytes that this queue has in flight from the local NI */
+	uint64_t *hop_load;     /* and those that it has in flight to the next hop's NID */
+	struct lnet_path *next; /* the destination's paths form a circle */
+	uint32_t ni;            /* the local NI's index */
+};
+
+struct lnet_dest {
+	const _Atomic uint32_t *changes; /* the node's count of changes */
+	uint32_t seen;                   /* that count when the paths were last checked */
+	uint8_t count;                   /* paths; with none, status says why */
+	uint8_t rivals;                  /* the paths that a choice compares with the first */
+	struct lnet_path *turn;          /* the next in rotation, or NULL without a path */
+	o2_nid_t nid;                    /* as the sender names it */
+	int status;
+	uint32_t references;
+	bool has_others; /* a failed message may find a different path */
+	bool recent;     /* it was used since the last search for a record to recycle */
+	uint32_t node_version, peer_version; /* what the paths were worked out from */
+	struct o2_lnet_queue *lq;
+	LIST_ENTRY(lnet_dest) bucket;
+	struct lnet_path paths[LNET_MAX_PATHS];
+};
+
+/*
+ * Find or make the queue's record for nid, and keep it until lnet_dest_put(). On a Multi-Rail node
+ * this starts the peer's discovery. NULL if the queue holds too many. Queue's thread.
+ */
+struct lnet_dest *lnet_dest_get(struct o2_lnet_queue *lq, o2_nid_t nid);
+
+static inline void
+lnet_dest_put(struct lnet_dest *dest)
+{
+	dest->references--;
+}
+
+/* Bring the paths up to date. Only lnet_choose() needs to call it. */
+void lnet_dest_refresh(struct lnet_dest *dest);
+
+/*
+ * The path for the next message, or for the next few that should share a pack. NULL if there is
+ * none; then dest->status is -ENETUNREACH, -EHOSTUNREACH or -ENETDOWN. Queue's thread.
+ *
+ * A message from o2_put_reserve() adds no load and has no completion, so such messages rotate. If
+ * the chosen queue has no room, choose again or use lnet_send_on().
+ */
+static inline struct lnet_path *
+lnet_choose(struct lnet_dest *dest)
+{
+	if (unlikely(dest->seen != atomic_load_explicit(dest->changes, memory_order_relaxed)))
+		lnet_dest_refresh(dest);
+
+	struct lnet_path *best = dest->turn, *rival = best;
+
+	if (dest->rivals == 0)
+		return best;
+
+	uint64_t least = *best->ni_load + *best->hop_load;
+
+	for (unsigned int left = dest->rivals; left != 0 && least != 0; left--) {
+		rival = rival->next;
+		if (*rival->ni_load + *rival->hop_load < least) {
+			least = *rival->ni_load + *rival->hop_load;
+			best = rival;
+		}
+	}
+	dest->turn = best->next;
+	return best;
+}
+
+/*
+ * Submit a descriptor on a path just chosen, for a service that must know which path it took. The
+ * node counts its load and charges a failure to the path's health, as for o2_lnet_tx_burst(), but
+ * never resends it. Returns false if the next hop has too much waiting. Queue's thread.
+ */
+bool lnet_send_on(struct lnet_dest *dest, const struct lnet_path *path, struct o2_tx *tx);
+
+/*
+ * Report that a message which left from that NI, for nid through via, was never answered. Its path
+ * loses health if the destination has another. Queue's thread.
+ */
+void lnet_path_failed(struct lnet_dest *dest, uint32_t ni, o2_nid_t nid, o2_nid_t via);
+
+#endif /* O2_LNET_DEST_H */
