@@ -30,9 +30,16 @@ if not cc.links('int main(void) { return 0; }', name: 'DPDK',
         args: ['-Wl,--no-as-needed', dpdk_link_args])
     error('cannot link the DPDK in', dpdk_libdir + ': add that folder to LD_LIBRARY_PATH')
 endif
-tsan_args = ['-include', meson.current_source_dir() / 'tsan.h']
+dpdk_args = []
+if get_option('b_sanitize') == 'thread'
+    dpdk_args += ['-include', meson.current_source_dir() / 'tsan.h']
+endif
+# Later versions of DPDK call more intrinsics from their headers.
+if get_option('lean_intrinsics') and libdpdk.version().version_compare('< 23')
+    dpdk_args += '-isystem' + meson.current_source_dir() / 'intrinsics'
+endif
 dpdk = declare_dependency(
-    compile_args: get_option('b_sanitize') == 'thread' ? tsan_args : [],
+    compile_args: dpdk_args,
     dependencies: libdpdk.partial_dependency(compile_args: true, includes: true),
     link_args: dpdk_link_args,
 )
