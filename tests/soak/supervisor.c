@@ -50,7 +50,8 @@ struct soak {
 struct footprint {
 	long descriptors;
 	long shared_mappings;
-	long private_kib;
+	long private_kib; /* resident, which can also grow as the kernel makes huge pages */
+	long mapped_kib;  /* private memory that is mapped, resident or not */
 };
 
 void
@@ -90,9 +91,16 @@ revive(struct soak *soak, unsigned int node)
 		soak_fail("cannot start a node");
 	if (soak->pids[node] == 0) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		signal(SIGTTOU, SIG_IGN); /* It may log to our terminal from the background. */
 		node_run(soak->ledger, &soak->settings, node, seed);
 		exit(0);
 	}
+	/*
+	 * When the shell that started us exits, the kernel sends SIGHUP to our process group if any
+	 * member is stopped. So each node has a group of its own, which we keep from being
+	 * orphaned.
+	 */
+	setpgid(soak->pids[node], 0);
 }
 
 static void
@@ -217,14 +225,15 @@ shared_mappings(pid_t pid, bool show)
 }
 
 static long
-anonymous_kib(pid_t pid)
+status_kib(pid_t pid, const char *key)
 {
 	FILE *status = open_proc(pid, "status");
 	char line[512];
 	long kib = 0;
 
-	while (fgets(line, sizeof(line), status) != NULL && sscanf(line, "RssAnon: %ld", &kib) != 1)
-		continue;
+	while (fgets(line, sizeof(line), status) != NULL)
+		if (strncmp(line, key, strlen(key)) == 0)
+			kib = strtol(line + strlen(key), NULL, 10);
 	fclose(status);
 	return kib;
 }
@@ -234,7 +243,8 @@ measure(const struct soak *soak)
 {
 	pid_t pid = soak->pids[SURVIVOR];
 	struct footprint size = {.shared_mappings = shared_mappings(pid, false),
-	                         .private_kib = anonymous_kib(pid) +
+	                         .mapped_kib = status_kib(pid, "VmData:"),
+	                         .private_kib = status_kib(pid, "RssAnon:") +
 	                                        soak->ledger->of[SURVIVOR].eal_bytes / 1024};
 	char path[64];
 
@@ -285,10 +295,10 @@ report(const struct soak *soak, const struct footprint *size)
 			sums[tally] += soak->ledger->of[node].tallies[tally];
 	printf("%u kills, %u stops; %" PRIu64 " small PUTs, %" PRIu64 " bulk PUTs, %" PRIu64
 	       " GETs, %" PRIu64 " MiB; %" PRIu64 " failed; survivor: %ld descriptors, "
-	       "%ld shared mappings, %ld KiB\n",
+	       "%ld shared mappings, %ld KiB resident, %ld KiB mapped\n",
 	       soak->kills, soak->stops, sums[TALLY_SMALL_PUTS], sums[TALLY_BULK_PUTS],
 	       sums[TALLY_GETS], sums[TALLY_BYTES] >> 20, sums[TALLY_FAILED], size->descriptors,
-	       size->shared_mappings, size->private_kib);
+	       size->shared_mappings, size->private_kib, size->mapped_kib);
 }
 
 static void
