@@ -10,9 +10,19 @@ if [ $# -gt 0 ]; then
 fi
 build=${O2_BUILD:-build}
 
-config/install-packages build
-[ -f "$build/build.ninja" ] || meson setup "$build"
-ninja -C "$build" app/o2-testpmd app/o2ctl
+# Runs a command, and shows its output only if it fails.
+quietly() {
+	local output
+	output=$("$@" 2>&1) || {
+		printf '%s\n%s: "%s" failed\n' "$output" "$0" "$*" >&2
+		exit 1
+	}
+}
+
+echo "Installing what is missing, and building in $build. The first time, this takes minutes."
+quietly config/install-packages build
+[ -f "$build/build.ninja" ] || quietly meson setup -Dlean_intrinsics=true "$build"
+quietly ninja -C "$build" app/o2-testpmd app/o2ctl
 
 # On shm an address is only a name. These hold our process id, so that two demos cannot meet.
 net=10.$(($$ >> 14 & 255)).$(($$ >> 6 & 255))

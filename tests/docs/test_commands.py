@@ -48,7 +48,17 @@ def mirror_top_level(folder):
 
 class Commands(unittest.TestCase):
     def test_the_demo(self):
-        self.assertIn("Everything arrived intact", run(SOURCE / "app/demo.sh", timeout=300))
+        output = run(SOURCE / "app/demo.sh", timeout=300)
+        self.assertIn("Everything arrived intact", output)
+        self.assertNotIn("ninja", output)
+
+    def test_the_demo_shows_why_its_build_failed(self):
+        with tempfile.TemporaryDirectory() as build:
+            pathlib.Path(build, "build.ninja").write_text("")
+            done = subprocess.run([SOURCE / "app/demo.sh"], env={**os.environ, "O2_BUILD": build},
+                                  capture_output=True, text=True, check=False)
+        self.assertEqual(done.returncode, 1)
+        self.assertIn("unknown target", done.stderr)
 
     def test_marked_blocks(self):
         scripts = {page: script_of(page) for page in pages() if script_of(page)}
