@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The counters. Each step has a set that it alone writes, and that any thread may read. */
+/*
+ * The counters behind o2_xstats_get(). Each queue, and the control step, has a set of its own that
+ * only its thread writes. Any thread may read them.
+ */
 #ifndef O2_COMMON_COUNTERS_H
 #define O2_COMMON_COUNTERS_H
 
@@ -71,7 +74,7 @@ struct counters {
 #undef COUNTER_FIELD
 };
 
-/* One writer, so no locked instruction. */
+/* A counter has one writer, so a plain load and store do, without a locked instruction. */
 static inline void
 counter_add(_Atomic uint64_t *counter, uint64_t amount)
 {

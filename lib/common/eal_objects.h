@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* DPDK objects without global names, so that a process can hold many ports. */
+/*
+ * Creating DPDK objects. DPDK's own constructors want a name that is unique in the process. These
+ * need none, so a process can hold many ports. Each returns NULL if memory is short.
+ */
 #ifndef O2_COMMON_EAL_OBJECTS_H
 #define O2_COMMON_EAL_OBJECTS_H
 
@@ -9,14 +12,17 @@
 #include <rte_hash.h>
 #include <rte_ring.h>
 
-/* Zeroed, cache-aligned, and on that NUMA node if it has room. Free it with rte_free(). */
+/* Zeroed, cache-aligned memory, on NUMA node `socket` if that has room. Free with rte_free(). */
 void *eal_zalloc(size_t size, int socket);
 
 /* A ring with room for at least count elements. Free it with rte_free(). */
 struct rte_ring *eal_ring_create(uint32_t count, uint32_t element_size, unsigned int flags,
                                  int socket);
 
-/* Maps NIDs to positions below eal_nid_table_size(count). owner makes its name unique. */
+/*
+ * A hash table for `count` NIDs. It gives each a position below eal_nid_table_size(count), which
+ * the caller uses to index an array of its own. The address `owner` makes the table's name unique.
+ */
 struct rte_hash *eal_nid_table_create(uint32_t count, const void *owner, int socket);
 
 static inline uint32_t

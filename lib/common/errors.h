@@ -5,6 +5,7 @@
 
 #include "o2_error.h"
 
+/* Use error_set(), which lets the compiler and the analyser see the value that results. */
 void error_write(struct o2_error *error, int code, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
@@ -16,7 +17,7 @@ void error_write(struct o2_error *error, int code, const char *format, ...)
 		error_code;                                  \
 	})
 
-/* Yields -ENOMEM. */
+/* Report that DPDK's heap had no room for `what`, and yield -ENOMEM. */
 #define error_no_eal_memory(error, what) \
 	error_set(error, -ENOMEM, "too little EAL memory for %s: raise -m, or add hugepages", what)
 

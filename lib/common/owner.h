@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* With -Dchecks=true, asserts that one thread at a time drives a step, and owns what it touches. */
+/*
+ * Checks that exist only with -Dchecks=true: assertions, and a check that no two threads are inside
+ * the same queue or control step at once. Neither of those has a lock, so that would corrupt it.
+ */
 #ifndef O2_COMMON_OWNER_H
 #define O2_COMMON_OWNER_H
 
@@ -30,7 +33,7 @@ owner_leave(struct owner *const *owner)
 	atomic_flag_clear_explicit(&(*owner)->busy, memory_order_relaxed);
 }
 
-/* Claims the step until the enclosing block ends. */
+/* Marks a queue or control step as in use until the enclosing block ends. Panics if it is. */
 #define OWNED_BY_CALLER(step)                                               \
 	struct owner *claim __attribute__((cleanup(owner_leave), unused)) = \
 		owner_enter(&(step)->owner)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Doorbells, on eventfd and epoll. */
+/* Wakeups, built on eventfd and epoll. */
 #include "wakeup.h"
 
 #include <errno.h>
@@ -48,10 +48,10 @@ wakeup_fini(struct wakeup *wakeup)
 bool
 wakeup_arm(struct wakeup *wakeup)
 {
-	eventfd_t rings;
+	eventfd_t count;
 
 	if (wakeup->event_fd >= 0)
-		eventfd_read(wakeup->event_fd, &rings);
+		eventfd_read(wakeup->event_fd, &count);
 	atomic_store_explicit(&wakeup->armed, true, memory_order_relaxed);
 	rte_smp_mb();
 	return atomic_exchange(&wakeup->woken, false);
