@@ -4,14 +4,14 @@
 set -uo pipefail
 cd "$(dirname "$(realpath "$0")")/.." || exit 1
 
-default_tiers=(unit sim shm mlx5 guest interop packaging docs fuzz sanitizers lint)
+default_tiers=(unit sim shm mlx5 guest interop packaging compat docs fuzz sanitizers lint)
 other_tiers=(coverage long)
 asan_suites=(unit sim shm)
 build=$(realpath -m "${O2_BUILD:-build}")
 cpus=$(nproc)
 declare -A early_pids
 
-# Runs a command as one test, whose output is shown only if it fails.
+# Runs a build or lint step. Only if it fails is its output shown, and is it counted.
 check() {
 	tests/harness/check.py "$results" "$@"
 }
@@ -21,7 +21,8 @@ configure() {
 	local folder=$1
 	shift
 	[ ! -f "$folder/build.ninja" ] || set -- --reconfigure "$@"
-	check "configure ${folder##*/}" meson setup -Dtests=enabled -Dwerror=true "$@" "$folder"
+	check "configure ${folder##*/}" meson setup -Dtests=enabled -Dwerror=true \
+		-Dlean_intrinsics=true "$@" "$folder"
 }
 
 configure_clang() {
@@ -111,6 +112,7 @@ tier_sanitizers() {
 }
 
 tier_lint() {
+	suite "$build" lint
 	await lint
 }
 

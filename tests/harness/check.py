@@ -1,6 +1,9 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: BSD-3-Clause
-"""check.py RESULTS NAME COMMAND...: runs a command as one test, and shows it only if it fails."""
+"""check.py RESULTS NAME COMMAND...: runs a build or lint step, and shows its output if it fails.
+
+A step is not a test, so it is recorded, and counted, only when it fails.
+"""
 import subprocess
 import sys
 import time
@@ -18,8 +21,8 @@ def main(path, name, *command):
         status, output = 127, f"{error}\n"
     if status != 0:
         sys.stdout.write(output)
+        results.record(path, name, "failed", f"exit status {status}")
     print(f"{name:<60} {'FAIL' if status else 'OK':<6} {time.monotonic() - start:7.2f}s")
-    results.record(path, name, "failed" if status else "passed", f"exit status {status}")
     return 1 if status else 0
 
 

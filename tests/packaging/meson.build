@@ -3,8 +3,6 @@ foreach name: ['install', 'install_packages', 'subproject']
     test(name, python, args: files('test_@0@.py'.format(name)), env: test_env,
         depends: [o2pmd_shared, o2pmd_sealed], suite: 'packaging', timeout: 600)
 endforeach
-test('abi', find_program('abi'), args: 'check', env: test_env, depends: o2pmd_shared,
-    suite: 'packaging', timeout: 120)
 
 fresh_root = find_program('fresh-root')
 foreach scenario: ['bookworm demo', 'bookworm deb', 'bookworm tests', 'trixie demo']
