@@ -6,28 +6,59 @@
 
 #include "common/errors.h"
 #include "routes.h"
+#include "site.h"
 #include "syntax.h"
 #include "wire/nid_text.h"
 
 static int
-check_nid(const struct o2_conf *conf, struct o2_error *error)
+check_ni(const struct o2_conf *conf, uint32_t index, struct o2_error *error)
 {
+	const struct conf_ni *ni = &conf->nis[index];
 	char text[O2_NID_TEXT_SIZE];
 	struct o2_error cause;
 	o2_nid_t found;
 
-	if (conf->nid == 0 && *conf->interface != '\0' &&
-	    interface_nid(conf->interface, &found, &cause) != 0)
+	if (ni->nid == 0 && *ni->device != '\0' &&
+	    interface_nid(ni->device, ni->net, &found, &cause) != 0)
 		return error_set(error, -EINVAL, "nid is not set, and %s", cause.text);
-	if (conf->nid == 0)
+	if (ni->nid == 0)
 		return error_set(error, -EINVAL,
 		                 "nid is not set: give this node's NID, such as 192.0.2.1@o2ib");
-	if (!nid_is_o2ib_node(conf->nid))
+	if (!nid_is_o2ib_node(ni->nid))
 		return error_set(
 			error, -EINVAL,
 			"nid: %s is not one host on an o2ib network, such as 192.0.2.1@o2ib",
-			o2_nid_format(conf->nid, text));
+			o2_nid_format(ni->nid, text));
+	for (uint32_t i = 0; i < index; i++)
+		if (conf->nis[i].nid == ni->nid)
+			return error_set(error, -EINVAL, "nid: %s is given twice",
+			                 o2_nid_format(ni->nid, text));
 	return 0;
+}
+
+/* The route must suit each NI on the gateway's network, and lead away from all the node's NIs. */
+static int
+check_route(const struct o2_conf *conf, const struct route_text *route, struct o2_error *error)
+{
+	char gateway[O2_NID_TEXT_SIZE], self[O2_NID_TEXT_SIZE];
+	bool reachable = false;
+
+	for (uint32_t i = 0; i < conf->ni_count; i++) {
+		const struct conf_ni *ni = &conf->nis[i];
+
+		if (ni->net == o2_nid_net(route->gateway)) {
+			reachable = true;
+			if (route_check_from(ni->nid, route->net, route->gateway, error) != 0)
+				return -EINVAL;
+		} else if (ni->net == route->net) {
+			return error_set(
+				error, -EINVAL,
+				"the route through %s leads to the network that %s is on already",
+				o2_nid_format(route->gateway, gateway),
+				o2_nid_format(ni->nid, self));
+		}
+	}
+	return reachable ? 0 : route_check_from(conf->nid, route->net, route->gateway, error);
 }
 
 static int
@@ -39,8 +70,26 @@ check_routes(const struct o2_conf *conf, struct o2_error *error)
 	int rc;
 
 	while ((rc = routes_next(&next, &route, error)) > 0)
-		if (route_check_from(conf->nid, route.net, route.gateway, &cause) != 0)
+		if (check_route(conf, &route, &cause) != 0)
 			return error_set(error, cause.code, "routes: %s", cause.text);
+	return rc;
+}
+
+/* Checks the tunables, which may differ from one NI to the next. */
+static int
+check_tunables(const struct o2_conf *conf, uint32_t index, struct o2_error *error)
+{
+	struct o2_conf *of_ni = o2_conf_for_ni(conf, index);
+	int rc = 0;
+
+	if (of_ni == NULL)
+		return error_set(error, -ENOMEM, "out of memory");
+	/* When two nodes dial each other at once, both sets of connections may come up. */
+	if (of_ni->max_conns_per_peer < 2 * of_ni->conns_per_peer)
+		rc = error_set(error, -EINVAL,
+		               "max_conns_per_peer (%u) must be at least twice conns_per_peer (%u)",
+		               of_ni->max_conns_per_peer, of_ni->conns_per_peer);
+	o2_conf_free(of_ni);
 	return rc;
 }
 
@@ -68,16 +117,16 @@ check_lcores(const struct o2_conf *conf, struct o2_error *error)
 int
 o2_conf_check(const struct o2_conf *conf, struct o2_error *error)
 {
-	int rc = check_nid(conf, error);
+	int rc = 0;
 
-	if (rc != 0)
-		return rc;
-	/* When two nodes dial each other at once, both sets of connections may come up. */
-	if (conf->max_conns_per_peer < 2 * conf->conns_per_peer)
-		return error_set(
-			error, -EINVAL,
-			"max_conns_per_peer (%u) must be at least twice conns_per_peer (%u)",
-			conf->max_conns_per_peer, conf->conns_per_peer);
-	rc = check_routes(conf, error);
+	site_log_notes(conf);
+	/* A node without NIs has a blank first one, which check_ni() reports. */
+	for (uint32_t i = 0; rc == 0 && (i == 0 || i < conf->ni_count); i++) {
+		rc = check_ni(conf, i, error);
+		if (rc == 0)
+			rc = check_tunables(conf, i, error);
+	}
+	if (rc == 0)
+		rc = check_routes(conf, error);
 	return rc != 0 ? rc : check_lcores(conf, error);
 }

@@ -3,15 +3,27 @@
 #ifndef O2_CONFIG_CONF_H
 #define O2_CONFIG_CONF_H
 
+#include <net/if.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "o2_conf.h"
 
-/* Text members are never NULL; unset is "". Times are in seconds. */
+/* One NI of the node. */
+struct conf_ni {
+	o2_nid_t nid;             /* 0 if this host lacks the interface that should give it */
+	uint32_t net;             /* known even when nid is not */
+	bool from_interface;      /* nid is the address of device, and was not written out */
+	char device[IF_NAMESIZE]; /* the network interface, or "" */
+};
+
+/*
+ * Most members are options of the same name. Text members are never NULL; unset is "". Times are
+ * in seconds.
+ */
 struct o2_conf {
-	o2_nid_t nid; /* 0: unset */
-	bool nid_from_interface;
+	o2_nid_t nid;   /* the NID of nis[ni_index], which a port takes; 0 if there is none */
+	char *nid_list; /* the option "nid": every NID of the node */
 	char *interface;
 	char *driver;
 	uint32_t service;
@@ -57,15 +69,61 @@ struct o2_conf {
 	uint32_t memory_mb;
 	char *hugepages;
 
-	char *routes;
+	bool multi_rail;
+	bool discovery;
+	uint32_t numa_range;
+	uint32_t lnet_retry_count;
+	uint32_t health_sensitivity;
+	uint32_t recovery_interval;
+	uint32_t recovery_limit;
+	uint32_t max_recovery_ping_interval;
+	char *peers; /* read it with peers.h */
+	char *udsp;  /* read it with udsp.h */
+
+	char *routes; /* read it with routes.h */
+	uint32_t alive_router_check_interval;
+	uint32_t router_ping_timeout;
+	bool check_routers_before_use;
+
+	bool forwarding;
+	uint32_t tiny_router_buffers;
+	uint32_t small_router_buffers;
+	uint32_t large_router_buffers;
+	uint32_t peer_buffer_credits;
+
 	char *pcap;
 	bool telemetry;
 
 	o2_home_fn *home;
 	void *home_arg;
+
+	struct site *site; /* what files said about each network; private to lib/config */
+	uint32_t ni_index; /* the NI whose tunables the members above hold */
+	uint32_t ni_count;
+	struct conf_ni nis[O2_MAX_NIS];
 };
 
-/* A deep copy, or NULL without memory. */
-struct o2_conf *conf_copy(const struct o2_conf *conf);
+/* Whether the user asked for Multi-Rail, by the option or by naming several NIs. */
+static inline bool
+conf_is_multi_rail(const struct o2_conf *conf)
+{
+	return conf->multi_rail || conf->ni_count > 1;
+}
+
+/* Exchanges the contents of two configurations, so that a finished draft replaces the original. */
+static inline void
+conf_swap(struct o2_conf *a, struct o2_conf *b)
+{
+	struct o2_conf old = *a;
+
+	*a = *b;
+	*b = old;
+}
+
+static inline struct o2_conf *
+conf_copy(const struct o2_conf *conf)
+{
+	return o2_conf_copy(conf);
+}
 
 #endif /* O2_CONFIG_CONF_H */

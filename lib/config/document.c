@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Reads a YAML file within bounds, and words its faults as "FILE:LINE: cause". */
+/* Parses a YAML file within bounds, and words its faults as "FILE:LINE: cause". */
 #include "document.h"
 
 #include <ctype.h>
@@ -8,59 +8,15 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include <rte_common.h>
+
 #include "common/errors.h"
 
-/* An export with 40,000 peers fits. */
-#define MAX_FILE_SIZE (4U << 20)
 /* libyaml's time grows with the square of each of these. */
 #define MAX_DEPTH 32
 #define MAX_NAMES 256
-
-struct source {
-	const char *path;
-	unsigned char *bytes;
-	size_t size;
-	struct o2_error *error;
-};
-
-/* It reads rather than asks for the size, so that pipes work and /dev/zero ends. */
-static int
-source_read(struct source *source)
-{
-	FILE *file = fopen(source->path, "re");
-	int rc = 0;
-
-	if (file == NULL) {
-		rc = -errno;
-	} else {
-		source->size = fread(source->bytes, 1, MAX_FILE_SIZE + 1, file);
-		rc = ferror(file) ? -errno : 0;
-		fclose(file);
-	}
-	if (rc != 0)
-		return error_set(source->error, rc, "%s: %s", source->path, strerror(-rc));
-	if (source->size > MAX_FILE_SIZE)
-		return error_set(source->error, -EFBIG, "%s: too large; the limit is %u MiB",
-		                 source->path, MAX_FILE_SIZE >> 20);
-	return 0;
-}
-
-/* Text pasted from a web page has no-break spaces, which YAML would take for letters. */
-static void
-mend_spaces(struct source *source)
-{
-	unsigned char *bytes = source->bytes;
-	size_t kept = 0;
-
-	if (source->size == 0 || bytes[0] >= 0xfe) /* UTF-16 */
-		return;
-	for (size_t i = 0; i < source->size; i++) {
-		if (i + 1 < source->size && bytes[i] == 0xc2 && bytes[i + 1] == 0xa0)
-			bytes[++i] = ' ';
-		bytes[kept++] = bytes[i];
-	}
-	source->size = kept;
-}
+/* Each key or value costs libyaml some 130 bytes. A peer with all its counters has about 80. */
+#define MAX_VALUES 5000000
 
 static size_t
 line_at_offset(const struct source *source, size_t offset)
@@ -68,7 +24,7 @@ line_at_offset(const struct source *source, size_t offset)
 	size_t line = 1;
 
 	for (size_t i = 0; i < offset && i < source->size; i++)
-		line += source->bytes[i] == '\n';
+		line += source->text[i] == '\n';
 	return line;
 }
 
@@ -78,10 +34,10 @@ indented_by_tab(const struct source *source, size_t line)
 	size_t at = 0;
 
 	for (; line > 1 && at < source->size; at++)
-		line -= source->bytes[at] == '\n';
-	while (at < source->size && source->bytes[at] == ' ')
+		line -= source->text[at] == '\n';
+	while (at < source->size && source->text[at] == ' ')
 		at++;
-	return at < source->size && source->bytes[at] == '\t';
+	return at < source->size && source->text[at] == '\t';
 }
 
 static int
@@ -108,12 +64,16 @@ parser_fault(const struct source *source, const yaml_parser_t *parser)
 struct tally {
 	unsigned int depth;
 	unsigned int names;
+	unsigned int values;
 };
 
 /* Returns NULL, or what is wrong. */
 static const char *
 tally_token(struct tally *tally, const yaml_token_t *token)
 {
+	if (token->type != YAML_KEY_TOKEN && token->type != YAML_VALUE_TOKEN &&
+	    ++tally->values > MAX_VALUES)
+		return "too large; the limit is " RTE_STR(MAX_VALUES) " keys, values and items";
 	switch (token->type) {
 	case YAML_BLOCK_SEQUENCE_START_TOKEN:
 	case YAML_BLOCK_MAPPING_START_TOKEN:
@@ -181,7 +141,7 @@ tidy_scalar(yaml_node_t *node)
 static int
 visit_documents(const struct source *source, yaml_parser_t *parser, document_fn *visit, void *arg)
 {
-	struct document document = {.path = source->path, .error = source->error};
+	struct document document = {.source = source};
 	int rc = 0;
 
 	for (bool ended = false; rc == 0 && !ended;) {
@@ -210,7 +170,7 @@ parse(const struct source *source, document_fn *visit, void *arg)
 
 	if (!yaml_parser_initialize(&parser))
 		return error_set(source->error, -ENOMEM, "%s: out of memory", source->path);
-	yaml_parser_set_input_string(&parser, source->bytes, source->size);
+	yaml_parser_set_input_string(&parser, (const unsigned char *)source->text, source->size);
 	rc = visit == NULL ? check_bounds(source, &parser)
 	                   : visit_documents(source, &parser, visit, arg);
 	yaml_parser_delete(&parser);
@@ -218,22 +178,11 @@ parse(const struct source *source, document_fn *visit, void *arg)
 }
 
 int
-document_read(const char *path, document_fn *visit, void *arg, struct o2_error *error)
+document_read(const struct source *source, document_fn *visit, void *arg)
 {
-	struct source source = {.path = path, .bytes = malloc(MAX_FILE_SIZE + 1), .error = error};
-	int rc;
+	int rc = parse(source, NULL, NULL);
 
-	if (source.bytes == NULL)
-		return error_set(error, -ENOMEM, "%s: out of memory", path);
-	rc = source_read(&source);
-	if (rc == 0) {
-		mend_spaces(&source);
-		rc = parse(&source, NULL, NULL);
-	}
-	if (rc == 0)
-		rc = parse(&source, visit, arg);
-	free(source.bytes);
-	return rc;
+	return rc != 0 ? rc : parse(source, visit, arg);
 }
 
 int
@@ -246,8 +195,7 @@ document_fault(struct document *document, const yaml_node_t *node, int code, con
 	va_start(args, format);
 	vsnprintf(cause, sizeof(cause), format, args);
 	va_end(args);
-	return error_set(document->error, code, "%s:%zu: %s", document->path,
-	                 node->start_mark.line + 1, cause);
+	return source_fault(document->source, node_line(node), code, "%s", cause);
 }
 
 const char *

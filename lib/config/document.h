@@ -1,26 +1,31 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Reads a YAML file within bounds, and words its faults as "FILE:LINE: cause". */
+/* Parses a YAML file within bounds, and words its faults as "FILE:LINE: cause". */
 #ifndef O2_CONFIG_DOCUMENT_H
 #define O2_CONFIG_DOCUMENT_H
 
 #include <yaml.h>
 
-#include "o2_error.h"
+#include "source.h"
 
 struct document {
 	yaml_document_t yaml;
-	const char *path;
-	struct o2_error *error;
+	const struct source *source;
 };
 
 typedef int document_fn(struct document *document, const yaml_node_t *root, void *arg);
 
 /* Calls visit for each document of the file, until one fails. */
-int document_read(const char *path, document_fn *visit, void *arg, struct o2_error *error);
+int document_read(const struct source *source, document_fn *visit, void *arg);
 
 /* Describes a fault at a node, and returns code. */
 int document_fault(struct document *document, const yaml_node_t *node, int code, const char *format,
                    ...) __attribute__((format(printf, 4, 5)));
+
+static inline size_t
+node_line(const yaml_node_t *node)
+{
+	return node->start_mark.line + 1;
+}
 
 /* A scalar's text without surrounding space; "" for a null. NULL if the node is no scalar. */
 const char *node_text(const yaml_node_t *node);

@@ -1,388 +1,299 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Takes a NID, tunables and routes from the output of "lnetctl export" or "lnetctl net show". */
-#include "load.h"
+/* Reads lnetctl's sections that concern the whole node. lnetctl_net.c reads those with the NIs. */
+#include "lnetctl.h"
 
 #include <errno.h>
 #include <string.h>
 
 #include <rte_common.h>
 
-#include "common/log.h"
-#include "routes.h"
-#include "spelling.h"
+#include "lnetctl_keys.h"
+#include "lnetctl_net.h"
 
-#define ROUTE_TEXT_SIZE 128
-
-const char *const lnetctl_used_sections[] = {"net", "route", "global", NULL};
-
-static const char *const ignored_sections[] = {
-	"peer", "routing", "buffers", "numa", "udsp", "statistics", "discover", "ip2nets", NULL,
+const char *const lnetctl_sections[] = {
+	"net",     "ip2nets", "route", "global",     "peer",     "udsp",
+	"routing", "buffers", "numa",  "statistics", "discover", NULL,
 };
 
 /*
- * Two of lnetctl's keys share a name with an option, and not its meaning. Its ntx is the first
- * size of a pool that grows, and its retry_count is LNet's, not the device's.
+ * lnd_timeout comes first, since it alone also counts without Multi-Rail. LNet's retry_count is not
+ * the option of that name, which is the device's.
  */
-static const char *const tunable_keys[] = {
-	"peer_credits", "peercredits_hiw", "conns_per_peer", "timeout", "tos", NULL,
+static const struct lnetctl_key global_keys[] = {
+	{"lnd_timeout", .guarded = true},
+	{"discovery", .option = "discovery"},
+	{"numa_range", .option = "numa_range"},
+	{"retry_count", .option = "lnet_retry_count"},
+	{"health_sensitivity", .option = "health_sensitivity"},
+	{"recovery_interval", .option = "recovery_interval"},
+	{"recovery_limit", .option = "recovery_limit"},
+	{"max_recovery_ping_interval", .option = "max_recovery_ping_interval"},
+	{.name = NULL},
 };
-static const char *const global_keys[] = {"lnd_timeout", NULL};
-static const char *const net_keys[] = {"net type", "local NI(s)", NULL};
-static const char *const ni_keys[] = {"nid", "interfaces", "tunables", "lnd tunables", NULL};
-static const char *const route_keys[] = {"net", "gateway", "hop", "priority", NULL};
-
-/* A local interface on an o2ib network. */
-struct ni {
-	const yaml_node_t *node;
-	const yaml_node_t *nid;    /* may be NULL, as may device */
-	const yaml_node_t *device; /* the first of "interfaces" */
-	const char *net_name;
-	uint32_t net;
+static const struct lnetctl_key timeout_keys[] = {
+	{"lnd_timeout", "timeout", .zero_is_default = true},
+	{.name = NULL},
+};
+static const struct lnetctl_key numa_keys[] = {{"range", .option = "numa_range"}, {.name = NULL}};
+static const struct lnetctl_key routing_keys[] = {{"enable", .option = "forwarding"},
+                                                  {.name = NULL}};
+static const struct lnetctl_key buffer_keys[] = {
+	{"tiny", "tiny_router_buffers", .guarded = true},
+	{"small", "small_router_buffers", .guarded = true},
+	{"large", "large_router_buffers", .guarded = true},
+	{.name = NULL},
+};
+static const struct lnetctl_key route_keys[] = {
+	{"net", .guarded = true}, {"gateway", .guarded = true},
+	{"hop", .guarded = true}, {"priority", .guarded = true},
+	{.name = NULL},
+};
+static const struct lnetctl_key rule_keys[] = {
+	{.name = "src"},
+	{.name = "dst"},
+	{.name = "rte"},
+	{.name = "idx"},
+	{"action", .guarded = true},
+	{.name = NULL},
 };
 
-/* How well an interface suits the options nid and interface. */
-enum fit {
-	FIT_NONE,
-	FIT_SAME_NET,
-	FIT_NAMED,
-};
-
-struct choice {
-	struct ni ni;
-	enum fit fit;
-	unsigned int candidates;
-};
-
-static bool
-is_listed(const char *const *names, const char *name)
+bool
+lnetctl_is_section(struct document *document, const char *key, const yaml_node_t *value)
 {
-	for (; *names != NULL; names++)
-		if (strcmp(*names, name) == 0)
+	/* The option of this name holds text, or a list of texts. The section lists mappings. */
+	if (strcmp(key, "udsp") == 0)
+		return value->type == YAML_MAPPING_NODE ||
+		       (node_count(value, YAML_SEQUENCE_NODE) > 0 &&
+		        node_text(node_item(document, value, 0)) == NULL);
+	for (const char *const *section = lnetctl_sections; *section != NULL; section++)
+		if (strcmp(*section, key) == 0)
 			return true;
 	return false;
 }
 
-bool
-lnetctl_is_section(const char *key)
+static const yaml_node_t *
+section(struct reading *reading, const char *name)
 {
-	return is_listed(lnetctl_used_sections, key) || is_listed(ignored_sections, key);
-}
-
-/* Adds to the one notice, once, if there is room. */
-static void
-note_ignored(struct load *load, const char *prefix, const char *name)
-{
-	size_t used = strlen(load->ignored);
-	char entry[64];
-	size_t length;
-
-	snprintf(entry, sizeof(entry), ", %s%.40s", prefix, name);
-	length = strlen(entry);
-	for (const char *at = load->ignored; (at = strstr(at, entry)) != NULL; at += length)
-		if (at[length] == ',' || at[length] == '\0')
-			return;
-	if (used + length < sizeof(load->ignored))
-		memcpy(load->ignored + used, entry, length + 1);
-}
-
-/*
- * Each release of Lustre adds keys, so an unknown one is only noted, unless it looks like a slip
- * for one that we use.
- */
-static int
-survey(struct load *load, const yaml_node_t *mapping, const char *name, const char *const *used)
-{
-	int rc = node_expect(load->document, mapping, YAML_MAPPING_NODE, name);
-
-	for (size_t i = 0; rc == 0 && i < node_count(mapping, YAML_MAPPING_NODE); i++) {
-		const yaml_node_t *key = node_key(load->document, mapping, i);
-		struct spelling spelling = {.word = node_text(key)};
-		struct o2_error cause;
-
-		if (is_listed(used, spelling.word)) {
-			rc = node_expect_once(load->document, mapping, i);
-			continue;
-		}
-		for (const char *const *known = used; *known != NULL; known++)
-			spelling_offer(&spelling, *known);
-		/* "o2ctl net show" writes a pid beside the nid. */
-		if (spelling.closest != NULL && strcmp(spelling.word, "pid") != 0) {
-			spelling_error(&spelling, -EINVAL, "key", &cause);
-			return document_fault(load->document, key, -EINVAL, "%s", cause.text);
-		}
-		note_ignored(load, "", spelling.word);
-	}
-	return rc;
-}
-
-static bool
-file_sets(const struct load *load, const char *option)
-{
-	return node_find(load->document, load->root, option) != NULL;
-}
-
-/* *value is NULL if the key is absent. */
-static int
-find_scalar(struct load *load, const yaml_node_t *mapping, const char *key,
-            const yaml_node_t **value)
-{
-	*value = node_find(load->document, mapping, key);
-	return node_expect(load->document, *value, YAML_SCALAR_NODE, key);
+	return node_find(reading->document, reading->root, name);
 }
 
 static int
-apply_tunable(struct load *load, const yaml_node_t *mapping, const char *key)
+read_route(struct reading *reading, const yaml_node_t *item, void *arg __rte_unused)
 {
-	const char *option = strcmp(key, "peercredits_hiw") == 0 ? "peer_credits_hiw"
-	                     : strcmp(key, "lnd_timeout") == 0   ? "timeout"
-	                                                         : key;
-	bool zero_is_default = strcmp(option, "timeout") == 0 || strcmp(key, "conns_per_peer") == 0;
-	const yaml_node_t *value;
-	int rc = find_scalar(load, mapping, key, &value);
-
-	if (rc != 0 || value == NULL || file_sets(load, option) ||
-	    (zero_is_default && strcmp(node_text(value), "0") == 0))
-		return rc;
-	return load_set(load, value, option, node_text(value));
-}
-
-static int
-apply_tunables(struct load *load, const yaml_node_t *parent, const char *name,
-               const char *const *keys)
-{
-	const yaml_node_t *mapping = node_find(load->document, parent, name);
-	int rc = survey(load, mapping, name, keys);
-
-	for (; rc == 0 && *keys != NULL; keys++)
-		rc = apply_tunable(load, mapping, *keys);
-	return rc;
-}
-
-static int
-read_ni(struct load *load, struct ni *ni)
-{
-	const yaml_node_t *devices = node_find(load->document, ni->node, "interfaces");
-	int rc = survey(load, ni->node, "an item of local NI(s)", ni_keys);
-
-	if (rc == 0)
-		rc = find_scalar(load, ni->node, "nid", &ni->nid);
-	if (rc == 0)
-		rc = node_expect(load->document, devices, YAML_MAPPING_NODE, "interfaces");
-	if (rc != 0 || node_count(devices, YAML_MAPPING_NODE) == 0)
-		return rc;
-	ni->device = node_value(load->document, devices, 0);
-	return node_expect(load->document, ni->device, YAML_SCALAR_NODE, "an interface");
-}
-
-static enum fit
-fit_of(const struct o2_conf *conf, const struct ni *ni)
-{
-	size_t length = strcspn(conf->interface, "@");
-	const char *device = node_text(ni->device);
-	o2_nid_t nid;
-
-	if (device != NULL && strlen(device) == length && length > 0 &&
-	    strncmp(device, conf->interface, length) == 0)
-		return FIT_NAMED;
-	if (ni->nid != NULL && o2_nid_parse(node_text(ni->nid), &nid, NULL) == 0 &&
-	    nid == conf->nid)
-		return FIT_NAMED;
-	return o2_nid_net(conf->nid) == ni->net ? FIT_SAME_NET : FIT_NONE;
-}
-
-static int
-consider_net(struct load *load, const yaml_node_t *net, struct choice *choice)
-{
-	const yaml_node_t *nis = node_find(load->document, net, "local NI(s)");
-	const yaml_node_t *type;
-	struct o2_error cause;
-	uint32_t word;
-	int rc = survey(load, net, "an item of net", net_keys);
-
-	if (rc != 0 || (rc = find_scalar(load, net, "net type", &type)) != 0)
-		return rc;
-	if (type == NULL)
-		return document_fault(load->document, net, -EINVAL, "this net has no \"net type\"");
-	if (strncmp(node_text(type), "o2ib", 4) != 0) {
-		note_ignored(load, "net ", node_text(type));
-		return 0;
-	}
-	if (o2_net_parse(node_text(type), &word, &cause) != 0)
-		return document_fault(load->document, type, -EINVAL, "%s", cause.text);
-	rc = node_expect(load->document, nis, YAML_SEQUENCE_NODE, "local NI(s)");
-	for (size_t i = 0; rc == 0 && i < node_count(nis, YAML_SEQUENCE_NODE); i++) {
-		struct ni ni = {
-			.node = node_item(load->document, nis, i),
-			.net_name = node_text(type),
-			.net = word,
-		};
-
-		rc = read_ni(load, &ni);
-		if (rc == 0 &&
-		    (choice->candidates++ == 0 || fit_of(load->conf, &ni) > choice->fit)) {
-			choice->ni = ni;
-			choice->fit = fit_of(load->conf, &ni);
-		}
-	}
-	return rc;
-}
-
-static int
-apply_address(struct load *load, const struct choice *choice)
-{
-	const struct ni *ni = &choice->ni;
-	char interface[128];
-	int rc = 0;
-
-	if (file_sets(load, "nid") || (file_sets(load, "interface") && choice->fit != FIT_NAMED))
-		return 0;
-	if (ni->device != NULL) {
-		snprintf(interface, sizeof(interface), "%.64s@%.32s", node_text(ni->device),
-		         ni->net_name);
-		rc = load_set(load, ni->device, "interface", interface);
-	}
-	if (rc == 0 && ni->nid != NULL)
-		rc = load_set(load, ni->nid, "nid", node_text(ni->nid));
-	return rc;
-}
-
-/* A port is one NID, so of several interfaces one is chosen. *our_net is set to its network. */
-static int
-apply_nets(struct load *load, uint32_t *our_net)
-{
-	const yaml_node_t *nets = node_find(load->document, load->root, "net");
-	struct choice choice = {0};
-	int rc = node_expect(load->document, nets, YAML_SEQUENCE_NODE, "net");
-
-	for (size_t i = 0; rc == 0 && i < node_count(nets, YAML_SEQUENCE_NODE); i++)
-		rc = consider_net(load, node_item(load->document, nets, i), &choice);
-	if (rc != 0 || nets == NULL)
-		return rc;
-	if (choice.candidates == 0)
-		return document_fault(load->document, nets, -EINVAL,
-		                      "net has no interface on an o2ib network");
-	if (choice.candidates > 1 && choice.fit == FIT_NONE)
-		O2_LOG(config, NOTICE,
-		       "%s:%zu: using this first one of %u o2ib interfaces; to choose another, "
-		       "add a top-level \"nid:\" or \"interface:\"",
-		       load->document->path, choice.ni.node->start_mark.line + 1,
-		       choice.candidates);
-	*our_net = choice.ni.net;
-	rc = apply_address(load, &choice);
-	if (rc == 0)
-		rc = apply_tunables(load, choice.ni.node, "tunables", tunable_keys);
-	return rc != 0 ? rc : apply_tunables(load, choice.ni.node, "lnd tunables", tunable_keys);
-}
-
-struct routes {
-	uint32_t our_net; /* 0: not known yet */
-	unsigned int count;
-	size_t length;
-	char text[ROUTES_MAX * ROUTE_TEXT_SIZE];
-};
-
-/* A route's keys as text, in the order of route_keys. */
-struct route_fields {
-	const char *net, *gateway, *hop, *priority;
-};
-
-static int
-read_route(struct load *load, const yaml_node_t *route, struct route_fields *fields)
-{
-	const char *texts[RTE_DIM(route_keys) - 1] = {"", "", "0", "0"};
-	int rc = survey(load, route, "an item of route", route_keys);
-
-	for (size_t i = 0; rc == 0 && i < RTE_DIM(texts); i++) {
-		const yaml_node_t *value;
-
-		rc = find_scalar(load, route, route_keys[i], &value);
-		if (rc == 0 && value != NULL)
-			texts[i] = node_text(value);
-		if (rc == 0 && *texts[i] == '\0')
-			rc = document_fault(load->document, route, -EINVAL, "this route has no %s",
-			                    route_keys[i]);
-	}
-	/* A hop count of -1 means unknown. */
-	*fields = (struct route_fields){texts[0], texts[1],
-	                                strcmp(texts[2], "-1") == 0 ? "0" : texts[2], texts[3]};
-	return rc;
-}
-
-static int
-append_route(struct routes *routes, const struct route_fields *fields, o2_nid_t gateway,
-             struct o2_error *error)
-{
-	char *text = routes->text + routes->length, nid[O2_NID_TEXT_SIZE];
-
-	routes->length += snprintf(text, ROUTE_TEXT_SIZE, "%.24s:%s:%.24s:%.24s,", fields->net,
-	                           o2_nid_format(gateway, nid), fields->hop, fields->priority);
-	routes->count++;
-	return routes_check(text, error);
-}
-
-static int
-add_route(struct load *load, const yaml_node_t *route, struct routes *routes)
-{
-	struct o2_nid_list *gateways;
-	struct route_fields fields;
-	struct o2_error cause;
+	const char *fields[] = {"", "", "0", "0"}; /* in the order of route_keys */
 	const char *at;
+	int rc = keys_survey(reading, item, "an item of route", route_keys);
+
+	for (size_t i = 0; rc == 0 && i < RTE_DIM(fields); i++) {
+		const char *value;
+
+		rc = keys_text(reading, item, route_keys[i].name, &value);
+		if (value != NULL)
+			fields[i] = value;
+		if (rc == 0 && *fields[i] == '\0')
+			rc = document_fault(reading->document, item, -EINVAL,
+			                    "this route has no %s", route_keys[i].name);
+	}
+	if (rc != 0)
+		return rc;
+	at = strrchr(fields[1], '@');
+	if (at != NULL && strncmp(at + 1, "o2ib", 4) != 0) {
+		reading_ignore(reading, "routes from ", at + 1);
+		return 0;
+	}
+	return reading_add_route(reading, node_line(item), fields[0], fields[1], fields[2],
+	                         fields[3]);
+}
+
+static int
+apply_routes(struct reading *reading)
+{
+	const yaml_node_t *list = section(reading, "route");
+	int rc;
+
+	if (list == NULL || reading_has_key(reading, "routes"))
+		return 0;
+	rc = reading_add_routes(reading, node_line(list), "");
+	return rc != 0 ? rc : keys_each_item(reading, reading->root, "route", read_route, NULL);
+}
+
+/* An item of "peer" being written out in the form of the option "peers". */
+struct peer_writer {
+	FILE *out;
+	const char *primary;
+	unsigned int nid_count;
+};
+
+static void
+write_peer_nid(struct reading *reading, struct peer_writer *peer, const char *nid)
+{
+	const char *at = strrchr(nid, '@');
 	uint32_t net;
-	int rc = read_route(load, route, &fields);
+
+	/* A peer may also have IPv6 NIDs, or NIDs on kinds of network that we cannot name. */
+	if (strchr(nid, ':') != NULL || (at != NULL && o2_net_parse(at + 1, &net, NULL) != 0))
+		reading_ignore(reading, "peers' NIDs on ", at != NULL ? at + 1 : nid);
+	else
+		fprintf(peer->out, "%s%s", peer->nid_count++ > 0 ? "+" : ",", nid);
+}
+
+static int
+write_peer_ni(struct reading *reading, const yaml_node_t *item, void *arg)
+{
+	struct peer_writer *peer = arg;
+	const char *nid;
+	int rc = keys_text(reading, item, "nid", &nid);
 
 	if (rc != 0)
 		return rc;
-	/* The kernel has routes from all its networks. Ours start on ours. */
-	at = strrchr(fields.gateway, '@');
-	if (at != NULL && (strncmp(at + 1, "o2ib", 4) != 0 ||
-	                   (routes->our_net != 0 && o2_net_parse(at + 1, &net, NULL) == 0 &&
-	                    net != routes->our_net))) {
-		note_ignored(load, "routes from ", at + 1);
+	if (nid == NULL)
+		return document_fault(reading->document, item, -EINVAL, "this peer ni has no nid");
+	if (peer->primary == NULL || strcmp(nid, peer->primary) != 0)
+		write_peer_nid(reading, peer, nid);
+	return 0;
+}
+
+/* A peer's other keys are its state and its counters, so they are not worth a notice. */
+static int
+write_peer(struct reading *reading, const yaml_node_t *item, void *out)
+{
+	struct peer_writer peer = {.out = out};
+	const char *multi_rail = NULL;
+	bool is_multi_rail = true;
+	int rc = keys_text(reading, item, "primary nid", &peer.primary);
+
+	if (rc == 0)
+		rc = keys_text(reading, item, "Multi-Rail", &multi_rail);
+	if (rc != 0)
+		return rc;
+	if (peer.primary == NULL)
+		return document_fault(reading->document, item, -EINVAL,
+		                      "this peer has no \"primary nid\"");
+	if (multi_rail != NULL && !option_read_switch(multi_rail, &is_multi_rail))
+		return document_fault(reading->document, item, -EINVAL,
+		                      "Multi-Rail: \"%.64s\" is neither true nor false",
+		                      multi_rail);
+	if (strcmp(peer.primary, "0@lo") == 0)
 		return 0;
-	}
-	if (o2_nid_list_parse(fields.gateway, &gateways, &cause) != 0)
-		return document_fault(load->document, route, cause.code, "gateway: %s", cause.text);
-	if (o2_nid_list_count(gateways) > ROUTES_MAX - routes->count)
-		rc = document_fault(load->document, route, -ERANGE, "more than %d routes",
-		                    ROUTES_MAX);
-	for (uint64_t i = 0; rc == 0 && i < o2_nid_list_count(gateways); i++)
-		if (append_route(routes, &fields, o2_nid_list_at(gateways, i), &cause) != 0)
-			rc = document_fault(load->document, route, cause.code, "route: %s",
-			                    cause.text);
-	o2_nid_list_free(gateways);
+	write_peer_nid(reading, &peer, peer.primary);
+	rc = keys_each_item(reading, item, "peer ni", write_peer_ni, &peer);
+	if (!is_multi_rail && peer.nid_count > 0)
+		fputs("/single", out);
 	return rc;
 }
 
+/* Writes an item of "udsp" in the form of the option. lnetctl writes NA for a key that is unset. */
 static int
-apply_routes(struct load *load, uint32_t our_net)
+write_rule(struct reading *reading, const yaml_node_t *item, void *out)
 {
-	const yaml_node_t *list = node_find(load->document, load->root, "route");
-	struct routes routes;
-	int rc = node_expect(load->document, list, YAML_SEQUENCE_NODE, "route");
+	static const char *const keys[] = {"src", "dst", "rte", "priority"};
+	const yaml_node_t *action = node_find(reading->document, item, "action");
+	const char *separator = ",";
+	int rc = keys_survey(reading, item, "an item of udsp", rule_keys);
 
-	if (rc != 0 || list == NULL || file_sets(load, "routes"))
-		return rc;
-	routes = (struct routes){
-		.our_net = load->conf->nid != 0 ? o2_nid_net(load->conf->nid) : our_net,
-	};
-	for (size_t i = 0; rc == 0 && i < node_count(list, YAML_SEQUENCE_NODE); i++)
-		rc = add_route(load, node_item(load->document, list, i), &routes);
-	return rc != 0 ? rc : load_set(load, list, "routes", routes.text);
+	if (node_count(action, YAML_SEQUENCE_NODE) > 0)
+		action = node_item(reading->document, action, 0);
+	for (size_t i = 0; rc == 0 && i < RTE_DIM(keys); i++) {
+		const char *value;
+
+		rc = keys_text(reading, i + 1 < RTE_DIM(keys) ? item : action, keys[i], &value);
+		if (value == NULL || *value == '\0' || strcmp(value, "NA") == 0)
+			continue;
+		fprintf(out, "%s%s=%s", separator, keys[i], value);
+		separator = "+";
+	}
+	return rc;
+}
+
+/* Turns the list under key into the text of an option, which counts on a Multi-Rail node. */
+static int
+apply_list(struct reading *reading, const char *key, const char *option, keys_item_fn *write_item)
+{
+	const yaml_node_t *list = section(reading, key);
+	struct site_setting setting = {.row = option_find(option), .scope = SITE_RAILS};
+	char *text = NULL, where[O2_ERROR_TEXT_SIZE];
+	size_t size;
+	FILE *out;
+	int rc;
+
+	if (list == NULL || !lnetctl_is_section(reading->document, key, list) ||
+	    (strcmp(key, option) != 0 && reading_has_key(reading, option)))
+		return 0;
+	out = open_memstream(&text, &size);
+	if (out == NULL)
+		return document_fault(reading->document, list, -ENOMEM, "out of memory");
+	site_note(reading->conf->site->needs_rails, "", key);
+	/* Without Multi-Rail the section is ignored, so a fault in it is kept until it matters. */
+	if (keys_each_item(reading, reading->root, key, write_item, out) != 0)
+		setting.scope = SITE_FAULT;
+	rc = fclose(out);
+	snprintf(where, sizeof(where), "%s:%zu", reading->source.path, node_line(list));
+	setting.where = where;
+	if (rc == 0) {
+		setting.text = setting.scope == SITE_FAULT ? reading->source.error->text
+		                                           : text + (*text == ',');
+		rc = site_add_setting(reading->conf, &setting);
+	}
+	free(text);
+	return rc == 0 ? 0 : document_fault(reading->document, list, -ENOMEM, "out of memory");
+}
+
+/* "lnetctl export --backup" writes a mapping; without --backup it is a list, with pools too. */
+static int
+apply_routing(struct reading *reading)
+{
+	const yaml_node_t *routing = section(reading, "routing");
+	const yaml_node_t *buffers = section(reading, "buffers");
+	int rc = 0;
+
+	if (node_text(routing) != NULL && *node_text(routing) != '\0' &&
+	    !reading_has_key(reading, "forwarding"))
+		rc = reading_set(reading, node_line(routing), "forwarding", node_text(routing));
+	if (rc == 0 && node_count(routing, YAML_MAPPING_NODE) > 0)
+		rc = keys_survey(reading, routing, "routing", routing_keys);
+	if (rc == 0)
+		rc = keys_apply(reading, routing, routing_keys, SITE_DEFAULT, 0);
+	for (size_t i = 0; rc == 0 && i < node_count(routing, YAML_SEQUENCE_NODE); i++)
+		rc = keys_apply(reading, node_item(reading->document, routing, i), routing_keys,
+		                SITE_DEFAULT, 0);
+	if (rc == 0)
+		rc = keys_survey(reading, buffers, "buffers", buffer_keys);
+	return rc != 0 ? rc : keys_apply(reading, buffers, buffer_keys, SITE_DEFAULT, 0);
+}
+
+static int
+apply_global(struct reading *reading)
+{
+	const yaml_node_t *global = section(reading, "global");
+	int rc = keys_survey(reading, global, "global", global_keys);
+
+	if (rc == 0)
+		rc = keys_apply(reading, global, timeout_keys, SITE_DEFAULT, 0);
+	if (rc == 0)
+		rc = keys_apply(reading, global, global_keys, SITE_RAILS, 0);
+	return rc != 0 ? rc
+	               : keys_apply(reading, section(reading, "numa"), numa_keys, SITE_RAILS, 0);
 }
 
 int
-lnetctl_apply(struct load *load)
+lnetctl_apply(struct reading *reading)
 {
-	uint32_t our_net = 0;
-	/* First, since an interface's own timeout overrides the global one. */
-	int rc = apply_tunables(load, load->root, "global", global_keys);
+	/* First, since a network's own timeout overrides the global one. */
+	int rc = apply_global(reading);
 
 	if (rc == 0)
-		rc = apply_nets(load, &our_net);
+		rc = lnetctl_apply_nets(reading);
 	if (rc == 0)
-		rc = apply_routes(load, our_net);
-	for (const char *const *section = ignored_sections; *section != NULL; section++)
-		if (file_sets(load, *section))
-			note_ignored(load, "", *section);
+		rc = apply_routes(reading);
+	if (rc == 0)
+		rc = apply_list(reading, "peer", "peers", write_peer);
+	if (rc == 0)
+		rc = apply_list(reading, "udsp", "udsp", write_rule);
+	if (rc == 0)
+		rc = apply_routing(reading);
+	if (reading_has_key(reading, "statistics"))
+		reading_ignore(reading, "", "statistics");
+	if (reading_has_key(reading, "discover"))
+		reading_ignore(reading, "", "discover");
 	return rc;
 }

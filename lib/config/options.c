@@ -8,9 +8,12 @@
 #include <rte_common.h>
 
 #include "common/errors.h"
+#include "names.h"
+#include "peers.h"
 #include "routes.h"
 #include "spelling.h"
 #include "syntax.h"
+#include "udsp.h"
 
 #define ROW(member, kind, values, preset, help)                   \
 	.about = {#member, values, preset, help}, .type = (kind), \
@@ -26,10 +29,15 @@
 	TEXT(member, values, help), .check = (checker), .is_list = true
 
 static const struct option_row rows[] = {
-	{ROW(nid, OPTION_NID, "NID", "", "This node, such as 192.0.2.1@o2ib.")},
-	{TEXT(interface, "NAME[@NET]",
-              "If nid is unset, take it from this interface's first IPv4 address."),
-         .check = interface_check},
+	{.about = {"nid", "NID,...", "",
+                   "This node, such as 192.0.2.1@o2ib. Several NIDs make a Multi-Rail node, whose "
+                   "primary NID is the first."},
+         .type = OPTION_TEXT,
+         .offset = offsetof(struct o2_conf, nid_list),
+         .is_list = true,
+         .expand = own_nids_expand},
+	{LIST(interface, "NAME[@NET],...", interfaces_check,
+              "If nid is unset, take a NID from the first IPv4 address of each of these.")},
 	{CHOICE(driver, "auto|shm|verbs|mlx5", "auto takes the best for the NID's device.")},
 	{NUMBER(service, 1, 65535, 987,
                 "The port to listen on and to dial. A whole network must agree on it.")},
@@ -63,7 +71,8 @@ static const struct option_row rows[] = {
 	{SWITCH(require_privileged_port, off, "Refuse peers that dial from port 1024 or above.")},
 	{SWITCH(check_source_address, off, "Refuse peers whose NID is not their source address.")},
 	{LIST(allow, "NID,...", nid_list_check,
-              "Admit only these peers. Ranges such as 192.0.2.[1-8]@o2ib work. Empty: everyone.")},
+              "Admit only these peers. Ranges such as 192.0.2.[1-8]@o2ib work. Empty: everyone."),
+         .expand = names_expand},
 
 	{NUMBER(queues, 1, 64, 1,
                 "Data queues. Each polls the device for its share of the peers.")},
@@ -100,8 +109,50 @@ static const struct option_row rows[] = {
 	{CHOICE(hugepages, "auto|on|off",
                 "Keep EAL's memory in hugepages. auto: if any are free.")},
 
+	{SWITCH(multi_rail, off,
+                "Use every o2ib interface that a file lists, and its peer, udsp and global "
+                "sections. Messages may then overtake each other.")},
+	{SWITCH(discovery, on, "Multi-Rail: learn a peer's other NIDs by ping, and push ours.")},
+	{NUMBER(numa_range, 0, 4294967295, 0,
+                "Multi-Rail: NUMA distances below this count as equal when a rail is chosen.")},
+	{NUMBER(lnet_retry_count, 0, 255, 2,
+                "Multi-Rail: times that a message which was never posted tries another rail.")},
+	{NUMBER(health_sensitivity, 0, 1000, 100,
+                "Multi-Rail: what a failure takes off an NI's health of 1000. 0: health is not "
+                "tracked.")},
+	{NUMBER(recovery_interval, 1, 86400, 1,
+                "Multi-Rail: seconds until the first ping of an NI that has lost health.")},
+	{NUMBER(max_recovery_ping_interval, 1, 86400, 30,
+                "Multi-Rail: the most seconds between such pings, whose interval doubles.")},
+	{NUMBER(recovery_limit, 0, 4294967295, 0,
+                "Multi-Rail: stop such pings after this many seconds of silence. 0: never.")},
+	{LIST(peers, "NID[+NID...][/single],...", peers_check,
+              "Multi-Rail: the NIDs of each peer, primary first, where discovery should not "
+              "decide. /single marks a peer without Multi-Rail."),
+         .expand = peers_expand},
+	{LIST(udsp, "KEY=VALUE[+KEY=VALUE...],...", udsp_check,
+              "Multi-Rail: selection rules with lnetctl's keys src, dst, rte and priority, such as "
+              "src=o2ib1+priority=0.")},
+
 	{LIST(routes, "NET:GATEWAY[:HOPS[:PRIORITY]],...", routes_check,
-              "LNet routers to other networks, such as o2ib1:192.0.2.9@o2ib.")},
+              "LNet routers to other networks, such as o2ib1:192.0.2.[8-9]@o2ib."),
+         .expand = routes_expand},
+	{NUMBER(alive_router_check_interval, 0, 86400, 60,
+                "Seconds between the pings that check a gateway. 0: never.")},
+	{NUMBER(router_ping_timeout, 1, 86400, 50,
+                "Seconds that a gateway may take to answer one.")},
+	{SWITCH(check_routers_before_use, off, "Use no route until its gateway has answered one.")},
+
+	{SWITCH(forwarding, off, "Router: forward messages between the node's networks.")},
+	{NUMBER(tiny_router_buffers, 0, 16777216, 0,
+                "Router: buffers for messages without payload. 0: automatic.")},
+	{NUMBER(small_router_buffers, 0, 16777216, 0,
+                "Router: buffers for payloads of up to 4 KiB. 0: automatic.")},
+	{NUMBER(large_router_buffers, 0, 16777216, 0,
+                "Router: buffers for payloads of up to 1 MiB. 0: automatic.")},
+	{NUMBER(peer_buffer_credits, 0, 16777216, 0,
+                "Router: buffers that one sender's messages may hold. 0: automatic.")},
+
 	{TEXT(pcap, "FILE", "Record messages and handshakes in this file, for tshark.")},
 	{SWITCH(telemetry, on, "Show the port to o2ctl and dpdk-telemetry.py.")},
 };

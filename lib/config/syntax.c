@@ -8,7 +8,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <rte_common.h>
+
 #include "common/errors.h"
+#include "o2_conf.h"
+#include "o2_hosts.h"
 #include "wire/nid_text.h"
 
 static bool
@@ -68,37 +72,80 @@ nid_list_check(const char *text, struct o2_error *error)
 	return count > 0 ? 0 : error_set(error, -EINVAL, "\"%.64s\" names no NID", text);
 }
 
-static int
-interface_parse(const char *text, char name[IF_NAMESIZE], uint32_t *net, struct o2_error *error)
-{
-	size_t length = strcspn(text, "@");
-
-	if (length == 0 || length >= IF_NAMESIZE)
-		return error_set(error, -EINVAL, "\"%.64s\" is not an interface such as ib0", text);
-	snprintf(name, IF_NAMESIZE, "%.*s", (int)length, text);
-	*net = O2_NET_TYPE_O2IB << 16;
-	return text[length] == '@' ? o2_net_parse(text + length + 1, net, error) : 0;
-}
-
 int
-interface_check(const char *text, struct o2_error *error)
+own_nids_expand(const char *text, FILE *out, struct o2_error *error)
 {
-	char name[IF_NAMESIZE];
-	uint32_t net;
-
-	return interface_parse(text, name, &net, error);
-}
-
-int
-interface_nid(const char *text, o2_nid_t *nid, struct o2_error *error)
-{
-	struct ifaddrs *all;
-	char name[IF_NAMESIZE];
-	uint32_t net;
-	int rc = interface_parse(text, name, &net, error);
+	char nid[O2_NID_TEXT_SIZE];
+	struct o2_nid_list *list;
+	int rc = o2_nid_list_resolve(text, &list, error);
 
 	if (rc != 0)
 		return rc;
+	if (o2_nid_list_count(list) == 0)
+		rc = error_set(error, -EINVAL, "\"%.64s\" is not a NID such as 192.0.2.1@o2ib",
+		               text);
+	if (o2_nid_list_count(list) > O2_MAX_NIS)
+		rc = error_set(error, -ERANGE,
+		               "\"%.64s\" names more than the %d NIDs that a node may have", text,
+		               O2_MAX_NIS);
+	for (uint64_t i = 0; rc == 0 && i < o2_nid_list_count(list); i++)
+		fprintf(out, "%s%s", i > 0 ? "," : "", o2_nid_format(o2_nid_list_at(list, i), nid));
+	o2_nid_list_free(list);
+	return rc;
+}
+
+bool
+interface_name_set(char name[IF_NAMESIZE], const char *text, size_t length)
+{
+	if (length == 0 || length >= IF_NAMESIZE || strcspn(text, "@,/ \t\r\n\v\f") < length)
+		return false;
+	memcpy(name, text, length);
+	name[length] = '\0';
+	return true;
+}
+
+int
+interfaces_next(const char **text, char name[IF_NAMESIZE], uint32_t *net, struct o2_error *error)
+{
+	const char *start = *text;
+	size_t length = strcspn(start, "@,");
+	int shown = (int)RTE_MIN(strcspn(start, ","), (size_t)64);
+
+	if (*start == '\0')
+		return 0;
+	if (!interface_name_set(name, start, length))
+		return error_set(error, -EINVAL, "\"%.*s\" is not an interface such as ib0", shown,
+		                 start);
+	*text += length;
+	*net = 0;
+	if ((nid_scan_char(text, '@') && !nid_scan_net(text, net)) ||
+	    (**text != '\0' && !nid_scan_char(text, ',')))
+		return error_set(error, -EINVAL,
+		                 "in \"%.*s\", what follows \"@\" is not a network such as o2ib1",
+		                 shown, start);
+	return 1;
+}
+
+int
+interfaces_check(const char *text, struct o2_error *error)
+{
+	char name[IF_NAMESIZE];
+	unsigned int count = 0;
+	uint32_t net;
+	int rc;
+
+	while ((rc = interfaces_next(&text, name, &net, error)) > 0)
+		if (++count > O2_MAX_NIS)
+			return error_set(error, -ERANGE, "more than %d interfaces", O2_MAX_NIS);
+	return rc;
+}
+
+int
+interface_nid(const char *name, uint32_t net, o2_nid_t *nid, struct o2_error *error)
+{
+	struct ifaddrs *all;
+	int rc;
+
 	if (getifaddrs(&all) != 0)
 		return error_set(error, -ENODEV, "cannot list the interfaces: %s", strerror(errno));
 	rc = -ENODEV;

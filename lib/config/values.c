@@ -12,6 +12,7 @@
 #include <rte_common.h>
 
 #include "common/errors.h"
+#include "text.h"
 
 #define UNITS "kmgt"
 
@@ -89,6 +90,13 @@ plain_switch(const char *text)
 	return text;
 }
 
+bool
+option_read_switch(const char *text, bool *value)
+{
+	*value = strcmp(plain_switch(text), "on") == 0;
+	return is_among(plain_switch(text), "on|off");
+}
+
 static int
 parse_word(const struct option_row *row, const char *text, const char **word,
            struct o2_error *error)
@@ -117,6 +125,22 @@ tidy_list(char *text)
 	*out = '\0';
 }
 
+/* May replace *text, which is on the heap, with its expansion. */
+static int
+expand_and_check(const struct option_row *row, char **text, struct o2_error *error)
+{
+	if (row->expand != NULL) {
+		char *expanded;
+		int rc = text_expand(row->expand, *text, &expanded, error);
+
+		if (rc != 0)
+			return rc;
+		free(*text);
+		*text = expanded;
+	}
+	return row->check != NULL ? row->check(*text, error) : 0;
+}
+
 static int
 store_text(const struct option_row *row, const char *text, char **member, struct o2_error *error)
 {
@@ -129,24 +153,12 @@ store_text(const struct option_row *row, const char *text, char **member, struct
 		tidy_list(copy);
 	for (char *c = copy; row->type == OPTION_CHOICE && *c != '\0'; c++)
 		*c = (char)tolower((unsigned char)*c);
-	if (*copy != '\0' && row->check != NULL && row->check(copy, &cause) != 0) {
+	if (*copy != '\0' && expand_and_check(row, &copy, &cause) != 0) {
 		free(copy);
 		return error_set(error, cause.code, "%s: %s", row->about.name, cause.text);
 	}
 	free(*member);
 	*member = copy;
-	return 0;
-}
-
-static int
-parse_nid(const struct option_row *row, const char *text, o2_nid_t *nid, struct o2_error *error)
-{
-	struct o2_error cause;
-
-	if (*text == '\0')
-		*nid = 0;
-	else if (o2_nid_parse(text, nid, &cause) != 0)
-		return error_set(error, cause.code, "%s: %s", row->about.name, cause.text);
 	return 0;
 }
 
@@ -167,8 +179,6 @@ option_parse(struct o2_conf *conf, const struct option_row *row, const char *tex
 	int rc;
 
 	switch (row->type) {
-	case OPTION_NID:
-		return parse_nid(row, text, member, error);
 	case OPTION_TEXT:
 		return store_text(row, text, member, error);
 	case OPTION_CHOICE:
@@ -184,26 +194,39 @@ option_parse(struct o2_conf *conf, const struct option_row *row, const char *tex
 	}
 }
 
-int
-option_format(const struct o2_conf *conf, const struct option_row *row, char *text, size_t size)
+const char *
+option_string(const struct o2_conf *conf, const struct option_row *row)
+{
+	if (row->type != OPTION_CHOICE && row->type != OPTION_TEXT)
+		return NULL;
+	return *(char *const *)RTE_PTR_ADD(conf, row->offset);
+}
+
+int64_t
+option_number(const struct o2_conf *conf, const struct option_row *row)
 {
 	const void *member = RTE_PTR_ADD(conf, row->offset);
-	char nid[O2_NID_TEXT_SIZE] = "";
 
 	switch (row->type) {
 	case OPTION_NUMBER:
-		return snprintf(text, size, "%" PRIu32, *(const uint32_t *)member);
+		return *(const uint32_t *)member;
 	case OPTION_SIGNED:
-		return snprintf(text, size, "%" PRId32, *(const int32_t *)member);
+		return *(const int32_t *)member;
 	case OPTION_BYTES:
-		return snprintf(text, size, "%" PRIu64, *(const uint64_t *)member);
-	case OPTION_SWITCH:
-		return snprintf(text, size, "%s", *(const bool *)member ? "on" : "off");
-	case OPTION_NID:
-		if (*(const o2_nid_t *)member != 0)
-			o2_nid_format(*(const o2_nid_t *)member, nid);
-		return snprintf(text, size, "%s", nid);
+		return (int64_t) * (const uint64_t *)member;
 	default:
-		return snprintf(text, size, "%s", *(char *const *)member);
+		return *(const bool *)member;
 	}
+}
+
+int
+option_format(const struct o2_conf *conf, const struct option_row *row, char *text, size_t size)
+{
+	const char *string = option_string(conf, row);
+
+	if (string != NULL)
+		return snprintf(text, size, "%s", string);
+	if (row->type == OPTION_SWITCH)
+		return snprintf(text, size, "%s", option_number(conf, row) ? "on" : "off");
+	return snprintf(text, size, "%" PRId64, option_number(conf, row));
 }

@@ -337,7 +337,7 @@ int o2_lnet_ping(struct o2_lnet_queue *lq, o2_nid_t nid, uint32_t timeout_ms, o2
 /** The primary NID of the node that has @p nid, as far as pings have shown. Any thread. */
 o2_nid_t o2_lnet_primary(const struct o2_lnet *lnet, o2_nid_t nid);
 
-#define O2_MAX_ROUTES 256
+#define O2_MAX_ROUTES 4096
 
 enum o2_route_state {
 	O2_ROUTE_UNCHECKED = 0, /**< Its first ping is under way. It is used meanwhile. */

@@ -64,12 +64,21 @@ int o2_net_parse(const char *text, uint32_t *net, struct o2_error *error);
  */
 char *o2_nid_format(o2_nid_t nid, char text[O2_NID_TEXT_SIZE]);
 
+/**
+ * Write a network word as LNet does, such as "o2ib1".
+ *
+ * @return @p text.
+ */
+char *o2_net_format(uint32_t net, char text[O2_NID_TEXT_SIZE]);
+
 /** An ordered list of NIDs, kept as ranges. It never changes once parsed. */
 struct o2_nid_list;
 
 /**
  * Parse NIDs and Lustre's ranges, separated by commas or white space:
- * "192.0.2.[1-8,16-32/2]@o2ib 198.51.100.*@o2ib".
+ * "192.0.2.[1-8,16-32/2]@o2ib 198.51.100.*@o2ib". A mask, as in "192.0.2.0/24@o2ib", names
+ * every address of the subnet. A network's number may be a range too: "o2ib[1-3]" or "o2ib*".
+ * Host names need o2_nid_list_resolve().
  *
  * @param[out] list The caller frees it with o2_nid_list_free().
  * @return 0, -EINVAL or -ENOMEM.

@@ -19,6 +19,7 @@
 #include "o2_conf.h"
 #include "o2_eal.h"
 #include "o2_error.h"
+#include "o2_hosts.h"
 #include "o2_loop.h"
 #include "o2_mem.h"
 #include "o2_nid.h"

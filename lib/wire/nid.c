@@ -177,3 +177,15 @@ o2_nid_format(o2_nid_t nid, char text[O2_NID_TEXT_SIZE])
 		         net & 0xffff);
 	return text;
 }
+
+char *
+o2_net_format(uint32_t net, char text[O2_NID_TEXT_SIZE])
+{
+	const struct net_type *type = type_of(net);
+
+	if (type == NULL)
+		snprintf(text, O2_NID_TEXT_SIZE, "<%u:%u>", net >> 16, net & 0xffff);
+	else
+		snprintf(text, O2_NID_TEXT_SIZE, "%s%.0u", type->name, net & 0xffff);
+	return text;
+}

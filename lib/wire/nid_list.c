@@ -2,6 +2,7 @@
 /* Lists of NIDs in Lustre's range syntax. They are never expanded, so "*.*.*.*@o2ib" is small. */
 #include "nid_text.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,15 +22,16 @@ struct range {
 
 /* One octet of an address: "7", "*" or "[1-8,16-32/2]". */
 struct field {
-	const struct range *ranges;
+	struct range *ranges;
 	size_t range_count;
 	uint64_t values;
 };
 
-/* Everything up to a network's name. Its last field varies fastest. */
+/* One item of a list. The address's last field varies fastest, and the network's number slowest. */
 struct pattern {
 	uint64_t first_index;
-	uint32_t net;
+	uint32_t net_type; /* a network word whose number is 0 */
+	struct field net_numbers;
 	unsigned int field_count;
 	struct field fields[4];
 };
@@ -88,33 +90,110 @@ scan_field(struct o2_nid_list *list, const char **text, uint32_t max, struct fie
 	return !bracketed || nid_scan_char(text, ']');
 }
 
+/* Reads "o2ib1", "o2ib[1-3]" or "o2ib*". */
+static bool
+scan_nets(struct o2_nid_list *list, const char **text, struct pattern *pattern)
+{
+	const char *zero = "0", *number;
+	uint32_t net;
+
+	if (!nid_scan_net(text, &net))
+		return false;
+	pattern->net_type = net & ~(uint32_t)UINT16_MAX;
+	for (number = *text; isdigit((unsigned char)number[-1]);)
+		number--;
+	if (number == *text && **text != '[' && **text != '*')
+		return scan_field(list, &zero, UINT16_MAX, &pattern->net_numbers);
+	*text = number;
+	return scan_field(list, text, UINT16_MAX, &pattern->net_numbers);
+}
+
+/* Reads the "24" or "255.255.255.0" after a slash. */
+static bool
+scan_mask(const char **text, uint32_t *mask)
+{
+	uint32_t octet;
+
+	if (!nid_scan_number(text, UINT8_MAX, mask))
+		return false;
+	if (**text != '.') {
+		if (*mask > 32)
+			return false;
+		*mask = (uint32_t)(UINT64_MAX << (32 - *mask));
+		return true;
+	}
+	for (unsigned int i = 1; i < 4; i++) {
+		if (!nid_scan_char(text, '.') || !nid_scan_number(text, UINT8_MAX, &octet))
+			return false;
+		*mask = *mask << 8 | octet;
+	}
+	/* The ones must all come before the zeros. */
+	return (~*mask & (~*mask + 1)) == 0;
+}
+
+/* Widens a single IPv4 address to the subnet that the mask in *text gives. */
+static bool
+widen_to_subnet(const char **text, struct pattern *pattern)
+{
+	uint32_t mask;
+
+	if (pattern->field_count != 4 || !scan_mask(text, &mask))
+		return false;
+	for (unsigned int i = 0; i < 4; i++) {
+		struct field *field = &pattern->fields[i];
+		uint32_t kept = mask >> (24 - 8 * i) & UINT8_MAX;
+
+		if (field->values != 1)
+			return false;
+		field->ranges->first &= kept;
+		field->ranges->last = field->ranges->first | (UINT8_MAX & ~kept);
+		field->ranges->stride = 1;
+		field->values = range_values(field->ranges);
+	}
+	return true;
+}
+
+/* Returns NULL, or what is wrong. */
+static const char *
+scan_address(struct o2_nid_list *list, const char **text, struct pattern *pattern)
+{
+	bool whole = strncmp(*text, "*@", 2) == 0; /* "*@o2ib" stands for every address */
+	struct nid_shape shape =
+		whole ? (struct nid_shape){1, UINT32_MAX} : nid_shape_of(pattern->net_type);
+	bool good = true;
+
+	pattern->field_count = shape.fields;
+	for (unsigned int i = 0; good && i < shape.fields; i++)
+		good = (i == 0 || nid_scan_char(text, '.')) &&
+		       scan_field(list, text, shape.field_max, &pattern->fields[i]);
+	if (good && nid_scan_char(text, '/') && !widen_to_subnet(text, pattern))
+		return "a mask follows one IPv4 address, as in /24 or /255.255.255.0";
+	if (!good || !nid_scan_char(text, '@'))
+		return "each part of an IPv4 address is a number up to 255, \"*\", or rising "
+		       "ranges "
+		       "in brackets";
+	return NULL;
+}
+
 /* Returns NULL, or what is wrong. */
 static const char *
 scan_pattern(struct o2_nid_list *list, const char **text)
 {
-	const char *at = *text + strcspn(*text, "@ \t\r\n");
-	const char *end = at;
+	const char *end = *text + strcspn(*text, "@ \t\r\n"), *fault;
 	struct pattern *pattern = &list->patterns[list->pattern_count];
-	struct nid_shape shape;
-	uint64_t count = 1;
-	bool whole; /* "*@o2ib" stands for every address */
+	uint64_t count;
 
 	if (!nid_scan_char(&end, '@'))
 		return "it lacks \"@\" and a network";
-	if (!nid_scan_net(&end, &pattern->net) || strchr(SEPARATORS, *end) == NULL)
+	if (!scan_nets(list, &end, pattern) || strchr(SEPARATORS, *end) == NULL)
 		return "the network is unknown";
-	whole = strncmp(*text, "*@", 2) == 0;
-	shape = whole ? (struct nid_shape){1, UINT32_MAX} : nid_shape_of(pattern->net);
-	for (unsigned int i = 0; i < shape.fields; i++) {
-		if (!scan_field(list, text, shape.field_max, &pattern->fields[i]) ||
-		    !nid_scan_char(text, i + 1 < shape.fields ? '.' : '@'))
-			return "each part of an IPv4 address is a number up to 255, \"*\", or "
-			       "rising "
-			       "ranges in brackets";
+	fault = scan_address(list, text, pattern);
+	if (fault != NULL)
+		return fault;
+	count = pattern->net_numbers.values;
+	for (unsigned int i = 0; i < pattern->field_count; i++)
 		if (__builtin_mul_overflow(count, pattern->fields[i].values, &count))
 			return "it names too many";
-	}
-	pattern->field_count = shape.fields;
 	pattern->first_index = list->count;
 	if (__builtin_add_overflow(list->count, count, &list->count))
 		return "it names too many";
@@ -136,9 +215,12 @@ count_chars(const char *text, const char *chars)
 static struct o2_nid_list *
 list_alloc(const char *text)
 {
-	/* A pattern ends at an "@" and a range at one of ".,@". One more holds a bad tail. */
+	/*
+	 * A pattern has one "@". Each of its ranges ends at one of ".,@", except the last of its
+	 * network. One more of each holds a bad tail.
+	 */
 	size_t patterns = count_chars(text, "@") + 1;
-	size_t ranges = count_chars(text, ".,@") + 1;
+	size_t ranges = count_chars(text, ".,@") + patterns;
 	struct o2_nid_list *list = calloc(1, sizeof(*list) + patterns * sizeof(struct pattern) +
 	                                             ranges * sizeof(struct range));
 
@@ -225,7 +307,7 @@ o2_nid_list_at(const struct o2_nid_list *list, uint64_t index)
 		addr |= field_at(field, index % field->values) << 8 * i;
 		index /= field->values;
 	}
-	return o2_nid_make(pattern->net, addr);
+	return o2_nid_make(pattern->net_type | field_at(&pattern->net_numbers, index), addr);
 }
 
 static bool
@@ -242,8 +324,13 @@ field_contains(const struct field *field, uint32_t value)
 }
 
 static bool
-pattern_contains(const struct pattern *pattern, uint32_t addr)
+pattern_contains(const struct pattern *pattern, o2_nid_t nid)
 {
+	uint32_t net = o2_nid_net(nid), addr = o2_nid_addr(nid);
+
+	if (net >> 16 != pattern->net_type >> 16 ||
+	    !field_contains(&pattern->net_numbers, net & UINT16_MAX))
+		return false;
 	for (unsigned int i = pattern->field_count - 1; i > 0; i--, addr >>= 8)
 		if (!field_contains(&pattern->fields[i], addr & 0xff))
 			return false;
@@ -254,8 +341,7 @@ bool
 o2_nid_list_contains(const struct o2_nid_list *list, o2_nid_t nid)
 {
 	for (size_t i = 0; i < list->pattern_count; i++)
-		if (list->patterns[i].net == o2_nid_net(nid) &&
-		    pattern_contains(&list->patterns[i], o2_nid_addr(nid)))
+		if (pattern_contains(&list->patterns[i], nid))
 			return true;
 	return false;
 }

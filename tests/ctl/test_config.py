@@ -113,7 +113,7 @@ class Files(Case):
         self.refused("peer:\n" + "- " * 1000000, "nested too deeply")
         self.refused("peer:\n" + "".join(f"- &a{i} x\n" for i in range(100000)), "anchors")
         self.refused("net: &loop [*loop]\n", "an item of net")
-        self.refused("#" * (5 << 20), "too large")
+        self.refused("#" * (65 << 20), "too large")
         for path, cause in (("/dev/zero", "too large"), ("/", "directory"), ("/absent", "No such")):
             self.assertIn(cause, self.ctl("config", "check", path, status=2).stderr)
 
@@ -157,7 +157,7 @@ class Files(Case):
         self.refused(EXPORT.replace("peer_credits: 32", "peer_credits: 256"), ":8:", "1..255")
         self.refused(EXPORT.replace("net type: o2ib", "net type: tcp"), "no interface on an o2ib")
         self.refused(ROUTER_CLIENT.replace("hop: 2", "hop: 256"), ":22:", "0..255")
-        self.refused(ROUTER_CLIENT.replace("2.[7-8]", "*.*"), ":22:", "more than 256 routes")
+        self.refused(ROUTER_CLIENT.replace("2.[7-8]", "*.*"), ":22:", "more than 4096 routes")
         self.refused("route:\n- net: tcp\n", ":2:", "no gateway")
 
     def test_the_samples(self):

@@ -144,7 +144,7 @@ UNIT_TEST(test_no_more_routes_than_the_layer_takes)
 		end += sprintf(end, "tcp%u:192.0.2.9@o2ib,", net);
 	set(conf, "routes", text);
 	sprintf(end, "o2ib1:192.0.2.9@o2ib");
-	refuse(conf, "routes", text, -ERANGE, "more than 256");
+	refuse(conf, "routes", text, -ERANGE, "more than 4096");
 	o2_conf_free(conf);
 }
 
