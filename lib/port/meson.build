@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lib_sources += files(
     'audit.c',
+    'buf_pool.c',
     'inspect.c',
     'loop.c',
     'mem.c',
