@@ -5,8 +5,7 @@ subdir('common')
 subdir('ctl')
 o2ctl = executable('o2ctl', ctl_sources,
     dependencies: [
-        o2pmd_dep,
-        dependency('jansson'),
+        app_common,
         dependency('libibverbs'),
         dependency('librdmacm'),
         dependency('yaml-0.1'),

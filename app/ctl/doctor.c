@@ -5,27 +5,29 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "settings.h"
+
 static json_t *
 format_text(const char *format, va_list args)
 {
 	char text[1024];
 
 	vsnprintf(text, sizeof(text), format, args);
-	return json_text(text);
+	return text_to_json(text);
 }
 
 void
-finding(struct doctor *doctor, const char *check, enum verdict verdict, const char *format, ...)
+finding(struct doctor *doctor, const char *check, enum outcome outcome, const char *format, ...)
 {
 	static const char *const words[] = {"ok", "warn", "fail"};
 	va_list args;
 
 	va_start(args, format);
 	json_array_append_new(doctor->findings,
-	                      json_pack("{ss ss so}", "check", check, "status", words[verdict],
+	                      json_pack("{ss ss so}", "check", check, "status", words[outcome],
 	                                "finding", format_text(format, args)));
 	va_end(args);
-	doctor->failed |= verdict == VERDICT_FAIL;
+	doctor->failed |= outcome == OUTCOME_FAIL;
 }
 
 void
@@ -46,28 +48,28 @@ print_findings(const json_t *findings)
 	json_t *one;
 
 	json_array_foreach(findings, index, one) {
-		printf("%-5s %-10s %s\n", text_of(one, "status"), text_of(one, "check"),
-		       text_of(one, "finding"));
-		if (*text_of(one, "remedy") != '\0')
-			printf("%16s $ %s\n", "", text_of(one, "remedy"));
+		printf("%-5s %-10s %s\n", string_at(one, "status"), string_at(one, "check"),
+		       string_at(one, "finding"));
+		if (*string_at(one, "remedy") != '\0')
+			printf("%16s $ %s\n", "", string_at(one, "remedy"));
 	}
 }
 
 int
-command_doctor(const struct request *request)
+command_doctor(const struct options *options)
 {
-	struct o2_conf *conf = conf_build(request, request->config, NULL);
+	struct o2_conf *conf = conf_build(options, options->config, NULL);
 	struct doctor doctor = {.conf = conf, .numa_node = -1};
 	struct o2_error error;
 
 	if (conf == NULL)
 		return EXIT_USAGE;
 	doctor.findings = json_array();
-	if ((conf_nid(conf) != 0 || !conf_is(conf, "interface", "")) &&
+	if ((o2_conf_nid(conf, 0) != 0 || !conf_is(conf, "interface", "")) &&
 	    o2_conf_check(conf, &error) != 0)
-		finding(&doctor, "options", VERDICT_FAIL, "%s", error.text);
+		finding(&doctor, "options", OUTCOME_FAIL, "%s", error.text);
 	if (conf_is(conf, "driver", "shm")) {
-		finding(&doctor, "device", VERDICT_OK,
+		finding(&doctor, "device", OUTCOME_OK,
 		        "shm needs no device, locked memory or privileged port");
 	} else {
 		check_fabric(&doctor);
@@ -76,11 +78,11 @@ command_doctor(const struct request *request)
 	check_hugepages(&doctor);
 	check_lcores(&doctor);
 
-	if (request->json)
-		print_tree(request, json_pack("{sO}", "doctor", doctor.findings));
+	if (options->json)
+		print_tree(options, json_pack("{sO}", "doctor", doctor.findings));
 	else
 		print_findings(doctor.findings);
 	json_decref(doctor.findings);
 	o2_conf_free(conf);
-	return doctor.failed ? complain(EXIT_FAILURE, "this host is not ready") : EXIT_SUCCESS;
+	return doctor.failed ? complain(EXIT_FAILED, "this host is not ready") : EXIT_OK;
 }

@@ -1,15 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The checks of "doctor". */
+/* "doctor", and its checks. */
 #ifndef O2CTL_DOCTOR_H
 #define O2CTL_DOCTOR_H
 
-#include "ctl.h"
-#include "host.h"
+#include <o2_conf.h>
 
-enum verdict {
-	VERDICT_OK,
-	VERDICT_WARN, /* it works, but could be faster or may not scale */
-	VERDICT_FAIL,
+#include "host.h"
+#include "output.h"
+
+enum outcome {
+	OUTCOME_OK,
+	OUTCOME_WARN, /* it works, but could be faster or may not scale */
+	OUTCOME_FAIL,
 };
 
 struct doctor {
@@ -23,7 +25,11 @@ struct doctor {
 	int numa_node;             /* -1: unknown */
 };
 
-void finding(struct doctor *doctor, const char *check, enum verdict verdict, const char *format,
+/* Runs the checks, and returns the exit status. */
+int command_doctor(const struct options *options);
+
+/* Records the result of one check. */
+void finding(struct doctor *doctor, const char *check, enum outcome outcome, const char *format,
              ...) __attribute__((format(printf, 4, 5)));
 
 /* The command that mends the latest finding. */

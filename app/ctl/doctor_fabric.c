@@ -13,6 +13,8 @@
 
 #include <infiniband/verbs.h>
 
+#include "settings.h"
+
 #define DEVICES "/sys/class/infiniband"
 
 struct fabric {
@@ -104,12 +106,12 @@ report_no_device(struct doctor *doctor, struct fabric *fabric)
 	char type[16];
 
 	if (none && *host_read(type, sizeof(type), DEVICES "/*/node_type") != '\0') {
-		finding(doctor, "device", VERDICT_FAIL,
+		finding(doctor, "device", OUTCOME_FAIL,
 		        "the kernel has an RDMA device, but libibverbs cannot use it");
 		remedy(doctor, "sudo modprobe ib_uverbs && sudo apt-get install ibverbs-providers");
 		return;
 	}
-	finding(doctor, "device", VERDICT_FAIL,
+	finding(doctor, "device", OUTCOME_FAIL,
 	        "%s has no RDMA device; --driver shm needs none, and Soft-RoCE emulates one",
 	        *fabric->interface != '\0' ? fabric->interface : "this host");
 	if (*fabric->interface == '\0' && fabric->address_count > 0)
@@ -132,7 +134,7 @@ check_device(struct doctor *doctor, struct fabric *fabric)
 	fabric->context = ibv_open_device(device);
 	if (fabric->context == NULL ||
 	    ibv_query_port(fabric->context, doctor->device.port, &fabric->port) != 0) {
-		finding(doctor, "device", VERDICT_FAIL, "cannot open %s: %s", name,
+		finding(doctor, "device", OUTCOME_FAIL, "cannot open %s: %s", name,
 		        strerror(errno));
 		remedy(doctor, "sudo chmod a+rw /dev/infiniband/uverbs* /dev/infiniband/rdma_cm");
 		return false;
@@ -140,14 +142,14 @@ check_device(struct doctor *doctor, struct fabric *fabric)
 	if (doctor->addr == 0 && access("/dev/infiniband/rdma_cm", R_OK | W_OK) != 0) {
 		bool absent = errno == ENOENT;
 
-		finding(doctor, "device", VERDICT_FAIL, "cannot use rdma_cm: %s", strerror(errno));
+		finding(doctor, "device", OUTCOME_FAIL, "cannot use rdma_cm: %s", strerror(errno));
 		remedy(doctor, absent ? "sudo modprobe rdma_ucm"
 		                      : "sudo chmod a+rw /dev/infiniband/rdma_cm");
 		return false;
 	}
 	if (*host_read(node, sizeof(node), DEVICES "/%s/device/numa_node", name) != '\0')
 		doctor->numa_node = (int)strtol(node, NULL, 10);
-	finding(doctor, "device", VERDICT_OK, "%s port %u%s%s", name, doctor->device.port,
+	finding(doctor, "device", OUTCOME_OK, "%s port %u%s%s", name, doctor->device.port,
 	        *fabric->interface != '\0' ? ", on " : "", fabric->interface);
 	return true;
 }
@@ -158,16 +160,16 @@ check_link(struct doctor *doctor, const struct fabric *fabric)
 	bool ethernet = fabric->port.link_layer == IBV_LINK_LAYER_ETHERNET;
 
 	if (fabric->port.state == IBV_PORT_ACTIVE) {
-		finding(doctor, "link", VERDICT_OK, "active, %s",
+		finding(doctor, "link", OUTCOME_OK, "active, %s",
 		        ethernet ? "Ethernet" : "InfiniBand");
 		return true;
 	}
 	if (!ethernet && fabric->port.state == IBV_PORT_INIT) {
-		finding(doctor, "link", VERDICT_FAIL,
+		finding(doctor, "link", OUTCOME_FAIL,
 		        "cabled, but no subnet manager has set it up");
 		remedy(doctor, "sudo systemctl start opensm");
 	} else {
-		finding(doctor, "link", VERDICT_FAIL,
+		finding(doctor, "link", OUTCOME_FAIL,
 		        "down; if the interface is up, check the cable and the switch");
 		remedy(doctor, "sudo ip link set %s up", interface_name(fabric));
 	}
@@ -208,12 +210,13 @@ check_gid(struct doctor *doctor, const struct fabric *fabric)
 	const char *address = known ? fabric->address : "ADDRESS";
 	struct ibv_gid_entry entry = {0};
 
-	if (doctor->addr != 0 && find_gid(doctor, fabric, &entry) && entry.gid_type < DIM(types)) {
-		finding(doctor, "gid", VERDICT_OK, "%s has index %u, %s", address, entry.gid_index,
+	if (doctor->addr != 0 && find_gid(doctor, fabric, &entry) &&
+	    entry.gid_type < RTE_DIM(types)) {
+		finding(doctor, "gid", OUTCOME_OK, "%s has index %u, %s", address, entry.gid_index,
 		        types[entry.gid_type]);
 		return;
 	}
-	finding(doctor, "gid", VERDICT_FAIL, "%s has no GID for %s", doctor->device.name,
+	finding(doctor, "gid", OUTCOME_FAIL, "%s has no GID for %s", doctor->device.name,
 	        known ? address : "an IPv4 address");
 	remedy(doctor, "sudo ip addr add %s/24 dev %s   # with your network's prefix length",
 	       address, interface_name(fabric));
@@ -225,10 +228,10 @@ check_mtu(struct doctor *doctor, const struct fabric *fabric)
 	unsigned int active = 128U << fabric->port.active_mtu, most = 128U << fabric->port.max_mtu;
 
 	if (active >= most) {
-		finding(doctor, "mtu", VERDICT_OK, "%u bytes", active);
+		finding(doctor, "mtu", OUTCOME_OK, "%u bytes", active);
 		return;
 	}
-	finding(doctor, "mtu", VERDICT_WARN,
+	finding(doctor, "mtu", OUTCOME_WARN,
 	        "%u bytes, where the device can do %u; peers and switches must agree", active,
 	        most);
 	if (fabric->port.link_layer == IBV_LINK_LAYER_ETHERNET)
@@ -243,24 +246,26 @@ check_service(struct doctor *doctor, const struct fabric *fabric)
 {
 	bool kernel = access("/sys/module/ko2iblnd", F_OK) == 0;
 	int service = (int)conf_number(doctor->conf, "service");
+	bool listen = true;
 	int rc;
 
-	if (conf_is(doctor->conf, "listen", "off")) {
-		finding(doctor, "port", VERDICT_OK, "none is needed, as listen is off");
+	o2_conf_get_switch(doctor->conf, "listen", &listen);
+	if (!listen) {
+		finding(doctor, "port", OUTCOME_OK, "none is needed, as listen is off");
 		return;
 	}
 	rc = host_bind(doctor->addr, service, NULL);
 	if (rc == 0) {
-		finding(doctor, "port", VERDICT_OK, "%s:%d is free", fabric->address, service);
+		finding(doctor, "port", OUTCOME_OK, "%s:%d is free", fabric->address, service);
 	} else if (rc == -EACCES) {
-		finding(doctor, "port", VERDICT_FAIL,
+		finding(doctor, "port", OUTCOME_FAIL,
 		        "listening on %d needs CAP_NET_BIND_SERVICE, which this user lacks%s; "
 		        "among "
 		        "o2pmd nodes, --set service=1987 will do",
 		        service, kernel ? ", and ko2iblnd may hold it" : "");
 		remedy(doctor, "sudo setcap cap_net_bind_service=ep \"$(command -v o2-testpmd)\"");
 	} else {
-		finding(doctor, "port", VERDICT_FAIL,
+		finding(doctor, "port", OUTCOME_FAIL,
 		        "%s:%d: %s%s; use a spare address or, among o2pmd nodes, another service",
 		        fabric->address, service, strerror(-rc),
 		        kernel ? " (ko2iblnd is loaded)" : "");
@@ -273,7 +278,7 @@ check_fabric(struct doctor *doctor)
 {
 	struct fabric fabric = {
 		.devices = ibv_get_device_list(NULL),
-		.wanted = o2_nid_addr(conf_nid(doctor->conf)),
+		.wanted = o2_nid_addr(o2_conf_nid(doctor->conf, 0)),
 	};
 
 	fabric.address_count = host_addresses(fabric.addresses);

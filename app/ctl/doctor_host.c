@@ -11,6 +11,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "settings.h"
+
 /* When memory_mb does not say: what a node with a few peers takes, and what many take. */
 #define LEAST_MB 64
 #define AMPLE_MB 1024
@@ -41,15 +43,15 @@ check_memlock(struct doctor *doctor)
 
 	getrlimit(RLIMIT_MEMLOCK, &limit);
 	if (limit.rlim_cur == RLIM_INFINITY || may_lock_anything()) {
-		finding(doctor, "memlock", VERDICT_OK, "unlimited");
+		finding(doctor, "memlock", OUTCOME_OK, "unlimited");
 		return;
 	}
 	mb = limit.rlim_cur >> 20;
 	if (mb >= memory_mb(doctor, AMPLE_MB)) {
-		finding(doctor, "memlock", VERDICT_OK, "%lu MiB", mb);
+		finding(doctor, "memlock", OUTCOME_OK, "%lu MiB", mb);
 		return;
 	}
-	finding(doctor, "memlock", mb < LEAST_MB ? VERDICT_FAIL : VERDICT_WARN,
+	finding(doctor, "memlock", mb < LEAST_MB ? OUTCOME_FAIL : OUTCOME_WARN,
 	        "%lu MiB, where a node may register %lu; each connection takes %ld KiB", mb,
 	        memory_mb(doctor, AMPLE_MB), conf_number(doctor->conf, "peer_credits") * 8 + 8);
 	if (limit.rlim_max == RLIM_INFINITY)
@@ -78,26 +80,26 @@ check_hugepages(struct doctor *doctor)
 	unsigned long free_mb = 0;
 
 	if (conf_is(doctor->conf, "hugepages", "off")) {
-		finding(doctor, "hugepages", VERDICT_OK, "none are needed, as the option is off");
+		finding(doctor, "hugepages", OUTCOME_OK, "none are needed, as the option is off");
 		return;
 	}
 	if (doctor->numa_node >= 0) {
 		snprintf(directory, sizeof(directory), "/sys/devices/system/node/node%d/hugepages",
 		         doctor->numa_node);
-		snprintf(where, sizeof(where), " on the device's node %d", doctor->numa_node);
+		snprintf(where, sizeof(where), " on the device's NUMA node %d", doctor->numa_node);
 	}
-	for (size_t i = 0; i < DIM(page_kb); i++)
+	for (size_t i = 0; i < RTE_DIM(page_kb); i++)
 		free_mb +=
 			count_pages(directory, page_kb[i], "free_hugepages") * (page_kb[i] >> 10);
 	if (free_mb >= memory_mb(doctor, LEAST_MB)) {
-		finding(doctor, "hugepages", VERDICT_OK, "%lu MiB are free%s", free_mb, where);
+		finding(doctor, "hugepages", OUTCOME_OK, "%lu MiB are free%s", free_mb, where);
 		return;
 	}
 	if (conf_is(doctor->conf, "hugepages", "on"))
-		finding(doctor, "hugepages", VERDICT_FAIL, "%lu MiB are free%s, and %lu are needed",
+		finding(doctor, "hugepages", OUTCOME_FAIL, "%lu MiB are free%s, and %lu are needed",
 		        free_mb, where, memory_mb(doctor, LEAST_MB));
 	else
-		finding(doctor, "hugepages", VERDICT_WARN,
+		finding(doctor, "hugepages", OUTCOME_WARN,
 		        "%lu MiB are free%s, so plain pages will be used", free_mb, where);
 	remedy(doctor, "echo %lu | sudo tee %s/hugepages-2048kB/nr_hugepages",
 	       count_pages(directory, 2048, "nr_hugepages") +
@@ -107,25 +109,15 @@ check_hugepages(struct doctor *doctor)
 
 /* Adds a list such as "0,2-5", which the library or the kernel wrote. */
 static void
-add_cpus(cpu_set_t *cpus, char *list)
+add_cpus(cpu_set_t *cpus, const char *list)
 {
-	while (*list >= '0' && *list <= '9') {
-		long first = strtol(list, &list, 10);
-		long last = *list == '-' ? strtol(list + 1, &list, 10) : first;
+	for (char *end; *list >= '0' && *list <= '9'; list = end + (*end == ',')) {
+		long first = strtol(list, &end, 10);
+		long last = *end == '-' ? strtol(end + 1, &end, 10) : first;
 
 		for (long cpu = first; cpu <= last; cpu++)
 			CPU_SET(cpu, cpus);
-		list += *list == ',';
 	}
-}
-
-static void
-add_option(cpu_set_t *cpus, const struct doctor *doctor, const char *name)
-{
-	char *list = conf_text(doctor->conf, name);
-
-	add_cpus(cpus, list);
-	free(list);
 }
 
 /* The first of cpus that the kernel's list lacks, or -1. An empty list says nothing. */
@@ -153,31 +145,34 @@ check_lcores(struct doctor *doctor)
 	host_read(online, sizeof(online), "/sys/devices/system/cpu/online");
 	host_read(near, sizeof(near), "/sys/devices/system/node/node%d/cpulist", doctor->numa_node);
 	CPU_ZERO(&polling);
-	add_option(&polling, doctor,
-	           conf_is(doctor->conf, "data_lcores", "") ? "lcores" : "data_lcores");
+	add_cpus(&polling, o2_conf_get_text(doctor->conf, conf_is(doctor->conf, "data_lcores", "")
+	                                                          ? "lcores"
+	                                                          : "data_lcores"));
 	named = polling;
-	add_option(&named, doctor, "lcores");
-	add_option(&named, doctor, "control_lcore");
+	add_cpus(&named, o2_conf_get_text(doctor->conf, "lcores"));
+	if (conf_number(doctor->conf, "control_lcore") >= 0)
+		CPU_SET(conf_number(doctor->conf, "control_lcore"), &named);
 	if (CPU_COUNT(&polling) == 0)
 		sched_getaffinity(0, sizeof(polling), &polling);
 
 	if ((cpu = first_outside(&named, online)) >= 0) {
-		finding(doctor, "lcores", VERDICT_FAIL, "CPU %d is not online; these are: %s", cpu,
+		finding(doctor, "lcores", OUTCOME_FAIL, "CPU %d is not online; these are: %s", cpu,
 		        online);
 		remedy(doctor,
 		       "o2-testpmd -- --set lcores=%s --set data_lcores= --set control_lcore=-1",
 		       *near != '\0' ? near : online);
 	} else if ((cpu = first_outside(&polling, near)) >= 0) {
-		finding(doctor, "lcores", VERDICT_WARN,
-		        "CPU %d may poll, and is not on %s's node %d", cpu, doctor->device.name,
-		        doctor->numa_node);
+		finding(doctor, "lcores", OUTCOME_WARN,
+		        "CPU %d may poll, and is not on %s's NUMA node %d", cpu,
+		        doctor->device.name, doctor->numa_node);
 		remedy(doctor, "o2-testpmd -- --set lcores=%s --set data_lcores=", near);
 	} else if (CPU_COUNT(&polling) < queues) {
-		finding(doctor, "lcores", VERDICT_WARN, "%ld queues would share %d CPU(s)", queues,
+		finding(doctor, "lcores", OUTCOME_WARN, "%ld queues would share %d CPU(s)", queues,
 		        CPU_COUNT(&polling));
 		remedy(doctor, "o2-testpmd -- --set queues=%d", CPU_COUNT(&polling));
 	} else {
-		finding(doctor, "lcores", VERDICT_OK, "%d CPU(s) for %ld queue(s)%s",
-		        CPU_COUNT(&polling), queues, *near != '\0' ? ", on the device's node" : "");
+		finding(doctor, "lcores", OUTCOME_OK, "%d CPU(s) for %ld queue(s)%s",
+		        CPU_COUNT(&polling), queues,
+		        *near != '\0' ? ", on the device's NUMA node" : "");
 	}
 }

@@ -1,89 +1,147 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* o2ctl's command line. */
+/* o2ctl's command line: the tables of commands and flags, the help, and the dispatch. */
 #include <errno.h>
-#include <getopt.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "ctl.h"
-#include "o2_version.h"
+#include <o2_version.h>
 
-enum flag {
-	FLAG_NID,
-	FLAG_DRIVER,
-	FLAG_CONFIG,
-	FLAG_SET,
-	FLAG_COUNT,
-	FLAG_TIMEOUT,
-	FLAG_INTERVAL,
-	FLAG_PID,
-	FLAG_SOCKET,
-	FLAG_PROMETHEUS,
-	FLAG_JSON,
-	FLAG_VERSION,
-	FLAG_HELP,
-	FLAGS,
+#include "common/values.h"
+#include "config.h"
+#include "doctor.h"
+#include "ping.h"
+#include "show.h"
+#include "top.h"
+
+const char program_name[] = "o2ctl";
+
+/* A command takes the flags of each group that it names. */
+enum group {
+	GROUP_ALL = 1 << 0,
+	GROUP_CONFIGURES = 1 << 1, /* it builds a configuration */
+	GROUP_READS = 1 << 2,      /* it reads running processes */
+	GROUP_FILE = 1 << 3,
+	GROUP_PING = 1 << 4,
+	GROUP_TOP = 1 << 5,
+	GROUP_STATS = 1 << 6,
 };
 
-static const struct {
-	const char *name;
-	const char *argument;
-	const char *help;
-} flags[FLAGS] = {
-	[FLAG_NID] = {"nid", "NID", "this node; by default, found from the host"},
-	[FLAG_DRIVER] = {"driver", "D", "auto (the default), shm, verbs or mlx5"},
-	[FLAG_CONFIG] = {"config", "FILE", "take options from this YAML file"},
-	[FLAG_SET] = {"set", "NAME=VALUE", "set an option; see 'o2ctl config options'"},
-	[FLAG_COUNT] = {"count", "N", "pings to time (3), or screens to show (no limit)"},
-	[FLAG_TIMEOUT] = {"timeout", "SECONDS", "how long to wait for each answer (5)"},
-	[FLAG_INTERVAL] = {"interval", "SECONDS", "between screens (1)"},
-	[FLAG_PID] = {"pid", "PID", "read this process alone, not all of yours"},
-	[FLAG_SOCKET] = {"socket", "PATH", "read the process at this telemetry socket"},
-	[FLAG_PROMETHEUS] = {"prometheus", NULL, "print Prometheus's text format"},
-	[FLAG_JSON] = {"json", NULL, "print JSON"},
-	[FLAG_VERSION] = {"version", NULL, "print the version"},
-	[FLAG_HELP] = {"help", NULL, "print this; after a command, what applies to it"},
+static int
+add_setting(struct settings *settings, const char *name, int length, const char *value,
+            struct o2_error *error)
+{
+	struct setting *setting;
+
+	if (settings->count == MAX_SETTINGS)
+		return explain(error, -EINVAL, "more than %d settings; use a file", MAX_SETTINGS);
+	setting = &settings->at[settings->count++];
+	snprintf(setting->name, sizeof(setting->name), "%.*s", length, name);
+	setting->value = value;
+	return 0;
+}
+
+/* A setting is only noted here, since it must override a file that a later word may name. */
+static int
+note_option(const struct flag *flag, const char *text, void *settings, struct o2_error *error)
+{
+	return add_setting(settings, flag->name, (int)strlen(flag->name), text, error);
+}
+
+static int
+note_assignment(const struct flag *flag __rte_unused, const char *text, void *settings,
+                struct o2_error *error)
+{
+	const char *equals = strchr(text, '=');
+
+	if (equals == NULL)
+		return explain(error, -EINVAL, "'%s' is not NAME=VALUE", text);
+	return add_setting(settings, text, (int)(equals - text), equals + 1, error);
+}
+
+static int
+note_nid(const struct flag *flag, const char *text, void *settings, struct o2_error *error)
+{
+	struct options *options = RTE_PTR_SUB(settings, flag->offset);
+
+	if (o2_nid_parse(text, &options->nid, error) != 0)
+		return -EINVAL;
+	return note_option(flag, text, settings, error);
+}
+
+static int
+parse_seconds(const struct flag *flag, const char *text, void *value, struct o2_error *error)
+{
+	if (parse_real(flag, text, value, error) == 0)
+		return 0;
+	return explain(error, -EINVAL, "'%s' is not a number of seconds in %g..%g", text,
+	               flag->least, flag->most);
+}
+
+static int
+parse_count(const struct flag *flag, const char *text, void *value, struct o2_error *error)
+{
+	if (parse_whole(flag, text, value, error) == 0)
+		return 0;
+	return explain(error, -EINVAL, "'%s' is not a whole number in 1..%d", text, INT_MAX);
+}
+
+#define AT(member) offsetof(struct options, member)
+
+static const struct flag flags[] = {
+	{"nid", "NID", note_nid, AT(settings),
+         "This node, which by default is found from the host; or the port to read.",
+         .groups = GROUP_CONFIGURES | GROUP_READS},
+	{"driver", "D", note_option, AT(settings), "auto (the default), shm, verbs or mlx5.",
+         .groups = GROUP_CONFIGURES},
+	{"config", "FILE", parse_text, AT(config), "Take options from this file.",
+         .groups = GROUP_FILE},
+	{"set", "NAME=VALUE", note_assignment, AT(settings),
+         "Set an option; see 'o2ctl config options'.", .groups = GROUP_CONFIGURES},
+	{"count", "N", parse_count, AT(count), "Pings to time (3), or screens to show (no limit).",
+         1, INT_MAX, .groups = GROUP_PING | GROUP_TOP},
+	{"timeout", "SECONDS", parse_seconds, AT(seconds), "How long to wait for each answer (5).",
+         0.01, 86400, .groups = GROUP_PING},
+	{"interval", "SECONDS", parse_seconds, AT(seconds), "The time between screens (1).", 0.01,
+         86400, .groups = GROUP_TOP},
+	{"pid", "PID", parse_count, AT(pid), "Read this process alone.", 1, INT_MAX,
+         .groups = GROUP_READS},
+	{"socket", "PATH", parse_text, AT(socket), "Read the process at this telemetry socket.",
+         .groups = GROUP_READS},
+	{"prometheus", NULL, parse_switch, AT(prometheus), "Print Prometheus's text format.",
+         .groups = GROUP_STATS},
+	{"json", NULL, parse_switch, AT(json), "Print JSON.", .groups = GROUP_ALL},
+	{"version", NULL, parse_switch, AT(version), "Print the version.", .groups = 0},
+	{"help", NULL, parse_switch, AT(help), "Print this; after a command, what applies to it.",
+         .groups = GROUP_ALL, .letter = 'h'},
 };
 
-#define TAKES(flag) (1U << FLAG_##flag)
-#define ANYWHERE (TAKES(JSON) | TAKES(HELP))
-#define CONFIGURES (ANYWHERE | TAKES(NID) | TAKES(DRIVER) | TAKES(SET))
-#define READS (ANYWHERE | TAKES(NID) | TAKES(PID) | TAKES(SOCKET))
+static const struct flag_table flag_table = {flags, RTE_DIM(flags), NULL};
 
 static const struct command {
-	const char *name;
-	const char *operands;
+	const char *name;     /* one word or two */
+	const char *operands; /* for the help */
 	int least_operands;
 	int most_operands;
-	unsigned int flags;
-	int (*run)(const struct request *request);
+	unsigned int groups;
+	int (*run)(const struct options *options);
 	const char *help;
 } commands[] = {
-	{"ping", "NID...", 1, INT_MAX, CONFIGURES | TAKES(CONFIG) | TAKES(COUNT) | TAKES(TIMEOUT),
-         command_ping, "ping kernel or o2pmd nodes; needs no root"},
-	{"net show", "", 0, 0, READS, command_net_show, "the ports of running processes"},
-	{"peer show", "[NID]", 0, 1, READS, command_peer_show,
-         "their peers, and why one is down or its depth reduced"},
-	{"stats", "", 0, 0, READS | TAKES(PROMETHEUS), command_stats, "their counters"},
-	{"top", "", 0, 0, READS | TAKES(COUNT) | TAKES(INTERVAL), command_top,
-         "their rates and peers, live"},
-	{"config check", "FILE", 1, 1, CONFIGURES, command_config_check,
-         "validate a file, and print the effective settings"},
-	{"config options", "", 0, 0, ANYWHERE, command_config_options,
-         "every option, with its range and default"},
-	{"doctor", "", 0, 0, CONFIGURES | TAKES(CONFIG), command_doctor,
-         "check this host, and say how to mend it"},
+	{"ping", "NID...", 1, INT_MAX, GROUP_CONFIGURES | GROUP_FILE | GROUP_PING, command_ping,
+         "Ping kernel or o2pmd nodes. It needs no root."},
+	{"net show", "", 0, 0, GROUP_READS, command_net_show, "Show the NIs of running processes."},
+	{"peer show", "[NID]", 0, 1, GROUP_READS, command_peer_show,
+         "Show their peers, and why one is down or has a reduced depth."},
+	{"stats", "", 0, 0, GROUP_READS | GROUP_STATS, command_stats, "Show their counters."},
+	{"top", "", 0, 0, GROUP_READS | GROUP_TOP, command_top,
+         "Show their rates and peers, live."},
+	{"config check", "FILE", 1, 1, GROUP_CONFIGURES, command_config_check,
+         "Check a file, and print the settings that result."},
+	{"config options", "", 0, 0, 0, command_config_options,
+         "List every option, with its range and default."},
+	{"doctor", "", 0, 0, GROUP_CONFIGURES | GROUP_FILE, command_doctor,
+         "Check this host, and say how to mend it."},
 };
-
-static void
-print_entry(FILE *out, const char *prefix, const char *name, const char *argument, const char *help)
-{
-	int width = fprintf(out, "  %s%s %s", prefix, name, argument != NULL ? argument : "");
-
-	fprintf(out, "%*s%s\n", 23 - width, "", help);
-}
 
 /* command is NULL for the help on all of them. */
 static void
@@ -98,14 +156,14 @@ print_help(FILE *out, const struct command *command)
 		      "hosts.\n"
 		      "\nCommands:\n",
 		      out);
-		for (size_t i = 0; i < DIM(commands); i++)
-			print_entry(out, "", commands[i].name, commands[i].operands,
-			            commands[i].help);
+		for (size_t i = 0; i < RTE_DIM(commands); i++)
+			print_help_text(
+				out,
+				fprintf(out, "  %s %s", commands[i].name, commands[i].operands),
+				commands[i].help);
 	}
 	fputs("\nOptions:\n", out);
-	for (int i = 0; i < FLAGS; i++)
-		if (command == NULL || (command->flags & 1U << i) != 0)
-			print_entry(out, "--", flags[i].name, flags[i].argument, flags[i].help);
+	flags_print(out, &flag_table, command != NULL ? command->groups | GROUP_ALL : 0);
 	if (command == NULL)
 		fputs("\nExamples:\n"
 		      "  o2ctl ping 192.0.2.1@o2ib\n"
@@ -115,166 +173,75 @@ print_help(FILE *out, const struct command *command)
 	fputs("\nExit status: 0, all is well; 1, a failure; 2, bad usage or configuration.\n", out);
 }
 
-static int
-parse_whole(enum flag flag, const char *text, long *value)
-{
-	char *end;
-
-	*value = strtol(text, &end, 10);
-	if (*end != '\0' || *value < 1 || *value > INT_MAX)
-		return complain(EXIT_USAGE, "--%s takes a whole number in 1..%d, not \"%s\"",
-		                flags[flag].name, INT_MAX, text);
-	return 0;
-}
-
-static int
-parse_seconds(enum flag flag, const char *text, double *value)
-{
-	char *end;
-
-	*value = strtod(text, &end);
-	if (*end != '\0' || !(*value >= 0.01 && *value <= 86400))
-		return complain(EXIT_USAGE, "--%s takes seconds in 0.01..86400, not \"%s\"",
-		                flags[flag].name, text);
-	return 0;
-}
-
-static int
-add_setting(struct request *request, const char *name, const char *value)
-{
-	if (request->setting_count == MAX_SETTINGS)
-		return complain(EXIT_USAGE, "more than %d settings; use --config", MAX_SETTINGS);
-	request->settings[request->setting_count++] = (struct setting){name, value};
-	return 0;
-}
-
-static int
-take_flag(struct request *request, enum flag flag, char *text)
-{
-	struct o2_error error;
-	char *name;
-
-	switch (flag) {
-	case FLAG_NID:
-		if (o2_nid_parse(text, &request->nid, &error) != 0)
-			return complain(EXIT_USAGE, "--nid: %s", error.text);
-		return add_setting(request, "nid", text);
-	case FLAG_DRIVER:
-		return add_setting(request, "driver", text);
-	case FLAG_SET:
-		name = strsep(&text, "=");
-		if (text == NULL)
-			return complain(EXIT_USAGE, "--set takes NAME=VALUE, not \"%s\"", name);
-		return add_setting(request, name, text);
-	case FLAG_COUNT:
-		return parse_whole(flag, text, &request->count);
-	case FLAG_PID:
-		return parse_whole(flag, text, &request->pid);
-	case FLAG_TIMEOUT:
-	case FLAG_INTERVAL:
-		return parse_seconds(flag, text, &request->seconds);
-	case FLAG_CONFIG:
-		request->config = text;
-		return 0;
-	case FLAG_SOCKET:
-		request->socket = text;
-		return 0;
-	default:
-		request->json |= flag == FLAG_JSON;
-		request->prometheus |= flag == FLAG_PROMETHEUS;
-		return 0;
-	}
-}
-
-/* *given gets a bit for each flag. */
-static int
-parse_flags(int argc, char **argv, struct request *request, unsigned int *given)
-{
-	struct option options[FLAGS + 1] = {{0}};
-	int flag;
-
-	for (int i = 0; i < FLAGS; i++)
-		options[i] = (struct option){flags[i].name, flags[i].argument != NULL, NULL, i};
-	while ((flag = getopt_long(argc, argv, "h", options, NULL)) != -1) {
-		int status;
-
-		if (flag == 'h')
-			flag = FLAG_HELP;
-		if (flag >= FLAGS)
-			return complain(EXIT_USAGE, "see 'o2ctl --help'");
-		*given |= 1U << flag;
-		status = take_flag(request, flag, optarg);
-		if (status != 0)
-			return status;
-	}
-	request->operands = argv + optind;
-	request->operand_count = argc - optind;
-	return 0;
-}
-
 /* Takes the command's one or two words from the operands. */
 static const struct command *
-take_command(struct request *request)
+take_command(struct options *options)
 {
-	for (size_t i = 0; request->operand_count > 0 && i < DIM(commands); i++) {
+	for (size_t i = 0; options->operand_count > 0 && i < RTE_DIM(commands); i++) {
 		const char *name = commands[i].name;
 		size_t length = strcspn(name, " ");
 		int words = name[length] == '\0' ? 1 : 2;
 
-		if (request->operand_count < words || strlen(request->operands[0]) != length ||
-		    strncmp(request->operands[0], name, length) != 0 ||
-		    (words == 2 && strcmp(request->operands[1], name + length + 1) != 0))
+		if (options->operand_count < words || strlen(options->operands[0]) != length ||
+		    strncmp(options->operands[0], name, length) != 0 ||
+		    (words == 2 && strcmp(options->operands[1], name + length + 1) != 0))
 			continue;
-		request->operands += words;
-		request->operand_count -= words;
+		options->operands += words;
+		options->operand_count -= words;
 		return &commands[i];
 	}
 	return NULL;
 }
 
+/* given says, for each row of the flags, whether the command line has it. */
 static int
-dispatch(struct request *request, unsigned int given)
+dispatch(struct options *options, const bool *given)
 {
-	const struct command *command = take_command(request);
+	const struct command *command = take_command(options);
 
-	if ((given & TAKES(HELP)) != 0) {
+	if (options->help) {
 		print_help(stdout, command);
-		return EXIT_SUCCESS;
+		return EXIT_OK;
 	}
-	if ((given & TAKES(VERSION)) != 0) {
+	if (options->version) {
 		printf("o2ctl %s\n", o2_version_text());
-		return EXIT_SUCCESS;
+		return EXIT_OK;
 	}
 	if (command == NULL) {
-		if (request->operand_count > 0)
-			complain(0, "unknown command \"%s%s%s\"", request->operands[0],
-			         request->operand_count > 1 ? " " : "",
-			         request->operand_count > 1 ? request->operands[1] : "");
+		if (options->operand_count > 0)
+			say("unknown command \"%s%s%s\"", options->operands[0],
+			    options->operand_count > 1 ? " " : "",
+			    options->operand_count > 1 ? options->operands[1] : "");
 		print_help(stderr, NULL);
 		return EXIT_USAGE;
 	}
-	if ((given & ~command->flags) != 0)
-		return complain(EXIT_USAGE, "%s takes no --%s", command->name,
-		                flags[__builtin_ctz(given & ~command->flags)].name);
-	if (request->operand_count < command->least_operands ||
-	    request->operand_count > command->most_operands)
+	for (size_t i = 0; i < RTE_DIM(flags); i++)
+		if (given[i] && (flags[i].groups & (command->groups | GROUP_ALL)) == 0)
+			return complain(EXIT_USAGE, "%s takes no --%s", command->name,
+			                flags[i].name);
+	if (options->operand_count < command->least_operands ||
+	    options->operand_count > command->most_operands)
 		return complain(EXIT_USAGE, "usage: o2ctl %s [options] %s", command->name,
 		                command->operands);
-	if (request->json && request->prometheus)
+	if (options->json && options->prometheus)
 		return complain(EXIT_USAGE, "choose one of --json and --prometheus");
-	return command->run(request);
+	return command->run(options);
 }
 
 int
 main(int argc, char **argv)
 {
-	struct request request = {0};
-	unsigned int given = 0;
-	int status = parse_flags(argc, argv, &request, &given);
+	struct options options = {0};
+	struct command_line line = {0};
+	struct o2_error error;
+	int status;
 
-	if (status == 0)
-		status = dispatch(&request, given);
+	if (flags_parse(&flag_table, argc, argv, &options, &line, &error) != 0)
+		return complain(EXIT_USAGE, "%s", error.text);
+	options.operands = line.operands;
+	options.operand_count = line.operand_count;
+	status = dispatch(&options, line.given);
 	if (fflush(stdout) != 0 || ferror(stdout))
-		return complain(EXIT_FAILURE, "cannot write the output: %s", strerror(errno));
+		return complain(EXIT_FAILED, "cannot write the output: %s", strerror(errno));
 	return status;
 }

@@ -10,6 +10,7 @@ ctl_sources = files(
     'ping.c',
     'ping_port.c',
     'remote.c',
+    'settings.c',
     'show.c',
     'top.c',
 )

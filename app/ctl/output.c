@@ -1,56 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Complaints, and trees as JSON or YAML. */
-#include <stdarg.h>
+/* Prints trees as JSON or YAML. */
+#include "output.h"
+
 #include <stdio.h>
 #include <string.h>
 
 #include <yaml.h>
-
-#include "ctl.h"
-
-int
-complain(int status, const char *format, ...)
-{
-	va_list args;
-
-	fflush(stdout); /* to keep the order, where both go to one place */
-	fputs("o2ctl: ", stderr);
-	va_start(args, format);
-	vfprintf(stderr, format, args);
-	va_end(args);
-	fputc('\n', stderr);
-	return status;
-}
-
-const char *
-text_of(const json_t *object, const char *key)
-{
-	const char *text = json_string_value(json_object_get(object, key));
-
-	return text != NULL ? text : "";
-}
-
-json_int_t
-number_of(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
-
-json_t *
-json_text(const char *text)
-{
-	json_t *string = json_string(text);
-	char *plain;
-
-	if (string != NULL || (plain = strdup(text)) == NULL)
-		return string;
-	for (char *c = plain; *c != '\0'; c++)
-		if ((unsigned char)*c > '~')
-			*c = '?';
-	string = json_string(plain);
-	free(plain);
-	return string;
-}
 
 static int
 add_scalar(yaml_document_t *document, const char *text)
@@ -95,12 +50,12 @@ add_tree(yaml_document_t *document, json_t *tree)
 }
 
 void
-print_tree(const struct request *request, json_t *tree)
+print_tree(const struct options *options, json_t *tree)
 {
 	yaml_document_t document;
 	yaml_emitter_t emitter;
 
-	if (request->json) {
+	if (options->json) {
 		json_dumpf(tree, stdout, DUMP_FLAGS);
 		putchar('\n');
 	} else if (yaml_emitter_initialize(&emitter)) {

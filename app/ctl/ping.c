@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* "ping": LNet's ping, with the round-trip time and the limits that the handshake settled. */
+#include "ping.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "o2_lnet.h"
 #include "o2_loop.h"
 #include "o2_peer.h"
+#include "output.h"
 #include "ping_port.h"
 
 #define MAX_TARGETS 65536
@@ -130,9 +133,9 @@ ping_node(const struct pinger *pinger, o2_nid_t nid, json_t *results)
 	if (via == 0)
 		o2_peer_delete(pinger->port, nid);
 	if (rc != 0) {
-		complain(0, "no answer from %s (as %s, on %s): %s", o2_nid_format(nid, target),
-		         o2_nid_format(self->nid, source), self->driver,
-		         peer.last_error == rc ? peer.last_error_text : o2_strerror(rc));
+		say("no answer from %s (as %s, on %s): %s", o2_nid_format(nid, target),
+		    o2_nid_format(self->nid, source), self->driver,
+		    peer.last_error == rc ? peer.last_error_text : o2_strerror(rc));
 		return false;
 	}
 	result = describe_node(nid, &answer.info);
@@ -146,7 +149,7 @@ ping_node(const struct pinger *pinger, o2_nid_t nid, json_t *results)
 }
 
 static int
-parse_targets(const struct request *request, struct o2_nid_list **targets)
+parse_targets(const struct options *options, struct o2_nid_list **targets)
 {
 	struct o2_error error;
 	char *text = NULL;
@@ -154,21 +157,21 @@ parse_targets(const struct request *request, struct o2_nid_list **targets)
 	FILE *joined = open_memstream(&text, &size);
 	int rc;
 
-	for (int i = 0; joined != NULL && i < request->operand_count; i++)
-		fprintf(joined, "%s ", request->operands[i]);
+	for (int i = 0; joined != NULL && i < options->operand_count; i++)
+		fprintf(joined, "%s ", options->operands[i]);
 	if (joined == NULL || fclose(joined) != 0)
-		return complain(EXIT_FAILURE, "out of memory");
+		return complain(EXIT_FAILED, "out of memory");
 	rc = o2_nid_list_parse(text, targets, &error);
 	free(text);
 	if (rc != 0)
 		return complain(EXIT_USAGE, "%s", error.text);
 	if (o2_nid_list_count(*targets) == 0 || o2_nid_list_count(*targets) > MAX_TARGETS)
 		return complain(EXIT_USAGE, "ping takes 1 to %d NIDs", MAX_TARGETS);
-	return EXIT_SUCCESS;
+	return EXIT_OK;
 }
 
 static int
-ping_targets(const struct request *request, struct pinger *pinger,
+ping_targets(const struct options *options, struct pinger *pinger,
              const struct o2_nid_list *targets)
 {
 	const struct o2_lnet_conf small = {.max_entries = 64, .max_messages = 512};
@@ -177,30 +180,30 @@ ping_targets(const struct request *request, struct pinger *pinger,
 	json_t *results;
 
 	if (o2_lnet_create(pinger->port, &small, &pinger->lnet, &error) != 0)
-		return complain(EXIT_FAILURE, "%s", error.text);
+		return complain(EXIT_FAILED, "%s", error.text);
 	results = json_array();
 	for (uint64_t i = 0; i < o2_nid_list_count(targets); i++)
 		all_answered &= ping_node(pinger, o2_nid_list_at(targets, i), results);
-	if (json_array_size(results) > 0 || request->json)
-		print_tree(request, json_pack("{sO}", "ping", results));
+	if (json_array_size(results) > 0 || options->json)
+		print_tree(options, json_pack("{sO}", "ping", results));
 	json_decref(results);
-	return all_answered ? EXIT_SUCCESS : EXIT_FAILURE;
+	return all_answered ? EXIT_OK : EXIT_FAILED;
 }
 
 int
-command_ping(const struct request *request)
+command_ping(const struct options *options)
 {
 	struct pinger pinger = {
-		.timeout_ms = request->seconds != 0 ? (uint32_t)(request->seconds * 1000) : 5000,
-		.count = request->count != 0 ? request->count : 3,
+		.timeout_ms = options->seconds != 0 ? (uint32_t)(options->seconds * 1000) : 5000,
+		.count = options->count != 0 ? (long)options->count : 3,
 	};
 	struct o2_nid_list *targets = NULL;
-	int status = parse_targets(request, &targets);
+	int status = parse_targets(options, &targets);
 
-	if (status == EXIT_SUCCESS)
-		status = ping_port_open(request, o2_nid_list_at(targets, 0), &pinger.port);
-	if (status == EXIT_SUCCESS)
-		status = ping_targets(request, &pinger, targets);
+	if (status == EXIT_OK)
+		status = ping_port_open(options, o2_nid_list_at(targets, 0), &pinger.port);
+	if (status == EXIT_OK)
+		status = ping_targets(options, &pinger, targets);
 	o2_port_close(pinger.port);
 	o2_lnet_free(pinger.lnet);
 	o2_nid_list_free(targets);

@@ -11,6 +11,8 @@
 
 #include "host.h"
 #include "o2_eal.h"
+#include "output.h"
+#include "settings.h"
 
 /* 240.0.0.0/4 is reserved, so no host has a name from it. */
 #define MADE_UP_NAMES 0xf0000000U
@@ -34,7 +36,7 @@ static const struct setting presets[] = {
 	{"max_conns", "512"},
 	{"pcap", ""},
 	{"telemetry", "off"},
-	{NULL, NULL},
+	{"", NULL},
 };
 
 static int
@@ -55,7 +57,7 @@ start_eal(struct o2_error *error)
 	};
 
 	snprintf(lcores, sizeof(lcores), "--lcores=0@%d", sched_getcpu());
-	return o2_eal_init(DIM(args), args, NULL, error);
+	return o2_eal_init(RTE_DIM(args), args, NULL, error);
 }
 
 /*
@@ -92,21 +94,6 @@ open_as(struct o2_conf *conf, o2_nid_t nid, struct o2_port **port, struct o2_err
 	return rc != 0 ? rc : o2_port_open(conf, port, error);
 }
 
-/* Whom we dial to reach target: itself, or the gateway of a route to its network. */
-static o2_nid_t
-first_hop(const struct o2_conf *conf, o2_nid_t target)
-{
-	char *routes = conf_text(conf, "routes"), *rest = routes, *route;
-	o2_nid_t hop = target;
-	uint32_t net;
-
-	while (hop == target && (route = strsep(&rest, ",")) != NULL)
-		if (o2_net_parse(strsep(&route, ":"), &net, NULL) == 0 && net == o2_nid_net(target))
-			o2_nid_parse(strsep(&route, ":"), &hop, NULL);
-	free(routes);
-	return hop;
-}
-
 static int
 open_beside(struct o2_conf *conf, o2_nid_t target, struct o2_port **port, struct o2_error *error)
 {
@@ -140,7 +127,8 @@ open_beside(struct o2_conf *conf, o2_nid_t target, struct o2_port **port, struct
 static int
 open_anywhere(struct o2_conf *conf, o2_nid_t target, struct o2_port **port, struct o2_error *error)
 {
-	o2_nid_t hop = first_hop(conf, target);
+	o2_nid_t gateway = o2_conf_gateway(conf, o2_nid_net(target));
+	o2_nid_t hop = gateway != 0 ? gateway : target; /* the NID that we dial */
 	char text[O2_NID_TEXT_SIZE];
 
 	if (o2_nid_net(hop) >> 16 == O2_NET_TYPE_O2IB)
@@ -153,21 +141,21 @@ open_anywhere(struct o2_conf *conf, o2_nid_t target, struct o2_port **port, stru
 }
 
 int
-ping_port_open(const struct request *request, o2_nid_t target, struct o2_port **port)
+ping_port_open(const struct options *options, o2_nid_t target, struct o2_port **port)
 {
-	struct o2_conf *conf = conf_build(request, request->config, presets);
+	struct o2_conf *conf = conf_build(options, options->config, presets);
 	struct o2_error error;
 	int rc;
 
 	if (conf == NULL)
 		return EXIT_USAGE;
 	rc = start_eal(&error);
-	if (rc >= 0 && conf_nid(conf) == 0 && conf_is(conf, "interface", ""))
+	if (rc >= 0 && o2_conf_nid(conf, 0) == 0 && conf_is(conf, "interface", ""))
 		rc = open_anywhere(conf, target, port, &error);
 	else if (rc >= 0)
 		rc = o2_port_open(conf, port, &error);
 	o2_conf_free(conf);
 	if (rc != 0)
-		return complain(rc == -EINVAL ? EXIT_USAGE : EXIT_FAILURE, "%s", error.text);
-	return EXIT_SUCCESS;
+		return complain(rc == -EINVAL ? EXIT_USAGE : EXIT_FAILED, "%s", error.text);
+	return EXIT_OK;
 }

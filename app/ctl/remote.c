@@ -42,7 +42,7 @@ exchange(int fd, long pid, const char *request)
 	json_t *value = json_incref(json_object_iter_value(json_object_iter(reply)));
 
 	if (value == NULL) {
-		complain(0, "cannot read process %ld: %s", pid, silence_text(errno));
+		say("cannot read process %ld: %s", pid, silence_text(errno));
 		/* A late reply must not pass for the answer to the next request. */
 		shutdown(fd, SHUT_RDWR);
 	}
@@ -67,7 +67,7 @@ remote_read(const struct remote_port *port, const char *command, const char *arg
 
 	if (reply == NULL || json_is_object(reply))
 		return reply;
-	complain(0, "process %ld has closed its port", port->pid);
+	say("process %ld has closed its port", port->pid);
 	json_decref(reply);
 	return NULL;
 }
@@ -91,14 +91,14 @@ remote_peers(const struct remote_port *port)
 		json_object_foreach(page, key, peer)
 			if (json_is_object(peer))
 				json_array_append(peers, peer);
-		next = number_of(page, "next");
+		next = integer_at(page, "next");
 		json_decref(page);
 		if (next <= cursor)
 			return peers;
 	}
 }
 
-/* Returns a descriptor or a negative errno value. */
+/* Returns a file descriptor or a negative errno value. */
 static int
 dial(const char *path, long *pid)
 {
@@ -122,20 +122,20 @@ dial(const char *path, long *pid)
 		close(fd);
 		return -cause;
 	}
-	*pid = number_of(greeting, "pid");
+	*pid = integer_at(greeting, "pid");
 	json_decref(greeting);
 	return fd;
 }
 
 /* Takes port.info, whether or not it keeps the port. */
 static void
-consider_port(const struct request *request, struct remote_port port, struct remote_ports *found)
+consider_port(const struct options *options, struct remote_port port, struct remote_ports *found)
 {
 	struct remote_port *grown = NULL;
 	o2_nid_t nid;
 
-	if (o2_nid_parse(text_of(port.info, "nid"), &nid, NULL) == 0 &&
-	    (request->nid == 0 || request->nid == nid))
+	if (o2_nid_parse(string_at(port.info, "nid"), &nid, NULL) == 0 &&
+	    (options->nid == 0 || options->nid == nid))
 		grown = reallocarray(found->ports, found->count + 1, sizeof(*grown));
 	if (grown == NULL) {
 		json_decref(port.info);
@@ -146,7 +146,7 @@ consider_port(const struct request *request, struct remote_port port, struct rem
 }
 
 static void
-visit_process(const struct request *request, const char *path, struct remote_ports *found)
+visit_process(const struct options *options, const char *path, struct remote_ports *found)
 {
 	struct remote_port port = {0};
 	size_t before = found->count, index;
@@ -154,19 +154,19 @@ visit_process(const struct request *request, const char *path, struct remote_por
 
 	port.fd = dial(path, &port.pid);
 	/* A process that was killed leaves its socket behind. */
-	if (request->socket == NULL && (port.fd == -ECONNREFUSED || port.fd == -ENOENT))
+	if (options->socket == NULL && (port.fd == -ECONNREFUSED || port.fd == -ENOENT))
 		return;
 	if (port.fd < 0) {
-		complain(0, "%s: %s", path, silence_text(-port.fd));
-		found->incomplete |= request->pid == 0 && request->nid == 0;
+		say("%s: %s", path, silence_text(-port.fd));
+		found->incomplete |= options->pid == 0 && options->nid == 0;
 		return;
 	}
-	if (request->pid == 0 || request->pid == port.pid)
+	if (options->pid == 0 || (long)options->pid == port.pid)
 		ids = exchange(port.fd, port.pid, "/o2/list");
 	json_array_foreach(ids, index, id) {
 		port.id = json_integer_value(id);
 		port.info = remote_ask(&port, "info", NULL);
-		consider_port(request, port, found);
+		consider_port(options, port, found);
 	}
 	json_decref(ids);
 	if (found->count == before)
@@ -175,18 +175,18 @@ visit_process(const struct request *request, const char *path, struct remote_por
 
 /* o2_eal_init() names the directory after the process, which spares us asking each one. */
 static bool
-is_anothers(const struct request *request, const char *path)
+is_anothers(const struct options *options, const char *path)
 {
 	static const char prefix[] = "/dpdk/o2pmd-";
 	const char *name = strstr(path, prefix);
 	char *end;
 
-	return request->pid != 0 && name != NULL &&
-	       strtol(name + strlen(prefix), &end, 10) != request->pid && *end == '/';
+	return options->pid != 0 && name != NULL &&
+	       strtol(name + strlen(prefix), &end, 10) != (long)options->pid && *end == '/';
 }
 
 static void
-visit_directory(const struct request *request, const char *directory, struct remote_ports *found)
+visit_directory(const struct options *options, const char *directory, struct remote_ports *found)
 {
 	char pattern[PATH_MAX];
 	glob_t sockets;
@@ -197,13 +197,13 @@ visit_directory(const struct request *request, const char *directory, struct rem
 	if (glob(pattern, 0, NULL, &sockets) != 0)
 		return;
 	for (size_t i = 0; i < sockets.gl_pathc; i++)
-		if (!is_anothers(request, sockets.gl_pathv[i]))
-			visit_process(request, sockets.gl_pathv[i], found);
+		if (!is_anothers(options, sockets.gl_pathv[i]))
+			visit_process(options, sockets.gl_pathv[i], found);
 	globfree(&sockets);
 }
 
 bool
-remote_find(const struct request *request, struct remote_ports *found)
+remote_find(const struct options *options, struct remote_ports *found)
 {
 	/* Where EAL would put this user's sockets; for root, also those of o2pmd.service. */
 	const char *first = getenv("RUNTIME_DIRECTORY"), *second = NULL;
@@ -217,22 +217,20 @@ remote_find(const struct request *request, struct remote_ports *found)
 			first = "/tmp";
 	}
 	*found = (struct remote_ports){0};
-	if (request->socket != NULL) {
-		visit_process(request, request->socket, found);
+	if (options->socket != NULL) {
+		visit_process(options, options->socket, found);
 	} else {
-		visit_directory(request, first, found);
-		visit_directory(request, second, found);
+		visit_directory(options, first, found);
+		visit_directory(options, second, found);
 	}
 	if (found->count > 0)
 		return true;
-	if (request->socket != NULL)
-		complain(0, "found no such o2pmd port at %s", request->socket);
+	if (options->socket != NULL)
+		say("found no such o2pmd port at %s", options->socket);
 	else
-		complain(
-			0,
-			"found no %so2pmd process under %s/dpdk. Is it running, as this user, with "
-			"telemetry on?",
-			request->pid != 0 || request->nid != 0 ? "such " : "", first);
+		say("found no %so2pmd process under %s/dpdk. Is it running, as this user, with "
+		    "telemetry on?",
+		    options->pid != 0 || options->nid != 0 ? "such " : "", first);
 	return false;
 }
 

@@ -3,7 +3,7 @@
 #ifndef O2CTL_REMOTE_H
 #define O2CTL_REMOTE_H
 
-#include "ctl.h"
+#include "output.h"
 
 struct remote_port {
 	int fd; /* its process's, which neighbours in the list may share */
@@ -19,7 +19,7 @@ struct remote_ports {
 };
 
 /* The ports that the command line selects. If there are none, it says so and returns false. */
-bool remote_find(const struct request *request, struct remote_ports *found);
+bool remote_find(const struct options *options, struct remote_ports *found);
 
 void remote_close(struct remote_ports *found);
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* "top": each port's rates and peers, again and again. */
+#include "top.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,14 +42,14 @@ sample_port(const struct remote_port *port, const json_t *before)
 	json_object_foreach(json_object_get(before, "counters"), name, value)
 		json_object_set_new(
 			rates, name,
-			json_real((number_of(counters, name) - json_integer_value(value)) /
+			json_real((integer_at(counters, name) - json_integer_value(value)) /
 		                  elapsed));
 	if (peers != NULL)
-		sample = json_pack("{ss sI ss ss ss sf sO sO sO}", "nid", text_of(info, "nid"),
-		                   "pid", (json_int_t)port->pid, "driver", text_of(info, "driver"),
-		                   "device", text_of(info, "device"), "status",
-		                   text_of(info, "status"), "time", now, "per_second", rates,
-		                   "counters", counters, "peers", peers);
+		sample = json_pack("{ss sI ss ss ss sf sO sO sO}", "nid", string_at(info, "nid"),
+		                   "pid", (json_int_t)port->pid, "driver",
+		                   string_at(info, "driver"), "device", string_at(info, "device"),
+		                   "status", string_at(info, "status"), "time", now, "per_second",
+		                   rates, "counters", counters, "peers", peers);
 	json_decref(counters);
 	json_decref(info);
 	json_decref(peers);
@@ -89,7 +91,7 @@ draw_counters(struct screen *screen, const json_t *sample, bool moving)
 static bool
 is_up(const json_t *peer)
 {
-	return strcmp(text_of(peer, "state"), "up") == 0;
+	return strcmp(string_at(peer, "state"), "up") == 0;
 }
 
 static void
@@ -99,12 +101,12 @@ draw_peers(struct screen *screen, const json_t *peers, bool troubled)
 	json_t *peer;
 
 	json_array_foreach(peers, index, peer) {
-		const char *note = text_of(peer, is_up(peer) ? "depth_text" : "last_error_text");
+		const char *note = string_at(peer, is_up(peer) ? "depth_text" : "last_error_text");
 
 		if ((!is_up(peer) || *note != '\0') == troubled)
-			draw_line(screen, "  %-22s %-10s %5d %5d  %s", text_of(peer, "nid"),
-			          text_of(peer, "state"), (int)number_of(peer, "conns"),
-			          (int)number_of(peer, "queue_depth"), note);
+			draw_line(screen, "  %-22s %-10s %5d %5d  %s", string_at(peer, "nid"),
+			          string_at(peer, "state"), (int)integer_at(peer, "conns"),
+			          (int)integer_at(peer, "queue_depth"), note);
 	}
 }
 
@@ -119,8 +121,9 @@ draw_port(struct screen screen, const json_t *sample)
 	json_array_foreach(peers, index, peer)
 		up += is_up(peer);
 	draw_line(&screen, "%s  pid %d  %s on %s  link %s  %zu of %zu peers up",
-	          text_of(sample, "nid"), (int)number_of(sample, "pid"), text_of(sample, "driver"),
-	          text_of(sample, "device"), text_of(sample, "status"), up, json_array_size(peers));
+	          string_at(sample, "nid"), (int)integer_at(sample, "pid"),
+	          string_at(sample, "driver"), string_at(sample, "device"),
+	          string_at(sample, "status"), up, json_array_size(peers));
 
 	/* Keep up to half the room for peers. */
 	peer_rows = (int)json_array_size(peers) + 1;
@@ -176,29 +179,29 @@ sample_ports(const struct remote_ports *found, json_t *latest)
 }
 
 int
-command_top(const struct request *request)
+command_top(const struct options *options)
 {
-	double interval = request->seconds != 0 ? request->seconds : 1;
+	double interval = options->seconds != 0 ? options->seconds : 1;
 	const struct timespec pause = {(time_t)interval,
 	                               (long)((interval - (time_t)interval) * 1e9)};
 	struct remote_ports found;
-	int status = EXIT_SUCCESS;
+	int status = EXIT_OK;
 	json_t *latest;
 
-	if (!remote_find(request, &found))
-		return EXIT_FAILURE;
+	if (!remote_find(options, &found))
+		return EXIT_FAILED;
 	latest = json_array();
 	json_decref(sample_ports(&found, latest));
-	for (long shown = 0;
-	     status == EXIT_SUCCESS && (shown < request->count || request->count == 0); shown++) {
+	for (uint64_t shown = 0;
+	     status == EXIT_OK && (shown < options->count || options->count == 0); shown++) {
 		json_t *samples;
 
 		nanosleep(&pause, NULL);
 		samples = sample_ports(&found, latest);
 		if (json_array_size(samples) == 0)
-			status = complain(EXIT_FAILURE, "no port is left to show");
-		else if (request->json)
-			print_tree(request, json_pack("{sO}", "top", samples));
+			status = complain(EXIT_FAILED, "no port is left to show");
+		else if (options->json)
+			print_tree(options, json_pack("{sO}", "top", samples));
 		else
 			draw(samples);
 		json_decref(samples);

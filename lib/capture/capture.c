@@ -65,7 +65,7 @@ cells_for(uint32_t length)
 	return (length + CELL_SIZE - 1) / CELL_SIZE;
 }
 
-/* Not in EAL's memory, which is sized for the traffic. */
+/* The ring is on the ordinary heap, because EAL's memory is sized for the traffic alone. */
 static struct rte_ring *
 ring_create(void)
 {
@@ -87,7 +87,7 @@ file_create(struct capture *capture, const char *path)
 		uint16_t major, minor;
 		uint32_t reserved[2], snap_length, link_type;
 	} header = {PCAP_MAGIC_NANOSECONDS, 2, 4, {0}, ROCE_FRAME_MAX, PCAP_ETHERNET};
-	/* Payloads are the owner's business. */
+	/* The file holds payloads, so only its owner may read it. */
 	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 
 	if (fd < 0)
@@ -246,7 +246,8 @@ write_entry(struct capture *capture, const struct entry *entry)
 void
 capture_flush(struct capture *capture)
 {
-	/* Only what is there now, or busy producers would keep the control thread for ever. */
+	/* Write only the records that are there now, or busy queues would hold this thread for
+	 * ever. */
 	unsigned int cells = rte_ring_count(capture->ring);
 	uint64_t records = 0;
 	struct entry entry;

@@ -3,31 +3,14 @@
 #ifndef O2_CAPTURE_H
 #define O2_CAPTURE_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "o2_error.h"
-#include "o2_nid.h"
+#include "record.h"
 
 struct capture;
 
-enum capture_kind {
-	CAPTURE_MESSAGE, /* a SEND */
-	CAPTURE_REQUEST, /* private data, as are the rest */
-	CAPTURE_ACCEPT,
-	CAPTURE_REJECT,
-};
-
-struct capture_record {
-	enum capture_kind kind;
-	bool outgoing;
-	uint32_t tag; /* tells connections apart; 0 for a request that was refused */
-	o2_nid_t peer;
-	uint64_t peer_incarnation;
-	const void *data;
-	uint32_t length;
-};
-
+/* Creates the file for the port that has this NID. The caller ends it with capture_close(). */
 int capture_open(const char *path, o2_nid_t nid, uint64_t incarnation, uint16_t service,
                  struct capture **capture, struct o2_error *error);
 

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Dresses messages and private data as the RoCE v2 frames that would have carried them. */
+/* Wraps messages and private data in the RoCE v2 frames that would have carried them. */
 #ifndef O2_CAPTURE_ROCE_H
 #define O2_CAPTURE_ROCE_H
 
 #include <stdint.h>
 
-#include "capture.h"
+#include "record.h"
 #include "wire/pack.h"
 
 /* A pack, or its longest record shown as an IMMEDIATE. */

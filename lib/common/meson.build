@@ -3,6 +3,7 @@ lib_sources += files(
     'eal_objects.c',
     'errors.c',
     'log.c',
+    'telemetry_reply.c',
     'trace.c',
     'trace_register.c',
     'wakeup.c',

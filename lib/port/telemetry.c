@@ -11,19 +11,12 @@
 #include <sys/queue.h>
 
 #include <rte_common.h>
-#include <rte_telemetry.h>
-#include <rte_version.h>
 
 #include "common/log.h"
+#include "common/telemetry_reply.h"
 #include "o2_peer.h"
 #include "o2_stats.h"
 #include "wire/nid_text.h"
-
-#if RTE_VERSION >= RTE_VERSION_NUM(23, 3, 0, 0)
-#define add_number rte_tel_data_add_dict_uint
-#else
-#define add_number rte_tel_data_add_dict_u64
-#endif
 
 /* A reply holds 16 KiB, and silently loses what does not fit. A peer takes at most 900 bytes. */
 #define PEERS_PER_PAGE 16
@@ -34,26 +27,12 @@ struct shown_port {
 	uint32_t id;
 };
 
-/* The library's one global: rte_telemetry hands its callbacks no context. */
+/* The list is global because rte_telemetry hands its callbacks no context. */
 static struct {
 	pthread_mutex_t lock;
 	TAILQ_HEAD(, shown_port) ports;
 	uint32_t next_id;
 } shown = {.lock = PTHREAD_MUTEX_INITIALIZER, .ports = TAILQ_HEAD_INITIALIZER(shown.ports)};
-
-/* Cut to fit, and ASCII alone: one broken UTF-8 sequence would spoil the whole reply. */
-static void
-add_text(struct rte_tel_data *dict, const char *name, const char *text)
-{
-	char plain[RTE_TEL_MAX_STRING_LEN];
-
-	if (snprintf(plain, sizeof(plain), "%s", text != NULL ? text : "") >= (int)sizeof(plain))
-		memset(&plain[sizeof(plain) - 4], '.', 3);
-	for (char *c = plain; *c != '\0'; c++)
-		if ((unsigned char)*c < ' ' || (unsigned char)*c > '~')
-			*c = '?';
-	rte_tel_data_add_dict_string(dict, name, plain);
-}
 
 /* An incarnation is text, since a peer may pick one that overflows a JSON reader's integers. */
 static void
@@ -61,9 +40,9 @@ add_identity(struct rte_tel_data *dict, o2_nid_t nid, uint64_t incarnation)
 {
 	char text[O2_NID_TEXT_SIZE];
 
-	add_text(dict, "nid", o2_nid_format(nid, text));
+	reply_add_text(dict, "nid", o2_nid_format(nid, text));
 	snprintf(text, sizeof(text), "%#" PRIx64, incarnation);
-	add_text(dict, "incarnation", text);
+	reply_add_text(dict, "incarnation", text);
 }
 
 static int
@@ -72,16 +51,16 @@ tell_info(const struct o2_port *port, const char *arg __rte_unused, struct rte_t
 	const struct o2_port_info *info = o2_port_info(port);
 
 	add_identity(reply, info->nid, info->incarnation);
-	add_text(reply, "status", o2_port_link_up(port) ? "up" : "down");
-	add_text(reply, "program", program_invocation_short_name);
-	add_text(reply, "driver", info->driver);
-	add_text(reply, "device", info->device);
-	add_text(reply, "detail", info->detail);
+	reply_add_text(reply, "status", o2_port_link_up(port) ? "up" : "down");
+	reply_add_text(reply, "program", program_invocation_short_name);
+	reply_add_text(reply, "driver", info->driver);
+	reply_add_text(reply, "device", info->device);
+	reply_add_text(reply, "detail", info->detail);
 	rte_tel_data_add_dict_int(reply, "socket", info->socket);
-	add_number(reply, "queues", info->queues);
-	add_number(reply, "clients", info->clients);
-	add_number(reply, "link_mbps", info->link_mbps);
-	add_number(reply, "windows", info->windows);
+	reply_add_number(reply, "queues", info->queues);
+	reply_add_number(reply, "clients", info->clients);
+	reply_add_number(reply, "link_mbps", info->link_mbps);
+	reply_add_number(reply, "windows", info->windows);
 	return 0;
 }
 
@@ -94,7 +73,7 @@ tell_options(const struct o2_port *port, const char *arg __rte_unused, struct rt
 		char value[RTE_TEL_MAX_STRING_LEN + 1];
 
 		o2_conf_get(o2_port_conf(port), option->name, value, sizeof(value));
-		add_text(reply, option->name, value);
+		reply_add_text(reply, option->name, value);
 	}
 	return 0;
 }
@@ -108,10 +87,10 @@ tell_xstats(const struct o2_port *port, const char *name, struct rte_tel_data *r
 
 	for (size_t i = 0; i < count && i < RTE_DIM(xstats); i++) {
 		if (*name == '\0') {
-			add_number(reply, xstats[i].name, xstats[i].value);
+			reply_add_number(reply, xstats[i].name, xstats[i].value);
 		} else if (strcmp(name, xstats[i].name) == 0) {
-			add_number(reply, "value", xstats[i].value);
-			add_text(reply, "help", xstats[i].help);
+			reply_add_number(reply, "value", xstats[i].value);
+			reply_add_text(reply, "help", xstats[i].help);
 			return 0;
 		}
 	}
@@ -129,20 +108,20 @@ describe_peer(struct rte_tel_data *dict, const struct o2_peer_info *peer)
 	};
 
 	add_identity(dict, peer->nid, peer->incarnation);
-	add_text(dict, "state", states[peer->state]);
-	add_number(dict, "o2pmd", peer->o2pmd);
-	add_number(dict, "packing", peer->packing);
-	add_number(dict, "queue_depth", peer->queue_depth);
-	add_number(dict, "max_frags", peer->max_frags);
-	add_number(dict, "conns", peer->conns);
-	add_number(dict, "connects", peer->connects);
-	add_number(dict, "connect_us", peer->connect_us);
-	add_number(dict, "home", peer->home);
-	add_number(dict, "retries", peer->retries);
-	add_number(dict, "dead_dials", peer->dead_dials);
+	reply_add_text(dict, "state", states[peer->state]);
+	reply_add_number(dict, "o2pmd", peer->o2pmd);
+	reply_add_number(dict, "packing", peer->packing);
+	reply_add_number(dict, "queue_depth", peer->queue_depth);
+	reply_add_number(dict, "max_frags", peer->max_frags);
+	reply_add_number(dict, "conns", peer->conns);
+	reply_add_number(dict, "connects", peer->connects);
+	reply_add_number(dict, "connect_us", peer->connect_us);
+	reply_add_number(dict, "home", peer->home);
+	reply_add_number(dict, "retries", peer->retries);
+	reply_add_number(dict, "dead_dials", peer->dead_dials);
 	rte_tel_data_add_dict_int(dict, "last_error", peer->last_error);
-	add_text(dict, "last_error_text", peer->last_error_text);
-	add_text(dict, "depth_text", peer->depth_text);
+	reply_add_text(dict, "last_error_text", peer->last_error_text);
+	reply_add_text(dict, "depth_text", peer->depth_text);
 }
 
 static int
@@ -157,36 +136,21 @@ tell_peer(const struct o2_port *port, const char *arg, struct rte_tel_data *repl
 	return 0;
 }
 
-/* Telemetry allows no array of dictionaries and no NID as a key, so the keys are "0", "1"... */
 static int
 tell_peers(const struct o2_port *port, const char *arg, struct rte_tel_data *reply)
 {
 	struct o2_peer_info peers[PEERS_PER_PAGE];
-	struct rte_tel_data *dicts[PEERS_PER_PAGE];
+	struct rte_tel_data *row;
 	uint32_t cursor = 0;
 	unsigned int count;
 
 	if (*arg != '\0' && (!nid_scan_number(&arg, UINT32_MAX, &cursor) || *arg != '\0'))
 		return -EINVAL;
 	count = o2_peer_list(port, &cursor, peers, PEERS_PER_PAGE);
-	for (unsigned int i = 0; i < count; i++) {
-		dicts[i] = rte_tel_data_alloc();
-		if (dicts[i] == NULL) {
-			while (i > 0)
-				rte_tel_data_free(dicts[--i]);
-			return -ENOMEM;
-		}
-	}
 	if (count == PEERS_PER_PAGE)
-		add_number(reply, "next", cursor);
-	for (unsigned int i = 0; i < count; i++) {
-		char key[12];
-
-		snprintf(key, sizeof(key), "%u", i);
-		rte_tel_data_start_dict(dicts[i]);
-		describe_peer(dicts[i], &peers[i]);
-		rte_tel_data_add_dict_container(reply, key, dicts[i], false);
-	}
+		reply_add_number(reply, "next", cursor);
+	for (unsigned int i = 0; i < count && (row = reply_add_row(reply, i)) != NULL; i++)
+		describe_peer(row, &peers[i]);
 	return 0;
 }
 
