@@ -9,6 +9,10 @@
 #define MODEL_SOCKET_ENV "MLX5_MODEL_SOCKET"
 /* If set, doorbells are not trapped, and the device moves only in mlx5_model_step(). */
 #define MODEL_STEPPED_ENV "MLX5_MODEL_STEPPED"
+/* If set, it is the seed of the harsh mode. */
+#define MODEL_HARSH_ENV "MLX5_MODEL_HARSH"
+/* If set, rdma_cm gives this enum ibv_mtu for every path, as Omni-Path gives 6 or 7. */
+#define MODEL_PATH_MTU_ENV "MLX5_MODEL_PATH_MTU"
 /* The name of the memory file that stands in for the verbs device and its doorbell pages. */
 #define MODEL_UAR_NAME "mlx5-model-uar"
 
@@ -23,6 +27,21 @@ enum model_op {
 	MODEL_DOORBELL,      /* A store to `address` that starts with `value`. */
 	MODEL_VIOLATION,     /* The text of `length` bytes at `address` describes one. */
 	MODEL_STEP,
+	MODEL_REGISTER_DMABUF, /* The struct model_dmabuf at `address`, on file `inode`. */
+	MODEL_READ_COUNTERS,   /* To `address`. */
+	MODEL_LOSE_ACKS,       /* `length` of them, for the IPv4 `address`. */
+};
+
+struct model_dmabuf {
+	uint64_t offset;
+	uint64_t length;
+	uint64_t iova;
+	int32_t fd;
+	uint32_t pd_handle;
+	uint32_t access;
+	/* The NIC fills these in. */
+	uint32_t mr_handle;
+	uint32_t key;
 };
 
 struct model_request {

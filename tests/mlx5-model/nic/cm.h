@@ -57,6 +57,9 @@ struct cm_id {
 	struct cm_id *peer;
 	struct rdma_ucm_conn_param remote; /* What the peer asked for, from our side. */
 	uint8_t retry_count;
+	uint8_t ack_timeout; /* 0 unless RDMA_OPTION_ID_ACK_TIMEOUT has set it. */
+	uint32_t send_psn;   /* Of the first packet in each direction. */
+	uint32_t receive_psn;
 };
 
 typedef int cm_handler(struct cm_id *id, struct call *call);
@@ -75,10 +78,11 @@ void cm_post(struct cm_id *owner, struct cm_id *id, enum rdma_cm_event_type type
 
 cm_handler cm_bind, cm_listen, cm_resolve_address, cm_resolve_route, cm_query_route, cm_set_option;
 struct cm_id *cm_find_listener(const struct sockaddr_in *address);
+enum ibv_mtu cm_path_mtu(void);
 
 /* cm_handshake.c */
 
-cm_handler cm_connect, cm_accept, cm_reject, cm_disconnect, cm_init_qp_attr;
+cm_handler cm_connect, cm_accept, cm_reject, cm_disconnect, cm_notify, cm_init_qp_attr;
 /* Tells the peer that the id is going away, as the kernel does even for a killed process. */
 void cm_abandon(struct cm_id *id);
 

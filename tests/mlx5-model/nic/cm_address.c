@@ -2,6 +2,7 @@
 /* rdma_cm addresses and ports. Every IPv4 address belongs to the one device. */
 #include <endian.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cm.h"
@@ -133,6 +134,14 @@ cm_resolve_route(struct cm_id *id, struct call *call)
 	return 0;
 }
 
+enum ibv_mtu
+cm_path_mtu(void)
+{
+	const char *text = getenv(MODEL_PATH_MTU_ENV);
+
+	return text != NULL ? strtoul(text, NULL, 10) : IBV_MTU_4096;
+}
+
 int
 cm_query_route(struct cm_id *id, struct call *call)
 {
@@ -152,7 +161,7 @@ cm_query_route(struct cm_id *id, struct call *call)
 	memcpy(path->dgid, gid, sizeof(gid));
 	path->slid = path->dlid = htobe16(PORT_LID);
 	path->pkey = htobe16(0xffff);
-	path->mtu = IBV_MTU_4096;
+	path->mtu = cm_path_mtu();
 	path->reversible = 1;
 	return 0;
 }
@@ -166,6 +175,10 @@ cm_set_option(struct cm_id *id, struct call *call)
 
 	if (in->level != RDMA_OPTION_ID)
 		return -ENOSYS;
+	if (in->optname == RDMA_OPTION_ID_ACK_TIMEOUT)
+		return in->optlen == 1 && dma_read(call->pid, in->optval, &id->ack_timeout, 1)
+		               ? 0
+		               : -EINVAL;
 	if (in->optname != RDMA_OPTION_ID_REUSEADDR)
 		return 0;
 	if (in->optlen != sizeof(value) || !dma_read(call->pid, in->optval, &value, sizeof(value)))

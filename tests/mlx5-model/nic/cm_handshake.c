@@ -14,7 +14,10 @@
 #define REJECT_NO_LISTENER 8
 #define REJECT_BY_CONSUMER 28
 
-#define ACK_TIMEOUT 19
+/* 537 ms. */
+#define ACK_TIMEOUT 17
+/* Just short of the wrap, and different for each id. */
+#define FIRST_PSN(id) (0xffffffU - (id)->handle % 251)
 
 /* The parameters as the other side receives them. */
 static struct rdma_ucm_conn_param
@@ -72,11 +75,47 @@ cm_connect(struct cm_id *id, struct call *call)
 	request->destination = id->source;
 	request->remote = as_received(&in->conn_param, REQUEST_DATA_SIZE);
 	request->retry_count = id->retry_count = in->conn_param.retry_count;
+	request->receive_psn = id->send_psn = FIRST_PSN(id);
+	request->send_psn = id->receive_psn = FIRST_PSN(request);
 	request->peer = id;
 	id->peer = request;
 	id->state = CM_REQ_SENT;
 	cm_post(listener, request, RDMA_CM_EVENT_CONNECT_REQUEST, 0, &request->remote);
 	return 0;
+}
+
+static void
+establish(struct cm_id *id)
+{
+	id->state = CM_ESTABLISHED;
+	cm_post(id, id, RDMA_CM_EVENT_ESTABLISHED, 0, NULL);
+}
+
+/* The acceptor declares the connection established, without waiting for ready-to-use. */
+int
+cm_notify(struct cm_id *id, struct call *call)
+{
+	const struct rdma_ucm_notify *in = call->in;
+
+	if (in->event != IBV_EVENT_COMM_EST)
+		return -EINVAL;
+	if (id->state != CM_REP_SENT)
+		return id->state == CM_ESTABLISHED ? -EISCONN : -EINVAL;
+	establish(id);
+	return 0;
+}
+
+/* An id knows only the QP at the far end, which is the one at its destination address. */
+int
+cm_lose_acks(uint32_t addr, uint32_t count)
+{
+	const struct cm_id *id;
+	int found = 0;
+
+	LIST_FOREACH(id, &cm_ids, link)
+		if (id->state == CM_ESTABLISHED && id->destination.sin_addr.s_addr == htonl(addr))
+			found += qp_lose_acks(id->remote.qp_num, count);
+	return found;
 }
 
 /* librdmacm also uses this command, on the connecting side, to send ready-to-use. */
@@ -87,8 +126,9 @@ cm_accept(struct cm_id *id, struct call *call)
 	struct cm_id *peer = id->peer;
 
 	if (id->state == CM_REP_RECEIVED && !in->conn_param.valid) {
-		id->state = peer->state = CM_ESTABLISHED;
-		cm_post(peer, peer, RDMA_CM_EVENT_ESTABLISHED, 0, NULL);
+		id->state = CM_ESTABLISHED;
+		if (peer->state == CM_REP_SENT)
+			establish(peer);
 		return 0;
 	}
 	if (id->state != CM_REQ_RECEIVED || in->conn_param.private_data_len > REPLY_DATA_SIZE)
@@ -186,14 +226,16 @@ cm_init_qp_attr(struct cm_id *id, struct call *call)
 		                    IBV_QP_MIN_RNR_TIMER;
 		out->ah_attr.dlid = PORT_LID;
 		out->ah_attr.port_num = 1;
-		out->path_mtu = IBV_MTU_4096;
+		out->path_mtu = cm_path_mtu();
+		out->rq_psn = id->receive_psn;
 		out->dest_qp_num = id->remote.qp_num;
 		out->max_dest_rd_atomic = id->remote.responder_resources;
 		return 0;
 	case IBV_QPS_RTS:
 		out->qp_attr_mask = IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT |
 		                    IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
-		out->timeout = ACK_TIMEOUT;
+		out->sq_psn = id->send_psn;
+		out->timeout = id->ack_timeout != 0 ? id->ack_timeout : ACK_TIMEOUT;
 		out->retry_cnt = id->retry_count;
 		/* Each side says how often the other may retry when it has no buffer. */
 		out->rnr_retry = id->remote.rnr_retry_count;

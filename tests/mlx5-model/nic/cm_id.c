@@ -179,6 +179,7 @@ static const struct id_command {
 	[RDMA_USER_CM_CMD_ACCEPT] = ON_ID(cm_accept, accept),
 	[RDMA_USER_CM_CMD_REJECT] = ON_ID(cm_reject, reject),
 	[RDMA_USER_CM_CMD_DISCONNECT] = ON_ID(cm_disconnect, disconnect),
+	[RDMA_USER_CM_CMD_NOTIFY] = ON_ID(cm_notify, notify),
 	[RDMA_USER_CM_CMD_INIT_QP_ATTR] = ON_ID(cm_init_qp_attr, init_qp_attr),
 	[RDMA_USER_CM_CMD_SET_OPTION] = ON_ID(cm_set_option, set_option),
 };

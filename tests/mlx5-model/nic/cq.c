@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -12,6 +13,16 @@
 #define SEQUENCE_SHIFT 28
 #define SEQUENCE_MASK 3
 #define SOLICITED_EVENT 2
+
+struct held_cqe {
+	TAILQ_ENTRY(held_cqe) link;
+	struct qp *qp;
+	struct completion completion;
+	uint8_t scatter[sizeof(struct mlx5_cqe64)];
+};
+
+/* The CQs that hold CQEs back. */
+static LIST_HEAD(, cq) holding;
 
 int
 cq_create_channel(struct context *context, struct call *call)
@@ -58,6 +69,8 @@ cq_create(struct context *context, struct call *call)
 	cq->entries = in->cqe + 1;
 	cq->entry_size = request->cqe_size;
 	cq->channel = channel;
+	cq->random = harsh_new_stream();
+	TAILQ_INIT(&cq->held);
 	if (channel != NULL)
 		channel->references++;
 	out->cq_handle = cq->object.id;
@@ -165,7 +178,11 @@ encode(struct mlx5_cqe64 *cqe, const struct qp *qp, const struct completion *com
 	cqe->wqe_counter = htobe16(completion->wqe_counter);
 	cqe->op_own = completion->type << 4 | (completion->solicited ? SOLICITED_EVENT : 0);
 	if (completion->syndrome != SYNDROME_NONE) {
-		((uint8_t *)cqe)[offsetof(struct mlx5_err_cqe, syndrome)] = completion->syndrome;
+		uint8_t *bytes = (uint8_t *)cqe;
+
+		bytes[offsetof(struct mlx5_err_cqe, syndrome)] = completion->syndrome;
+		bytes[offsetof(struct mlx5_err_cqe, vendor_err_synd)] =
+			MLX5_MODEL_VENDOR_SYNDROME(completion->syndrome);
 		return;
 	}
 	cqe->slid = htobe16(PORT_LID);
@@ -173,14 +190,16 @@ encode(struct mlx5_cqe64 *cqe, const struct qp *qp, const struct completion *com
 	cqe->byte_cnt = htobe32(completion->length);
 }
 
-void
-cq_push(struct cq *cq, const struct qp *qp, const struct completion *completion)
+static void
+write_cqe(struct cq *cq, struct qp *qp, const struct completion *completion)
 {
 	/* A 128-byte entry is 64 bytes for scattered data, then the ordinary CQE. */
 	struct mlx5_cqe64 entry[2] = {0};
 	struct mlx5_cqe64 *cqe = &entry[cq->entry_size / sizeof(*cqe) - 1];
 	uint64_t address = cq->ring + (uint64_t)(cq->produced % cq->entries) * cq->entry_size;
 
+	if (completion->type == MLX5_CQE_REQ || completion->type == MLX5_CQE_REQ_ERR)
+		requester_report(qp, completion);
 	if (!has_room(cq))
 		return;
 	encode(cqe, qp, completion);
@@ -196,4 +215,70 @@ cq_push(struct cq *cq, const struct qp *qp, const struct completion *completion)
 	    (cq->arm == CQ_ARMED_SOLICITED &&
 	     (completion->solicited || completion->syndrome != SYNDROME_NONE)))
 		notify(cq);
+}
+
+void
+cq_push(struct cq *cq, struct qp *qp, const struct completion *completion)
+{
+	struct held_cqe *held;
+
+	if (!harsh_mode) {
+		write_cqe(cq, qp, completion);
+		return;
+	}
+	held = must_alloc(sizeof(*held));
+	held->qp = qp;
+	held->completion = *completion;
+	if (completion->scatter != NULL)
+		held->completion.scatter =
+			memcpy(held->scatter, completion->scatter, completion->length);
+	if (TAILQ_EMPTY(&cq->held)) {
+		cq->write_at = now_us() + harsh_delay_us(&cq->random);
+		LIST_INSERT_HEAD(&holding, cq, holding_link);
+	}
+	TAILQ_INSERT_TAIL(&cq->held, held, link);
+}
+
+static void
+remove_held(struct cq *cq, struct held_cqe *held)
+{
+	TAILQ_REMOVE(&cq->held, held, link);
+	free(held);
+	if (TAILQ_EMPTY(&cq->held))
+		LIST_REMOVE(cq, holding_link);
+}
+
+void
+cq_write_held(struct cq *cq)
+{
+	for (struct held_cqe *held = TAILQ_FIRST(&cq->held), *next; held != NULL; held = next) {
+		next = TAILQ_NEXT(held, link);
+		write_cqe(cq, held->qp, &held->completion);
+		remove_held(cq, held);
+	}
+}
+
+void
+cq_forget(struct cq *cq, const struct qp *qp)
+{
+	for (struct held_cqe *held = TAILQ_FIRST(&cq->held), *next; held != NULL; held = next) {
+		next = TAILQ_NEXT(held, link);
+		if (held->qp == qp)
+			remove_held(cq, held);
+	}
+}
+
+uint64_t
+cq_tick(void)
+{
+	uint64_t earliest = NEVER;
+
+	for (struct cq *cq = LIST_FIRST(&holding), *next; cq != NULL; cq = next) {
+		next = LIST_NEXT(cq, holding_link);
+		if (cq->write_at <= now_us())
+			cq_write_held(cq);
+		else
+			earliest = MIN(earliest, cq->write_at);
+	}
+	return earliest;
 }

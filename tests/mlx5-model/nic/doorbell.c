@@ -106,7 +106,7 @@ accept_wqes(struct qp *qp, struct wqe *last, unsigned int *count)
 		if (last->blocks == 0 || last->blocks > (uint16_t)(end - index))
 			return "a WQE's size disagrees with the doorbell record";
 	}
-	qp->sq.rung = end;
+	requester_announce(qp, end);
 	return NULL;
 }
 

@@ -13,6 +13,7 @@
 
 #define VIOLATIONS_SHOWN 20
 
+struct mlx5_model_counters counters;
 static unsigned int violations;
 
 void

@@ -106,6 +106,7 @@ main(int argc, char **argv)
 
 	if (argc < 3)
 		errx(EX_USAGE, "usage: mlx5-model SHIM COMMAND [ARGUMENT...]");
+	harsh_init();
 	if (mkdtemp(root) == NULL)
 		err(EX_OSERR, "%s", root);
 	atexit(remove_root);
@@ -134,6 +135,8 @@ main(int argc, char **argv)
 	}
 	signal(SIGPIPE, SIG_IGN);
 	raise_descriptor_limit();
+	/* The harsh mode's delays are shorter than the default slack. */
+	prctl(PR_SET_TIMERSLACK, 1);
 	status = supervise(command, signalfd(-1, &handled, SFD_CLOEXEC));
 	if (violation_count() > 0)
 		errx(EX_SOFTWARE, "violations: %u", violation_count());

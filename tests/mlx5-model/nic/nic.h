@@ -11,13 +11,19 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/param.h>
 #include <sys/queue.h>
 #include <sys/types.h>
 
+#include "control.h"
 #include "protocol.h"
 
 #define NODE_GUID 0x0002c90300000001ULL
 #define PORT_LID 1
+
+/* Times are in microseconds. A tick is how often the NIC looks for what no doorbell announces. */
+#define NEVER UINT64_MAX
+#define TICK_US 1000
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -34,6 +40,8 @@ struct call {
 
 /* host.c */
 
+extern struct mlx5_model_counters counters;
+
 /* Reports what no correct driver does. The run fails, whatever the command's own status. */
 __attribute__((format(printf, 1, 2))) void violation(const char *format, ...);
 unsigned int violation_count(void);
@@ -44,6 +52,16 @@ bool dma_read(pid_t pid, uint64_t address, void *data, size_t length);
 bool dma_write(pid_t pid, uint64_t address, const void *data, size_t length);
 /* Finds the device file and the offset in it of a doorbell address. False if it is not one. */
 bool uar_locate(pid_t pid, uint64_t address, uint64_t *inode, uint64_t *offset);
+
+/* harsh.c */
+
+extern bool harsh_mode;
+
+void harsh_init(void);
+uint64_t harsh_new_stream(void);
+/* Outside the harsh mode, these return false and 0. */
+bool harsh_chance(uint64_t *stream, unsigned int one_in);
+uint64_t harsh_delay_us(uint64_t *stream);
 
 /* event_pipe.c: a descriptor on which a client sleeps. Its closing frees what it stands for. */
 
@@ -83,14 +101,21 @@ int sysfs_create(const char *root);
 int verbs_command(struct call *call, uint64_t *response, size_t *response_size);
 int cm_command(struct call *call, uint64_t *response, size_t *response_size);
 int cm_open(int *client_fd);
+/* The one command that has no write() form. */
+int verbs_register_dmabuf(uint64_t inode, struct model_dmabuf *dmabuf);
+/* See mlx5_model_lose_acks(). */
+int cm_lose_acks(uint32_t addr, uint32_t count);
 
 /* doorbell.c */
 
 int doorbell_store(pid_t pid, uint64_t address, const uint8_t value[8], struct model_reply *reply);
 void doorbell_step(void);
 
-/* qp.c: retries and flushes, which no doorbell announces. Returns whether any remain. */
+/* qp.c and cq.c. Each tick does the work that is due, and returns when more will be, or NEVER. */
 
-bool qp_tick(void);
+uint64_t qp_tick(void);
+uint64_t cq_tick(void);
+/* Returns whether there is such a QP. */
+bool qp_lose_acks(uint32_t number, uint32_t count);
 
 #endif

@@ -96,6 +96,8 @@ object_destroy(struct object *object)
 		freed_qp_id = object->id;
 	} else if (object->kind == OBJECT_CQ) {
 		cq_release((struct cq *)object);
+	} else if (object->kind == OBJECT_MKEY) {
+		mkey_release(object);
 	}
 	if (object->pd != NULL)
 		object->pd->users--;

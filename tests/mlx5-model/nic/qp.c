@@ -28,17 +28,35 @@ static const struct transition {
 	{IBV_QPS_RTS, IBV_QPS_RTS, 0, LIVE_ATTRS},
 };
 
-/* QPs that wait for a peer, and failed ones, whose new receives must be flushed. */
+/* QPs that wait for a peer or a delay, and failed ones, whose new receives must be flushed. */
 static LIST_HEAD(, qp) watched;
 
 static void
-set_watched(struct qp *qp, bool watch)
+set_wake_time(struct qp *qp, uint64_t wake_at)
 {
-	if (watch && !qp->watched)
+	if (wake_at != NEVER && qp->wake_at == NEVER)
 		LIST_INSERT_HEAD(&watched, qp, watch_link);
-	else if (!watch && qp->watched)
+	else if (wake_at == NEVER && qp->wake_at != NEVER)
 		LIST_REMOVE(qp, watch_link);
-	qp->watched = watch;
+	qp->wake_at = wake_at;
+}
+
+static void
+reset_queues(struct qp *qp)
+{
+	static uint64_t last_serial;
+	const struct send_queue *sq = &qp->sq;
+
+	qp->serial = ++last_serial;
+	qp->sq = (struct send_queue){
+		.ring = sq->ring,
+		.record = sq->record,
+		.blocks = sq->blocks,
+		.fetched = sq->fetched,
+		.records = sq->records,
+		.retry_at = NEVER,
+	};
+	qp->rq.posted = qp->rq.consumed = 0;
 }
 
 static void
@@ -56,7 +74,9 @@ lay_out_queues(struct qp *qp, const struct mlx5_ib_create_qp *request)
 		.record = request->db_addr + MLX5_SND_DBR * sizeof(__be32),
 		.blocks = request->sq_wqe_count,
 		.fetched = must_alloc((size_t)request->sq_wqe_count * MLX5_SEND_WQE_BB),
+		.records = must_alloc(request->sq_wqe_count * sizeof(*qp->sq.records)),
 	};
+	reset_queues(qp);
 }
 
 int
@@ -83,6 +103,8 @@ qp_create(struct context *context, struct call *call)
 	if (qp == NULL)
 		return -ENOMEM;
 	qp->object.user_handle = in->user_handle;
+	qp->wake_at = NEVER;
+	qp->random = harsh_new_stream();
 	qp->user_index = request->uidx;
 	qp->scatter_to_cqe = request->flags & MLX5_QP_FLAG_SCATTER_CQE;
 	qp->send_cq = send_cq;
@@ -109,13 +131,39 @@ qp_create(struct context *context, struct call *call)
 void
 qp_release(struct qp *qp)
 {
-	set_watched(qp, false);
+	set_wake_time(qp, NEVER);
+	cq_forget(qp->send_cq, qp);
+	cq_forget(qp->recv_cq, qp);
 	qp->send_cq->object.users--;
 	qp->recv_cq->object.users--;
 	qp->send_register->qps--;
 	if (qp->srq != NULL)
 		qp->srq->object.users--;
 	free(qp->sq.fetched);
+	free(qp->sq.records);
+}
+
+struct qp *
+qp_peer(const struct qp *qp)
+{
+	return object_find(NULL, OBJECT_QP, qp->attr.dest_qp_num);
+}
+
+void
+qp_write_held_cqes(struct qp *qp)
+{
+	cq_write_held(qp->send_cq);
+	cq_write_held(qp->recv_cq);
+}
+
+bool
+qp_lose_acks(uint32_t number, uint32_t count)
+{
+	struct qp *qp = object_find(NULL, OBJECT_QP, number);
+
+	if (qp != NULL)
+		qp->acks_to_lose = count;
+	return qp != NULL;
 }
 
 static bool
@@ -142,25 +190,16 @@ copy_attributes(struct ib_uverbs_query_qp_resp *attr, const struct ib_uverbs_mod
 		attr->dest = in->dest;
 		attr->dest_qp_num = in->dest_qp_num;
 		attr->path_mtu = in->path_mtu;
-		attr->rq_psn = in->rq_psn;
+		attr->rq_psn = in->rq_psn & PSN_MASK;
 		attr->max_dest_rd_atomic = in->max_dest_rd_atomic;
 	}
 	if (in->attr_mask & IBV_QP_SQ_PSN) {
-		attr->sq_psn = in->sq_psn;
+		attr->sq_psn = in->sq_psn & PSN_MASK;
 		attr->timeout = in->timeout;
 		attr->retry_cnt = in->retry_cnt;
 		attr->rnr_retry = in->rnr_retry;
 		attr->max_rd_atomic = in->max_rd_atomic;
 	}
-}
-
-static void
-reset_queues(struct qp *qp)
-{
-	qp->sq.rung = qp->sq.executed = qp->sq.reported = 0;
-	qp->sq.stalled_since = 0;
-	qp->sq.fence_due = false;
-	qp->rq.posted = qp->rq.consumed = 0;
 }
 
 int
@@ -176,6 +215,7 @@ qp_modify(struct context *context, struct call *call)
 	if (!transition_allowed(qp->attr.qp_state, state, in->attr_mask & ~IBV_QP_STATE))
 		return -EINVAL;
 	copy_attributes(&qp->attr, in);
+	qp_write_held_cqes(qp);
 	if (state == IBV_QPS_ERR)
 		qp_fail(qp);
 	else if (state == IBV_QPS_RESET)
@@ -203,7 +243,8 @@ qp_fail(struct qp *qp)
 	if (qp->attr.qp_state == IBV_QPS_ERR)
 		return;
 	qp->attr.qp_state = qp->attr.cur_qp_state = IBV_QPS_ERR;
-	set_watched(qp, true);
+	set_wake_time(qp, 0);
+	qp_write_held_cqes(qp);
 	if (qp->srq != NULL)
 		object_raise(&qp->object, IBV_EVENT_QP_LAST_WQE_REACHED);
 }
@@ -211,23 +252,29 @@ qp_fail(struct qp *qp)
 void
 qp_progress(struct qp *qp)
 {
-	bool waits = !requester_run(qp);
-	bool failed = qp->attr.qp_state == IBV_QPS_ERR;
+	uint64_t wake_at = requester_run(qp);
 
-	if (failed)
+	if (qp->attr.qp_state == IBV_QPS_ERR) {
 		responder_flush(qp);
-	set_watched(qp, waits || failed);
+		/* On a whole tick, so that all failed QPs share one wakeup. */
+		wake_at = roundup(now_us() + 1, TICK_US);
+	}
+	set_wake_time(qp, wake_at);
 }
 
-bool
+uint64_t
 qp_tick(void)
 {
-	struct qp *next;
+	uint64_t now = now_us(), earliest = NEVER;
+	struct qp *qp, *next;
 
 	/* Progress can add other QPs at the head, but removes only its own. */
-	for (struct qp *qp = LIST_FIRST(&watched); qp != NULL; qp = next) {
+	for (qp = LIST_FIRST(&watched); qp != NULL; qp = next) {
 		next = LIST_NEXT(qp, watch_link);
-		qp_progress(qp);
+		if (qp->wake_at <= now)
+			qp_progress(qp);
 	}
-	return !LIST_EMPTY(&watched);
+	LIST_FOREACH(qp, &watched, watch_link)
+		earliest = MIN(earliest, qp->wake_at);
+	return earliest;
 }

@@ -102,18 +102,19 @@ scatter(struct qp *qp, const struct recv_wqe *wqe, const struct message *message
 
 	for (uint32_t done = 0, length; done < message->length; done += length, segment++) {
 		uint64_t address;
+		pid_t pid;
 
 		if (segment == wqe->end || be32toh(segment->lkey) == MLX5_INVALID_LKEY)
 			return MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR;
 		address = be64toh(segment->addr);
 		length = be32toh(segment->byte_count);
-		if (!mkey_translate(qp, queue_of(qp)->owner->pd, be32toh(segment->lkey),
-		                    IBV_ACCESS_LOCAL_WRITE, &address, length))
+		pid = mkey_translate(qp, queue_of(qp)->owner->pd, be32toh(segment->lkey),
+		                     IBV_ACCESS_LOCAL_WRITE, &address, length);
+		if (pid == 0)
 			return MLX5_CQE_SYNDROME_LOCAL_PROT_ERR;
 		if (length > message->length - done)
 			length = message->length - done;
-		if (write &&
-		    !dma_write(qp->object.context->pid, address, message->data + done, length))
+		if (write && !dma_write(pid, address, message->data + done, length))
 			return MLX5_CQE_SYNDROME_LOCAL_PROT_ERR;
 	}
 	return SYNDROME_NONE;
@@ -176,9 +177,10 @@ access_memory(struct qp *qp, const struct message *message, unsigned int access)
 	uint64_t address = message->remote_address;
 
 	/* The key of an empty transfer is not looked at. */
-	if (!(qp->attr.qp_access_flags & access) ||
-	    (message->length > 0 && !mkey_translate(qp, qp->object.pd, message->rkey, access,
-	                                            &address, message->length))) {
+	if (message->length > 0)
+		pid = mkey_translate(qp, qp->object.pd, message->rkey, access, &address,
+		                     message->length);
+	if (!(qp->attr.qp_access_flags & access) || pid == 0) {
 		object_raise(&qp->object, IBV_EVENT_QP_ACCESS_ERR);
 		qp_fail(qp);
 		return MLX5_CQE_SYNDROME_REMOTE_ACCESS_ERR;
@@ -197,6 +199,14 @@ responder_execute(struct qp *qp, const struct message *message)
 {
 	uint8_t syndrome;
 
+	/* Every packet but a message's last must be as long as the responder's path MTU. */
+	if (message->mtu != qp->attr.path_mtu &&
+	    message->length > mtu_bytes(MIN(message->mtu, qp->attr.path_mtu))) {
+		object_raise(&qp->object, IBV_EVENT_QP_REQ_ERR);
+		qp_fail(qp);
+		return MLX5_CQE_SYNDROME_REMOTE_INVAL_REQ_ERR;
+	}
+	qp->attr.rq_psn = psn_after(message->psn, message);
 	switch (message->opcode) {
 	case MLX5_OPCODE_RDMA_READ:
 		return access_memory(qp, message, IBV_ACCESS_REMOTE_READ);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Takes requests from the shims, one at a time, and keeps the device's timer. */
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -9,8 +10,6 @@
 #include <unistd.h>
 
 #include "nic.h"
-
-#define TICK_MS 1
 
 static int epoll_fd;
 static int listen_fd;
@@ -92,6 +91,18 @@ run_command(pid_t pid, const struct model_request *request, struct model_reply *
 }
 
 static int
+register_dmabuf(pid_t pid, const struct model_request *request)
+{
+	struct model_dmabuf dmabuf;
+	int status;
+
+	if (!dma_read(pid, request->address, &dmabuf, sizeof(dmabuf)))
+		return -EFAULT;
+	status = verbs_register_dmabuf(request->inode, &dmabuf);
+	return dma_write(pid, request->address, &dmabuf, sizeof(dmabuf)) ? status : -EFAULT;
+}
+
+static int
 run_request(pid_t pid, const struct model_request *request, struct model_reply *reply, int *fd)
 {
 	char text[128] = "";
@@ -111,6 +122,12 @@ run_request(pid_t pid, const struct model_request *request, struct model_reply *
 	case MODEL_STEP:
 		doorbell_step();
 		return 0;
+	case MODEL_REGISTER_DMABUF:
+		return register_dmabuf(pid, request);
+	case MODEL_READ_COUNTERS:
+		return dma_write(pid, request->address, &counters, sizeof(counters)) ? 0 : -EFAULT;
+	case MODEL_LOSE_ACKS:
+		return cm_lose_acks(request->address, request->length);
 	}
 	return -EINVAL;
 }
@@ -151,32 +168,42 @@ serve_client(union source client)
 	send_reply(client.fd, &reply, passed_fd);
 }
 
+/* epoll_wait() counts in milliseconds, so ppoll() does the timed waiting. */
+static bool
+await_event(struct epoll_event *event, uint64_t deadline)
+{
+	if (deadline != NEVER) {
+		uint64_t now = now_us(), left = deadline > now ? deadline - now : 0;
+		const struct timespec timeout = {left / 1000000, left % 1000000 * 1000};
+
+		if (ppoll(&(struct pollfd){.fd = epoll_fd, .events = POLLIN}, 1, &timeout, NULL) !=
+		    1)
+			return false;
+	}
+	return epoll_wait(epoll_fd, event, 1, deadline == NEVER ? -1 : 0) == 1;
+}
+
 void
 server_run(int stop_fd)
 {
-	bool may_have_work = true;
-	uint64_t next_tick = 0;
-
 	watch(stop_fd, 0);
 	for (;;) {
+		/* QPs go first, since their work adds CQEs. */
+		uint64_t qp_deadline = qp_tick();
+		uint64_t cq_deadline = cq_tick();
 		struct epoll_event event;
+		union source source;
 
-		if (epoll_wait(epoll_fd, &event, 1, may_have_work ? TICK_MS : -1) == 1) {
-			const union source source = {.word = event.data.u64};
-
-			if (source.fd == stop_fd)
-				return;
-			if (source.fd == listen_fd)
-				accept_client();
-			else if (source.fd == hangups_fd)
-				event_pipes_reap();
-			else
-				serve_client(source);
-			may_have_work = true;
-		}
-		if (now_us() >= next_tick) {
-			may_have_work = qp_tick();
-			next_tick = now_us() + TICK_MS * 1000;
-		}
+		if (!await_event(&event, MIN(qp_deadline, cq_deadline)))
+			continue;
+		source.word = event.data.u64;
+		if (source.fd == stop_fd)
+			return;
+		if (source.fd == listen_fd)
+			accept_client();
+		else if (source.fd == hangups_fd)
+			event_pipes_reap();
+		else
+			serve_client(source);
 	}
 }

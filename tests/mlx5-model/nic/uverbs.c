@@ -169,7 +169,10 @@ static int
 destroy_qp(struct context *context, struct call *call)
 {
 	const struct ib_uverbs_destroy_qp *in = call->in;
+	struct qp *qp = object_find(context, OBJECT_QP, in->qp_handle);
 
+	if (qp != NULL)
+		qp_write_held_cqes(qp);
 	return destroy(context, call, OBJECT_QP, in->qp_handle);
 }
 
@@ -203,17 +206,33 @@ static command_handler *const handlers[] = {
 	[IB_USER_VERBS_CMD_DESTROY_SRQ] = destroy_srq,
 };
 
+static struct context *
+find_context(uint64_t inode)
+{
+	struct context *context;
+
+	LIST_FOREACH(context, &contexts, link)
+		if (context->inode == inode)
+			break;
+	return context;
+}
+
+int
+verbs_register_dmabuf(uint64_t inode, struct model_dmabuf *dmabuf)
+{
+	struct context *context = find_context(inode);
+
+	return context != NULL ? mkey_register_dmabuf(context, dmabuf) : -EINVAL;
+}
+
 int
 verbs_command(struct call *call, uint64_t *response, size_t *response_size)
 {
 	const struct ib_uverbs_cmd_hdr *header = call->in;
-	struct context *context;
+	struct context *context = find_context(call->inode);
 
 	if (header->command >= ARRAY_SIZE(handlers) || handlers[header->command] == NULL)
 		return -EOPNOTSUPP;
-	LIST_FOREACH(context, &contexts, link)
-		if (context->inode == call->inode)
-			break;
 	if (context == NULL && header->command != IB_USER_VERBS_CMD_GET_CONTEXT)
 		return -EINVAL;
 	call->in = header + 1;

@@ -6,6 +6,7 @@
 #include "rig.h"
 
 #define WQE_WORDS (MLX5_SEND_WQE_BB / sizeof(uint64_t))
+#define BIND_BLOCKS 3
 
 static const char *fault;
 static struct rig rig;
@@ -97,22 +98,61 @@ overfill(void)
 	}
 }
 
-/* libmlx5 writes the bind, and the SEND after it lacks the fence that libmlx5 would add. */
+/* Has libmlx5 post a UMR, and carries on from there. */
 static void
-bind_then_send(void)
+post_umr(struct ibv_send_wr wr)
+{
+	struct ibv_send_wr *bad;
+
+	MUST(ibv_post_send(rig.client.id->qp, &wr, &bad) == 0);
+	head = be32toh(qp.dbrec[MLX5_SND_DBR]);
+	half ^= qp.bf.size;
+}
+
+/* Returns the key. */
+static uint32_t
+bind_window(void)
 {
 	struct ibv_mw *window = ibv_alloc_mw(rig.client.id->pd, IBV_MW_TYPE_2);
-	struct ibv_send_wr wr = {.opcode = IBV_WR_BIND_MW}, *bad;
+	struct ibv_send_wr wr = {.opcode = IBV_WR_BIND_MW};
 
 	MUST(window != NULL);
 	wr.bind_mw.mw = window;
 	wr.bind_mw.rkey = ibv_inc_rkey(window->rkey);
 	wr.bind_mw.bind_info = (struct ibv_mw_bind_info){
 		rig.client.mr, (uintptr_t)rig.client.memory, 8, IBV_ACCESS_REMOTE_WRITE};
-	MUST(ibv_post_send(rig.client.id->qp, &wr, &bad) == 0);
-	head = be32toh(qp.dbrec[MLX5_SND_DBR]);
-	half = qp.bf.size;
-	ring(write_wqe(0), 1);
+	post_umr(wr);
+	return wr.bind_mw.rkey;
+}
+
+/* Copies the first bind, which has no fence, to just after the window's invalidation. */
+static void
+rebind_without_fence(void)
+{
+	void *copy;
+
+	post_umr(
+		(struct ibv_send_wr){.opcode = IBV_WR_LOCAL_INV, .invalidate_rkey = bind_window()});
+	copy = memcpy((uint64_t *)qp.sq.buf + head * WQE_WORDS, qp.sq.buf,
+	              BIND_BLOCKS * MLX5_SEND_WQE_BB);
+	*(__be32 *)copy = htobe32(head << 8 | MLX5_OPCODE_UMR);
+	head += BIND_BLOCKS;
+	ring(copy, 1);
+}
+
+/* Each round is a race, which the driver wins unless the card is late. */
+static void
+overwrite_wqes_after_their_doorbells(void)
+{
+	for (uint32_t round = 0; round < 200; round++) {
+		uint64_t *wqe = write_wqe(MLX5_WQE_CTRL_CQ_UPDATE);
+
+		rig_post_recv(&rig.server, 0, 64);
+		ring(wqe, 1);
+		wqe[WQE_WORDS - 1] = 1;
+		rig_poll(&rig.server);
+		rig_poll(&rig.client);
+	}
 }
 
 int
@@ -126,9 +166,17 @@ main(int argc, char **argv)
 	rig_connect(&rig);
 	objects.qp.in = rig.client.id->qp;
 	objects.cq.in = rig.client.cq;
+	if (planted("early-wqe-reuse")) {
+		/* libmlx5 goes on polling the CQ. */
+		MUST(mlx5dv_init_obj(&objects, MLX5DV_OBJ_QP) == 0);
+		overwrite_wqes_after_their_doorbells();
+		return EXIT_SUCCESS;
+	}
 	MUST(mlx5dv_init_obj(&objects, MLX5DV_OBJ_QP | MLX5DV_OBJ_CQ) == 0);
 	if (planted("no-fence"))
-		bind_then_send();
+		bind_window();
+	if (planted("early-rebind"))
+		rebind_without_fence();
 	send_some();
 	arm();
 	overfill();

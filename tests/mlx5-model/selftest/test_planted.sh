@@ -6,12 +6,17 @@ run=$(dirname "$0")/../run
 plant=$1
 status=0
 
-"$run" "$plant" none || status=1
-while read -r fault message; do
-	if output=$("$run" "$plant" "$fault" 2>&1) || [[ $output != *violation:*$message* ]]; then
-		echo "$fault was not reported as \"$message\": $output"
+expect_violation() {
+	local output
+	if output=$("$run" "$plant" "$1" 2>&1) || [[ $output != *violation:*$2* ]]; then
+		echo "$1 was not reported as \"$2\": $output"
 		status=1
 	fi
+}
+
+"$run" "$plant" none || status=1
+while read -r fault message; do
+	expect_violation "$fault" "$message"
 done <<'FAULTS'
 index wrong index
 opcode opcode is unknown
@@ -20,6 +25,7 @@ inline-size inline data does not fit
 empty-pointer length 0
 reserved reserved bits
 no-fence no fence
+early-rebind neither completed nor been fenced
 no-record announces nothing new
 first-wqe not the start of the last WQE
 same-half does not alternate
@@ -36,4 +42,8 @@ cq-overrun overrun
 send-overflow send ring overflows
 recv-overflow receive ring overflows
 FAULTS
+
+# Only the harsh mode is slow enough to catch this one.
+"$run" "$plant" early-wqe-reuse || status=1
+MLX5_MODEL_HARSH=1 expect_violation early-wqe-reuse 'overwritten before its completion'
 exit $status

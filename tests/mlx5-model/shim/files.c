@@ -14,9 +14,12 @@
 #include <infiniband/verbs.h>
 #include <linux/netlink.h>
 #include <poll.h>
+#include <rdma/ib_user_ioctl_cmds.h>
+#include <rdma/rdma_user_ioctl_cmds.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -176,4 +179,57 @@ write(int fd, const void *buf, size_t n)
 		return fail(-error);
 	errno = errno_before;
 	return command(fd, &st, buf, n);
+}
+
+static int
+register_dmabuf(const struct stat *st, struct ib_uverbs_ioctl_hdr *header)
+{
+	struct ib_uverbs_attr *attrs[UVERBS_ATTR_REG_DMABUF_MR_RESP_RKEY + 1] = {0};
+	struct model_dmabuf dmabuf;
+	const struct model_request request = {
+		.op = MODEL_REGISTER_DMABUF, .inode = st->st_ino, .address = (uintptr_t)&dmabuf};
+	const size_t count = sizeof(attrs) / sizeof(attrs[0]);
+	struct model_reply reply;
+	int status;
+
+	for (unsigned int i = 0; i < header->num_attrs; i++)
+		if (header->attrs[i].attr_id < count)
+			attrs[header->attrs[i].attr_id] = &header->attrs[i];
+	for (size_t id = 0; id < count; id++)
+		if (attrs[id] == NULL)
+			return fail(-EINVAL);
+	/* An input lies in its attribute. For a key, the attribute says where to store it. */
+	dmabuf = (struct model_dmabuf){
+		.offset = attrs[UVERBS_ATTR_REG_DMABUF_MR_OFFSET]->data,
+		.length = attrs[UVERBS_ATTR_REG_DMABUF_MR_LENGTH]->data,
+		.iova = attrs[UVERBS_ATTR_REG_DMABUF_MR_IOVA]->data,
+		.fd = attrs[UVERBS_ATTR_REG_DMABUF_MR_FD]->data,
+		.pd_handle = attrs[UVERBS_ATTR_REG_DMABUF_MR_PD_HANDLE]->data,
+		.access = attrs[UVERBS_ATTR_REG_DMABUF_MR_ACCESS_FLAGS]->data,
+	};
+	status = nic_call(&request, &reply, NULL);
+	if (status < 0)
+		return fail(status);
+	attrs[UVERBS_ATTR_REG_DMABUF_MR_HANDLE]->data = dmabuf.mr_handle;
+	*(uint32_t *)(uintptr_t)attrs[UVERBS_ATTR_REG_DMABUF_MR_RESP_LKEY]->data = dmabuf.key;
+	*(uint32_t *)(uintptr_t)attrs[UVERBS_ATTR_REG_DMABUF_MR_RESP_RKEY]->data = dmabuf.key;
+	return 0;
+}
+
+/* Only a dma-buf needs ioctl(). The memory file refuses the rest, so libibverbs uses write(). */
+EXPORT int
+ioctl(int fd, unsigned long request, ...)
+{
+	struct ib_uverbs_ioctl_hdr *header;
+	struct stat st;
+	va_list args;
+
+	va_start(args, request);
+	header = va_arg(args, void *);
+	va_end(args);
+	if (request == RDMA_VERBS_IOCTL && header->object_id == UVERBS_OBJECT_MR &&
+	    header->method_id == UVERBS_METHOD_REG_DMABUF_MR && REAL(fstat)(fd, &st) == 0 &&
+	    is_device(&st))
+		return register_dmabuf(&st, header);
+	return REAL(ioctl)(fd, request, header);
 }

@@ -9,6 +9,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "control.h"
 #include "shim.h"
 #include "step.h"
 
@@ -93,4 +94,24 @@ mlx5_model_step(void)
 	struct model_reply reply;
 
 	nic_call(&(struct model_request){.op = MODEL_STEP}, &reply, NULL);
+}
+
+EXPORT void
+mlx5_model_read_counters(struct mlx5_model_counters *counters)
+{
+	const struct model_request request = {.op = MODEL_READ_COUNTERS,
+	                                      .address = (uintptr_t)counters};
+	struct model_reply reply;
+
+	nic_call(&request, &reply, NULL);
+}
+
+EXPORT int
+mlx5_model_lose_acks(uint32_t addr, uint32_t count)
+{
+	const struct model_request request = {
+		.op = MODEL_LOSE_ACKS, .address = addr, .length = count};
+	struct model_reply reply;
+
+	return nic_call(&request, &reply, NULL);
 }
