@@ -2,15 +2,21 @@
 /*
  * o2-testpmd: send LNet traffic, check it and measure it.
  *
- * EAL's lcores only poll (lcores.c, worker.c). Whatever waits or prints runs on the director, a
+ * EAL's lcores only poll (see runtime/). Whatever waits or prints runs on the director, a
  * plain thread that sleeps nearly all the time.
  */
 #include <errno.h>
 #include <stdlib.h>
 
-#include "prompt.h"
-#include "report.h"
-#include "result.h"
+#include "cli/options.h"
+#include "cli/prompt.h"
+#include "cli/ranks.h"
+#include "cluster/linger.h"
+#include "cluster/result.h"
+#include "common/text.h"
+#include "report/page.h"
+#include "runtime/lcores.h"
+#include "server/server.h"
 
 #define SERVE_POLL_SECONDS 0.25
 
@@ -30,6 +36,7 @@ static const char introduction[] =
 struct testpmd {
 	struct options options;
 	struct node node;
+	struct mail mail;
 	struct output output;
 	struct agent agent; /* For runs that other nodes lead. */
 	struct leader leader;
@@ -54,7 +61,7 @@ serve(struct testpmd *app)
 	for (uint64_t now; !interrupted() && (now = ticks_now()) < end;) {
 		nap(RTE_MIN(SERVE_POLL_SECONDS, ticks_to_seconds(end - now)));
 		if (app->output.live) {
-			node_served(&app->node, &served);
+			servers_sum(&app->node, &served);
 			output_progress(&app->output, "serving", &served.tally);
 		}
 	}
@@ -80,7 +87,7 @@ follow(struct testpmd *app)
 		nap(0.1);
 	}
 	/* A launcher ends the job when ranks exit, so stay until rank 0 has our reply. */
-	node_linger(&app->node);
+	linger(&app->node);
 }
 
 static void
@@ -93,12 +100,12 @@ lead(struct testpmd *app)
 	app->node.wanted = NULL;
 	if (!app->output.failed && !plan_takes_commands(&app->options) &&
 	    app->options.ranks.count == 0)
-		node_linger(&app->node);
+		linger(&app->node);
 
 	json_t *served = result_of_serving(&app->node);
 	const json_t *fault = json_array_get(json_object_get(served, "errors"), 0);
 
-	/* Where the others sent at our order, their results have told of it. */
+	/* A fault in traffic that this node ordered is in a result already. */
 	if (fault != NULL && !app->output.failed)
 		output_error(&app->output, json_string_value(fault));
 	json_decref(served);
@@ -111,9 +118,10 @@ direct(void *arg)
 	struct options *options = &app->options;
 	struct o2_error error;
 
-	agent_start(&app->agent, &app->node);
+	agent_start(&app->agent, &app->node, &app->mail);
 	signals_accept();
-	output_ready(&app->output, &app->node);
+	if (!announce_ready(app->node.port, options->node.json))
+		output_error(&app->output, "cannot write to standard output");
 	if (follows(options))
 		follow(app);
 	else if (plan_only_serves(options))
@@ -121,11 +129,19 @@ direct(void *arg)
 	else
 		lead(app);
 	if (options->report != NULL && json_array_size(app->output.results) > 0 &&
-	    report_write(options, app->output.results, &error) < 0)
+	    page_write(options, app->output.results, &error) < 0)
 		output_error(&app->output, error.text);
 	agent_end(&app->agent);
 	o2_port_stop(app->node.port);
 	return NULL;
+}
+
+static void
+close_node(struct node *node)
+{
+	node_close(node);
+	servers_free(node);
+	workers_free(node);
 }
 
 static enum exit_status
@@ -138,18 +154,21 @@ run_node(struct node_options *parsed)
 	app->node.throttle = options->throttle;
 	if (!plan_takes_commands(options) && !follows(options))
 		app->node.wanted = options->ranks.count > 0 ? &options->ranks : &options->peers;
-	if (node_open(&app->node, options->node.conf, &error) < 0) {
-		node_close(&app->node);
+	if (node_open(&app->node, options->node.conf, &error) < 0 ||
+	    workers_create(&app->node, &error) < 0 || servers_create(&app->node, &error) < 0) {
+		close_node(&app->node);
 		return say_error(&error);
 	}
 	output_init(&app->output, options);
-	leader_init(&app->leader, &app->node, options, &app->output);
+	mail_init(&app->mail, &app->node);
+	leader_init(&app->leader, &app->mail, options, &app->output);
 
 	pthread_t director = spawn("o2-director", direct, app);
 
-	node_drive(&app->node);
+	lcores_drive(&app->node);
 	pthread_join(director, NULL);
-	node_close(&app->node);
+	close_node(&app->node);
+	mail_fini(&app->mail);
 	output_fini(&app->output);
 	if (app->bad_usage)
 		return EXIT_USAGE;
@@ -169,7 +188,7 @@ check(struct node_options *parsed, struct o2_error *error)
 	o2_nid_parse(text, &self, NULL);
 	if (plan_check(options, self, error) < 0)
 		return -EINVAL;
-	return options->report != NULL && !follows(options) ? report_check(options->report, error)
+	return options->report != NULL && !follows(options) ? page_check(options->report, error)
 	                                                    : 0;
 }
 

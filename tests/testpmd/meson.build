@@ -1,10 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
-testpmd_includes = include_directories('../../app/testpmd')
-
 test('testpmd-parts',
     executable('test_testpmd_parts', 'test_parts.c',
         objects: testpmd.extract_objects(testpmd_pure_sources),
-        include_directories: testpmd_includes,
         dependencies: [testpmd_deps, cmocka],
     ),
     suite: 'unit',
@@ -14,7 +11,6 @@ test('eal', executable('test_eal', 'test_eal.c', dependencies: [o2pmd_dep, cmock
 
 testpmd_tampered = executable('o2-testpmd-tampered', 'tamper.c',
     objects: testpmd.extract_all_objects(recursive: false),
-    include_directories: testpmd_includes,
     dependencies: testpmd_deps,
     link_args: '-Wl,--wrap=o2_tx_burst,--wrap=o2_tx_done,--wrap=o2_rx_accept',
 )

@@ -8,7 +8,7 @@
 
 #include <o2pmd.h>
 
-#include "protocol.h"
+#include "model/protocol.h"
 
 #define VICTIM 1 /* Its number. Message 0 asks for an ACK, so the sender would miss that one. */
 #define TAG_COPY 0x7a7a

@@ -8,24 +8,22 @@
 
 #include <cmocka.h>
 
-#include "histogram.h"
-#include "pattern.h"
-#include "payload.h"
-#include "sequence.h"
-#include "server.h"
-#include "spec.h"
+#include "model/histogram.h"
+#include "model/pattern.h"
+#include "model/payload.h"
+#include "model/spec.h"
+#include "server/data.h"
+#include "server/sequence.h"
 
 static void
-check_payload(uint32_t length, unsigned int fill_bits, unsigned int check_bits)
+check_payload(uint32_t length)
 {
 	static uint8_t memory[8192];
 	uint8_t *data = memory + length % 7;
 
 	memset(memory, 0xee, sizeof(memory));
-	payload_choose_vectors(fill_bits);
 	payload_fill(data, length, 77, true);
 	assert_int_equal(data[length], 0xee);
-	payload_choose_vectors(check_bits);
 	assert_true(payload_check(data, length, 77, true));
 	assert_false(payload_check(data, length, 78, true));
 	assert_false(length > 1 && payload_check(data, length - 1, 77, true));
@@ -37,15 +35,11 @@ check_payload(uint32_t length, unsigned int fill_bits, unsigned int check_bits)
 }
 
 static void
-test_every_vector_width_sees_every_byte(void **state __rte_unused)
+test_the_check_sees_every_byte(void **state __rte_unused)
 {
-	for (unsigned int fill_bits = 128; fill_bits <= 512; fill_bits *= 2) {
-		for (unsigned int check_bits = 128; check_bits <= 512; check_bits *= 2) {
-			for (uint32_t length = 1; length < 330; length++)
-				check_payload(length, fill_bits, check_bits);
-			check_payload(PAYLOAD_ALWAYS_WHOLE + 3, fill_bits, check_bits);
-		}
-	}
+	for (uint32_t length = 1; length < 330; length++)
+		check_payload(length);
+	check_payload(PAYLOAD_ALWAYS_WHOLE + 3);
 }
 
 static void
@@ -127,7 +121,7 @@ static void
 test_every_length_fits_its_pool(void **state __rte_unused)
 {
 	for (uint32_t length = 0; length <= O2_MTU; length++) {
-		unsigned int index = server_pool_index(length);
+		unsigned int index = data_pool_index(length);
 
 		assert_in_range(index, 0, DATA_POOLS - 1);
 		assert_true(length <= 4096U << 2 * index);
@@ -160,7 +154,7 @@ int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(test_every_vector_width_sees_every_byte),
+		cmocka_unit_test(test_the_check_sees_every_byte),
 		cmocka_unit_test(test_sequence_tells_late_from_repeated_across_the_wrap),
 		cmocka_unit_test(test_quantiles_are_within_a_percent_after_a_merge),
 		cmocka_unit_test(test_pairs_are_disjoint_and_cover_each_direction_once),

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the user asked for, and the traffic that it amounts to once defaults are filled in. */
+#ifndef TESTPMD_PLAN_H
+#define TESTPMD_PLAN_H
+
+#include "common/program.h"
+#include "pattern.h"
+#include "spec.h"
+
+#define MAX_SIZES 64
+#define DEFAULT_SECONDS 2
+#define DEFAULT_WAIT 5
+#define DEFAULT_CLUSTER_WAIT 60
+
+struct sizes {
+	uint32_t count;
+	uint32_t at[MAX_SIZES];
+};
+
+/*
+ * The command line. Each member has its flag's name, and cli/options.c describes it. A negative
+ * number, or UNLIMITED, means that the flag was not given.
+ */
+struct options {
+	struct node_options node;
+	struct nids peers;
+	uint32_t op;      /* enum op */
+	uint32_t pattern; /* enum pattern */
+	uint32_t submit;  /* 0 for direct, 1 for the ring. */
+	struct sizes sizes;
+	struct mix mix;
+	uint64_t count, window, burst, rank;
+	double duration, warmup, rate, throttle, wait, min_rate, max_p99;
+	bool latency, verify, interactive;
+	const char *hosts, *report, *commands;
+	struct nids ranks; /* In a cluster, the NID of each rank, from --hosts. */
+};
+
+/* Check the options against each other, for a run that the node "self" leads. */
+int plan_check(const struct options *options, o2_nid_t self, struct o2_error *error);
+
+/* Whether runs are started by commands, from the prompt or from a file. */
+bool plan_takes_commands(const struct options *options);
+
+/* Whether this node leads no run, and is not a rank of a cluster. */
+bool plan_only_serves(const struct options *options);
+
+enum pattern plan_pattern(const struct options *options);
+
+/* How many seconds a peer may take to appear. */
+double plan_wait(const struct options *options);
+
+/* Describe the traffic for the result at that index. Returns false past the last result. */
+bool plan_spec(const struct options *options, uint32_t index, struct spec *spec);
+
+#endif /* TESTPMD_PLAN_H */
