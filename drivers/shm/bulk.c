@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The sink's half of a write: keys, and the copy. The peer has no way to a sink but to ask, so a
- * key is private state, and binding or revoking one touches no shared memory.
+ * The sink's half of an RDMA WRITE: keys, and the copy.
+ *
+ * The peer only describes a write. This process checks the key and the bounds, and copies from the
+ * peer's region. Keys are therefore private state, and binding or revoking one touches no shared
+ * memory.
  */
 #include <errno.h>
 
@@ -91,7 +94,10 @@ copy_into(const struct shm_cq *cq, uint8_t *area, size_t size, uint64_t addr, co
 	return true;
 }
 
-/* mr_destroy, on another thread, withdraws the rkey and then waits for the writers to leave. */
+/*
+ * Copy under a region's long-lived rkey. The count of writers protects the region: mr_destroy, on
+ * another thread, withdraws the rkey and then waits until the count is 0.
+ */
 static bool
 copy_into_region(const struct shm_cq *cq, uint32_t rkey, uint64_t addr, const void *source,
                  uint32_t length)
@@ -129,6 +135,7 @@ copy(struct shm_qp *qp, const struct shm_write *write, const struct shm_source *
 	                 from->base + offset, length);
 }
 
+/* Our mapping of the peer's region with this key, or NULL if there is none yet. */
 static inline const struct shm_source *
 find_source(const struct shm_qp *qp, uint64_t key)
 {
@@ -144,16 +151,20 @@ find_source(const struct shm_qp *qp, uint64_t key)
 	return atomic_load_explicit(&source->key, memory_order_acquire) == key ? source : NULL;
 }
 
-/* Wake the peer's control step. It lends the region to ours, which maps it and rings. */
+/*
+ * Ask the peer's control step for a source region. Our own control step maps the answer, and
+ * notifies this CQ.
+ */
 static __rte_noinline void
 await_source(struct shm_qp *qp, uint64_t key)
 {
-	struct shm_note note = {.type = SHM_NOTE_BORROW, .region.key = key};
+	struct shm_packet packet = {.type = SHM_PACKET_NEED_REGION, .region.key = key};
 
-	if (qp->awaited != key && shm_link_send(qp->ep->link, &note, NULL) != -EAGAIN)
+	if (qp->awaited != key && shm_socket_send(qp->ep->sock, &packet, NULL) != -EAGAIN)
 		qp->awaited = key;
 }
 
+/* The write at this position, or NULL if the peer has not posted it yet. */
 static inline const struct shm_write *
 write_at(const struct shm_qp *qp, uint64_t position)
 {
@@ -185,7 +196,7 @@ fetch_ahead(const struct shm_qp *qp)
 		rte_prefetch0((const void *)(start + at));
 }
 
-/* Whether shm_copy_writes() has something to do that no bell will announce. */
+/* Whether shm_copy_writes() has work that no later notification will announce. */
 bool
 shm_can_copy(const struct shm_qp *qp)
 {
@@ -195,7 +206,9 @@ shm_can_copy(const struct shm_qp *qp)
 	       (write->region != qp->awaited || find_source(qp, write->region) != NULL);
 }
 
-/* Do the writes that precede the next message, as far as budget goes. Returns whether that is all.
+/*
+ * Do the writes that precede the next message, and deduct their bytes from the budget. Returns
+ * false if some are left, in which case that message must wait.
  */
 bool
 shm_copy_writes(struct shm_qp *qp, size_t *budget)
@@ -217,7 +230,7 @@ shm_copy_writes(struct shm_qp *qp, size_t *budget)
 			shm_close(qp, -EACCES, -EACCES);
 			return false;
 		}
-		/* If the peer gave up meanwhile, it may have reused the source under our eyes. */
+		/* If the peer closed meanwhile, it may have reused the source during the copy. */
 		rte_smp_rmb();
 		if (unlikely(shm_closed(qp)))
 			return false;

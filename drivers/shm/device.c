@@ -15,15 +15,15 @@
 
 #define NAMESPACE_VARIABLE "O2_SHM_NAMESPACE"
 
-/* Notes that one call of next_event reads in search of an event. */
-#define NOTES_PER_CALL 64
+/* Packets that one call of next_event reads in search of an event. */
+#define PACKETS_PER_CALL 64
 
 void
 shm_log_refusal(struct shm_dev *dev, int reason)
 {
 	const char *why = reason == -EPERM    ? "it belongs to another user"
 	                  : reason == -EPROTO ? "it does not speak this release's shm protocol"
-	                  : reason == -EMFILE ? "no descriptor is left; raise \"ulimit -n\""
+	                  : reason == -EMFILE ? "no file descriptor is left; raise \"ulimit -n\""
 	                                      : strerror(-reason);
 	struct timespec now;
 
@@ -33,40 +33,44 @@ shm_log_refusal(struct shm_dev *dev, int reason)
 }
 
 static void
-take_caller(struct shm_dev *dev)
+accept_dialler(struct shm_dev *dev)
 {
-	int link = shm_link_accept(dev->listener);
+	int sock = shm_socket_accept(dev->listener);
 
-	if (link >= 0) {
-		shm_ep_arrive(dev, link);
+	if (sock >= 0) {
+		shm_ep_arrive(dev, sock);
 		return;
 	}
-	if (link == -EMFILE || link == -ENFILE) {
-		/* Left in the backlog, the caller would wait, and we would spin. */
+	if (sock == -EMFILE || sock == -ENFILE) {
+		/*
+		 * A dialler that stayed in the backlog would wait, and the listener would stay
+		 * readable for ever. Free the spare file descriptor to turn the dialler away.
+		 */
 		close(dev->spare_fd);
 
-		int unwanted = shm_link_accept(dev->listener);
+		int unwanted = shm_socket_accept(dev->listener);
 
 		if (unwanted >= 0)
 			close(unwanted);
 		dev->spare_fd = eventfd(0, EFD_CLOEXEC);
 	}
-	if (link != -EAGAIN)
-		shm_log_refusal(dev, link);
+	if (sock != -EAGAIN)
+		shm_log_refusal(dev, sock);
 }
 
+/* Clear work_fd. If regions were destroyed, tell the peers that have mapped them. */
 static void
-take_kick(struct shm_dev *dev)
+take_work(struct shm_dev *dev)
 {
 	struct shm_ep *next;
-	eventfd_t kicks;
+	eventfd_t count;
 
-	eventfd_read(dev->kick_fd, &kicks);
+	eventfd_read(dev->work_fd, &count);
 	if (!atomic_exchange(&dev->regions_died, false))
 		return;
 	for (struct shm_ep *ep = TAILQ_FIRST(&dev->eps); ep != NULL; ep = next) {
 		next = TAILQ_NEXT(ep, entry);
-		if (ep->lent_count > 0 && ep->state == SHM_EP_ESTABLISHED)
+		if (ep->exported_count > 0 && ep->state == SHM_EP_ESTABLISHED)
 			shm_ep_serve(ep, EPOLLOUT);
 	}
 }
@@ -77,13 +81,13 @@ shm_next_event(struct fab_dev *fab_dev, struct fab_event *event)
 	struct shm_dev *dev = shm_dev(fab_dev);
 	struct epoll_event ready;
 
-	for (int i = 0; i < NOTES_PER_CALL && TAILQ_EMPTY(&dev->eventful); i++) {
+	for (int i = 0; i < PACKETS_PER_CALL && TAILQ_EMPTY(&dev->eventful); i++) {
 		if (epoll_wait(dev->dev.fd, &ready, 1, 0) != 1)
 			return false;
 		if (ready.data.ptr == &dev->listener)
-			take_caller(dev);
-		else if (ready.data.ptr == &dev->kick_fd)
-			take_kick(dev);
+			accept_dialler(dev);
+		else if (ready.data.ptr == &dev->work_fd)
+			take_work(dev);
 		else
 			shm_ep_serve(ready.data.ptr, ready.events);
 	}
@@ -111,7 +115,7 @@ shm_listen(struct fab_dev *fab_dev, struct o2_error *error)
 {
 	struct shm_dev *dev = shm_dev(fab_dev);
 
-	dev->listener = shm_link_listen(dev->space, dev->conf.addr, dev->conf.service);
+	dev->listener = shm_socket_listen(dev->space, dev->conf.addr, dev->conf.service);
 
 	int rc = dev->listener < 0 ? dev->listener : watch(dev, &dev->listener);
 
@@ -128,10 +132,10 @@ static void
 shm_dev_close(struct fab_dev *fab_dev)
 {
 	struct shm_dev *dev = shm_dev(fab_dev);
-	struct shm_fds fds = {4, {dev->listener, dev->spare_fd, dev->kick_fd, dev->dev.fd}};
+	struct shm_fds fds = {4, {dev->listener, dev->spare_fd, dev->work_fd, dev->dev.fd}};
 	struct shm_ep *next;
 
-	/* Those that the caller has not met yet, or has destroyed. */
+	/* Free the endpoints that the caller has not been told of, and those that linger. */
 	for (struct shm_ep *ep = TAILQ_FIRST(&dev->eps); ep != NULL; ep = next) {
 		next = TAILQ_NEXT(ep, entry);
 		shm_ep_free(ep);
@@ -177,14 +181,14 @@ static const struct fab_burst_ops shm_burst_ops = {
 };
 
 static int
-open_descriptors(struct shm_dev *dev)
+open_fds(struct shm_dev *dev)
 {
-	dev->listener = dev->spare_fd = dev->kick_fd = -1;
+	dev->listener = dev->spare_fd = dev->work_fd = -1;
 	if ((dev->dev.fd = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
-	    (dev->kick_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) < 0 ||
+	    (dev->work_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) < 0 ||
 	    (dev->spare_fd = eventfd(0, EFD_CLOEXEC)) < 0)
 		return -errno;
-	return watch(dev, &dev->kick_fd);
+	return watch(dev, &dev->work_fd);
 }
 
 static int
@@ -217,7 +221,7 @@ shm_dev_open(const struct fab_dev_conf *conf, struct fab_dev **result, struct o2
 	TAILQ_INIT(&dev->eventful);
 	pthread_mutex_init(&dev->regions_lock, NULL);
 
-	int rc = open_descriptors(dev);
+	int rc = open_fds(dev);
 
 	if (rc != 0) {
 		shm_dev_close(&dev->dev);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A connection's life on its link: REQUEST, ACCEPT and READY, then DISCONNECT. The link itself ends
- * only when the peer destroys its endpoint or dies, which is how we know that it has let go.
+ * A connection's life on its socket: the packets CONNECT, ACCEPT and READY, and later DISCONNECT.
+ * The socket itself ends only when the peer destroys its endpoint or dies. Only then is it certain
+ * that the peer no longer writes to our memory.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -18,7 +19,7 @@
 #include "segment.h"
 #include "shm.h"
 
-/* There are no ports here, but callers ask whether the dialler was privileged. */
+/* A Unix socket has no port number, but the caller asks whether a dialler was privileged. */
 #define PRIVILEGED_PORT 1023
 #define ORDINARY_PORT 49152
 
@@ -30,8 +31,8 @@ create(struct shm_dev *dev, enum shm_ep_state state)
 	if (ep != NULL) {
 		ep->dev = dev;
 		ep->state = state;
-		ep->link = -1;
-		ep->peer.wake_fd = -1;
+		ep->sock = -1;
+		ep->peer.wakeup_fd = -1;
 		TAILQ_INSERT_TAIL(&dev->eps, ep, entry);
 	}
 	return ep;
@@ -45,7 +46,10 @@ drop_event(struct shm_ep *ep)
 	ep->has_event = false;
 }
 
-/* Links are read only while no event waits, so an endpoint has one at most. */
+/*
+ * Queue an event for next_event. Sockets are read only while no event waits, so an endpoint has one
+ * event at most.
+ */
 static struct fab_event *
 raise_event(struct shm_ep *ep, enum fab_event_type type, const struct shm_hello *hello)
 {
@@ -59,42 +63,44 @@ raise_event(struct shm_ep *ep, enum fab_event_type type, const struct shm_hello 
 		memcpy(ep->event.data, hello->data, ep->event.data_length);
 	}
 	TAILQ_INSERT_TAIL(&ep->dev->eventful, ep, event_entry);
-	eventfd_write(ep->dev->kick_fd, 1);
+	eventfd_write(ep->dev->work_fd, 1);
 	return &ep->event;
 }
 
 static int
-watch_link(struct shm_ep *ep, int link)
+watch_socket(struct shm_ep *ep, int sock)
 {
 	struct epoll_event watch = {EPOLLIN, {.ptr = ep}};
 
-	ep->link = link;
-	return epoll_ctl(ep->dev->dev.fd, EPOLL_CTL_ADD, link, &watch) == 0 ? 0 : -errno;
+	ep->sock = sock;
+	return epoll_ctl(ep->dev->dev.fd, EPOLL_CTL_ADD, sock, &watch) == 0 ? 0 : -errno;
 }
 
 static void
-unwatch_link(struct shm_ep *ep)
+unwatch_socket(struct shm_ep *ep)
 {
-	if (ep->link >= 0)
-		epoll_ctl(ep->dev->dev.fd, EPOLL_CTL_DEL, ep->link, NULL);
+	if (ep->sock >= 0)
+		epoll_ctl(ep->dev->dev.fd, EPOLL_CTL_DEL, ep->sock, NULL);
 }
 
+/* Check the peer's hello, map its inbox and doorbell, and keep its eventfd. */
 static int
 map_peer(struct shm_ep *ep, const struct shm_shape *shape, struct shm_fds *fds)
 {
 	struct shm_side *peer = &ep->peer;
 
-	if (fds->count != SHM_HELLO_FDS || shape->slot >= SHM_SLOTS ||
+	if (fds->count != SHM_HELLO_FDS || shape->qp_index >= SHM_MAX_QPS ||
 	    !rte_is_power_of_2(shape->ring_size) || shape->ring_size < SHM_LINE / sizeof(uint32_t))
 		return -EPROTO;
 	peer->shape = *shape;
 	peer->inbox = shm_segment_map(fds->at[SHM_FD_INBOX], shm_inbox_size(shape));
-	peer->bell = shm_segment_map(fds->at[SHM_FD_BELL], shm_bell_size(shape->pooled));
-	if (peer->inbox == NULL || peer->bell == NULL)
+	peer->doorbell =
+		shm_segment_map(fds->at[SHM_FD_DOORBELL], shm_doorbell_size(shape->pooled));
+	if (peer->inbox == NULL || peer->doorbell == NULL)
 		return -ENOMEM;
 	peer->buffers = RTE_PTR_ADD(peer->inbox, shm_buffers_offset(shape));
-	peer->wake_fd = fds->at[SHM_FD_WAKE];
-	fds->at[SHM_FD_WAKE] = -1;
+	peer->wakeup_fd = fds->at[SHM_FD_WAKEUP];
+	fds->at[SHM_FD_WAKEUP] = -1;
 	return 0;
 }
 
@@ -103,61 +109,65 @@ unmap_peer(struct shm_ep *ep)
 {
 	if (ep->peer.inbox != NULL)
 		munmap(ep->peer.inbox, shm_inbox_size(&ep->peer.shape));
-	if (ep->peer.bell != NULL)
-		munmap(ep->peer.bell, shm_bell_size(ep->peer.shape.pooled));
-	if (ep->peer.wake_fd >= 0)
-		close(ep->peer.wake_fd);
-	ep->peer = (struct shm_side){.wake_fd = -1};
+	if (ep->peer.doorbell != NULL)
+		munmap(ep->peer.doorbell, shm_doorbell_size(ep->peer.shape.pooled));
+	if (ep->peer.wakeup_fd >= 0)
+		close(ep->peer.wakeup_fd);
+	ep->peer = (struct shm_side){.wakeup_fd = -1};
 }
 
+/* From here on, the CQ's thread may use the peer's mappings. */
 static void
-link_qp(struct shm_ep *ep)
+give_qp_its_peer(struct shm_ep *ep)
 {
 	ep->qp->peer = ep->peer;
-	atomic_store(&ep->qp->linked, true);
+	atomic_store(&ep->qp->peer_mapped, true);
 }
 
 static int
-send_bare(struct shm_ep *ep, enum shm_note_type type)
+send_bare(struct shm_ep *ep, enum shm_packet_type type)
 {
-	struct shm_note note = {.type = type};
+	struct shm_packet packet = {.type = type};
 
-	return shm_link_send(ep->link, &note, NULL);
+	return shm_socket_send(ep->sock, &packet, NULL);
 }
 
 static void
-fill_hello(struct shm_note *note, enum shm_note_type type, const void *data, uint8_t length)
+fill_hello(struct shm_packet *packet, enum shm_packet_type type, const void *data, uint8_t length)
 {
-	memset(note, 0, sizeof(*note));
-	note->type = type;
-	note->hello.data_length = RTE_MIN(length, FAB_PRIVATE_MAX);
+	memset(packet, 0, sizeof(*packet));
+	packet->type = type;
+	packet->hello.data_length = RTE_MIN(length, FAB_PRIVATE_MAX);
 	if (length > 0)
-		memcpy(note->hello.data, data, note->hello.data_length);
+		memcpy(packet->hello.data, data, packet->hello.data_length);
 }
 
-/* Hand our inbox and bell to the peer. */
+/* Send a hello, with the file descriptors of our inbox, doorbell and eventfd. */
 static int
-send_hello(struct shm_ep *ep, enum shm_note_type type, const void *data, uint8_t length)
+send_hello(struct shm_ep *ep, enum shm_packet_type type, const void *data, uint8_t length)
 {
 	const struct fab_dev_conf *conf = &ep->dev->conf;
 	struct shm_qp *qp = ep->qp;
-	struct shm_fds fds = {SHM_HELLO_FDS, {qp->inbox_fd, qp->cq->bell_fd, qp->cq->cq.fd}};
-	struct shm_note note;
+	struct shm_fds fds = {SHM_HELLO_FDS, {qp->inbox_fd, qp->cq->doorbell_fd, qp->cq->cq.fd}};
+	struct shm_packet packet;
 
-	fill_hello(&note, type, data, length);
-	note.hello.shape = qp->own.shape;
-	note.hello.addr = conf->addr;
-	note.hello.port =
+	fill_hello(&packet, type, data, length);
+	packet.hello.shape = qp->own.shape;
+	packet.hello.addr = conf->addr;
+	packet.hello.port =
 		conf->privileged_source && geteuid() == 0 ? PRIVILEGED_PORT : ORDINARY_PORT;
 
-	int rc = shm_link_send(ep->link, &note, &fds);
+	int rc = shm_socket_send(ep->sock, &packet, &fds);
 
 	close(qp->inbox_fd);
 	qp->inbox_fd = -1;
 	return rc;
 }
 
-/* The peer has gone, or the connection cannot go on: tell whoever does not know yet. */
+/*
+ * End a connection whose peer has gone, or that cannot go on for this reason. Tell the peer, the CQ
+ * and the caller, as far as they do not know yet.
+ */
 static void
 end(struct shm_ep *ep, int reason)
 {
@@ -166,8 +176,8 @@ end(struct shm_ep *ep, int reason)
 
 	if (state == SHM_EP_ENDED)
 		return;
-	if (!by_peer && ep->link >= 0)
-		send_bare(ep, SHM_NOTE_DISCONNECT);
+	if (!by_peer && ep->sock >= 0)
+		send_bare(ep, SHM_PACKET_DISCONNECT);
 	if (ep->qp != NULL)
 		shm_close(ep->qp, by_peer ? -ECONNRESET : reason, -ECONNRESET);
 	ep->state = SHM_EP_ENDED;
@@ -199,20 +209,20 @@ shm_connect(struct fab_ep *fab_ep, const void *data, uint8_t length)
 	if (ep->state != SHM_EP_RESOLVED || ep->qp == NULL)
 		return -EINVAL;
 
-	int link = shm_link_dial(ep->dev->space, ep->addr, ep->dev->conf.service);
+	int sock = shm_socket_dial(ep->dev->space, ep->addr, ep->dev->conf.service);
 
 	/* Another user's socket under that name is no listener of ours. */
-	if (link == -ECONNREFUSED || link == -EPERM) {
+	if (sock == -ECONNREFUSED || sock == -EPERM) {
 		ep->state = SHM_EP_ENDED;
 		raise_event(ep, FAB_EV_REJECTED, NULL)->reject = FAB_REJECT_NO_LISTENER;
 		return 0;
 	}
 	ep->state = SHM_EP_DIALLING;
 
-	int rc = link < 0 ? link : watch_link(ep, link);
+	int rc = sock < 0 ? sock : watch_socket(ep, sock);
 
 	if (rc == 0)
-		rc = send_hello(ep, SHM_NOTE_REQUEST, data, length);
+		rc = send_hello(ep, SHM_PACKET_CONNECT, data, length);
 	if (rc != 0)
 		end(ep, rc);
 	return 0;
@@ -225,10 +235,10 @@ shm_accept(struct fab_ep *fab_ep, const void *data, uint8_t length)
 
 	if (ep->state != SHM_EP_REQUESTED || ep->qp == NULL)
 		return ep->state == SHM_EP_ENDED ? -ECONNRESET : -EINVAL;
-	link_qp(ep);
+	give_qp_its_peer(ep);
 	ep->state = SHM_EP_ACCEPTED;
 
-	int rc = send_hello(ep, SHM_NOTE_ACCEPT, data, length);
+	int rc = send_hello(ep, SHM_PACKET_ACCEPT, data, length);
 
 	if (rc != 0)
 		end(ep, rc);
@@ -239,12 +249,12 @@ void
 shm_reject(struct fab_ep *fab_ep, const void *data, uint8_t length)
 {
 	struct shm_ep *ep = shm_ep(fab_ep);
-	struct shm_note note;
+	struct shm_packet packet;
 
 	if (ep->state != SHM_EP_REQUESTED)
 		return;
-	fill_hello(&note, SHM_NOTE_REJECT, data, length);
-	shm_link_send(ep->link, &note, NULL);
+	fill_hello(&packet, SHM_PACKET_REJECT, data, length);
+	shm_socket_send(ep->sock, &packet, NULL);
 	ep->state = SHM_EP_ENDED;
 }
 
@@ -256,23 +266,23 @@ shm_disconnect(struct fab_ep *fab_ep)
 	shm_reject(fab_ep, NULL, 0);
 	atomic_store(&ep->qp->disconnected, true);
 	shm_close(ep->qp, -ECANCELED, -ECONNRESET);
-	/* If the link is full, its end will tell the peer instead. */
-	if (ep->state != SHM_EP_ENDED && ep->link >= 0)
-		send_bare(ep, SHM_NOTE_DISCONNECT);
+	/* If the socket is full, the peer finds out when the socket closes. */
+	if (ep->state != SHM_EP_ENDED && ep->sock >= 0)
+		send_bare(ep, SHM_PACKET_DISCONNECT);
 	ep->state = SHM_EP_ENDED;
 }
 
 void
 shm_ep_free(struct shm_ep *ep)
 {
-	if (ep->lender != NULL)
-		shm_return_loans(ep->lender, ep->on_loan);
+	if (ep->pool_owner != NULL)
+		shm_reclaim_offered(ep->pool_owner, ep->first_offered);
 	unmap_peer(ep);
-	unwatch_link(ep);
-	if (ep->link >= 0)
-		close(ep->link);
+	unwatch_socket(ep);
+	if (ep->sock >= 0)
+		close(ep->sock);
 	TAILQ_REMOVE(&ep->dev->eps, ep, entry);
-	free(ep->lent);
+	free(ep->exported);
 	free(ep);
 }
 
@@ -283,71 +293,77 @@ shm_ep_destroy(struct fab_ep *fab_ep)
 
 	shm_reject(fab_ep, NULL, 0);
 	drop_event(ep);
-	if (ep->lender == NULL || ep->peer_gone) {
+	if (ep->pool_owner == NULL || ep->peer_gone) {
 		shm_ep_free(ep);
 		return;
 	}
-	/* A peer that was stopped halfway through a send will finish it when it runs again. */
+	/*
+	 * A peer that was stopped halfway through a send will finish it when it runs again. So the
+	 * pooled buffers that it was offered stay out of use until it closes its socket.
+	 */
 	ep->state = SHM_EP_LINGERING;
 	unmap_peer(ep);
-	shutdown(ep->link, SHUT_WR);
+	shutdown(ep->sock, SHUT_WR);
 }
 
+/* Make an endpoint for a newly accepted socket. The caller hears of it when its CONNECT comes. */
 void
-shm_ep_arrive(struct shm_dev *dev, int link)
+shm_ep_arrive(struct shm_dev *dev, int sock)
 {
 	struct shm_ep *ep = create(dev, SHM_EP_ARRIVING);
 
 	if (ep == NULL)
-		close(link);
-	else if (watch_link(ep, link) != 0)
+		close(sock);
+	else if (watch_socket(ep, sock) != 0)
 		shm_ep_free(ep);
 }
 
 static int
-take_request(struct shm_ep *ep, const struct shm_note *note, struct shm_fds *fds)
+take_request(struct shm_ep *ep, const struct shm_packet *packet, struct shm_fds *fds)
 {
-	int rc = note->type == SHM_NOTE_REQUEST ? map_peer(ep, &note->hello.shape, fds) : -EPROTO;
+	int rc = packet->type == SHM_PACKET_CONNECT ? map_peer(ep, &packet->hello.shape, fds)
+	                                            : -EPROTO;
 
 	if (rc == 0) {
 		ep->state = SHM_EP_REQUESTED;
-		raise_event(ep, FAB_EV_REQUEST, &note->hello);
+		raise_event(ep, FAB_EV_REQUEST, &packet->hello);
 	}
 	return rc;
 }
 
 static int
-take_answer(struct shm_ep *ep, const struct shm_note *note, struct shm_fds *fds)
+take_answer(struct shm_ep *ep, const struct shm_packet *packet, struct shm_fds *fds)
 {
-	if (note->type == SHM_NOTE_REJECT) {
+	if (packet->type == SHM_PACKET_REJECT) {
 		ep->state = SHM_EP_ENDED;
-		raise_event(ep, FAB_EV_REJECTED, &note->hello)->reject = FAB_REJECT_BY_PEER;
+		raise_event(ep, FAB_EV_REJECTED, &packet->hello)->reject = FAB_REJECT_BY_PEER;
 		return 0;
 	}
 
-	int rc = note->type == SHM_NOTE_ACCEPT ? map_peer(ep, &note->hello.shape, fds) : -EPROTO;
+	int rc = packet->type == SHM_PACKET_ACCEPT ? map_peer(ep, &packet->hello.shape, fds)
+	                                           : -EPROTO;
 
 	if (rc != 0)
 		return rc;
-	link_qp(ep);
-	/* If the peer has gone since, the link says so next. */
-	send_bare(ep, SHM_NOTE_READY);
+	give_qp_its_peer(ep);
+	/* A failure here means that the peer has gone, which the next read reports. */
+	send_bare(ep, SHM_PACKET_READY);
 	ep->state = SHM_EP_ESTABLISHED;
-	raise_event(ep, FAB_EV_ESTABLISHED, &note->hello);
+	raise_event(ep, FAB_EV_ESTABLISHED, &packet->hello);
 	return 0;
 }
 
 static int
-take_region_note(struct shm_ep *ep, const struct shm_note *note, const struct shm_fds *fds)
+take_region_packet(struct shm_ep *ep, const struct shm_packet *packet, const struct shm_fds *fds)
 {
-	switch (note->type) {
-	case SHM_NOTE_BORROW:
-		ep->to_lend = note->region.key;
-		return shm_lend(ep);
-	case SHM_NOTE_LEND:
-		return shm_source_map(ep->qp, &note->region, fds);
-	case SHM_NOTE_RECALL:
-		shm_source_unmap(ep->qp, note->region.key);
+	switch (packet->type) {
+	case SHM_PACKET_NEED_REGION:
+		ep->to_export = packet->region.key;
+		return shm_export_regions(ep);
+	case SHM_PACKET_MAP_REGION:
+		return shm_source_map(ep->qp, &packet->region, fds);
+	case SHM_PACKET_UNMAP_REGION:
+		shm_source_unmap(ep->qp, packet->region.key);
 		return 0;
 	default:
 		return -EPROTO;
@@ -355,19 +371,20 @@ take_region_note(struct shm_ep *ep, const struct shm_note *note, const struct sh
 }
 
 static int
-take_note(struct shm_ep *ep, const struct shm_note *note, struct shm_fds *fds)
+take_packet(struct shm_ep *ep, const struct shm_packet *packet, struct shm_fds *fds)
 {
 	if (ep->state == SHM_EP_ARRIVING)
-		return take_request(ep, note, fds);
+		return take_request(ep, packet, fds);
 	if (ep->state >= SHM_EP_ENDED)
 		return 0;
-	if (note->type == SHM_NOTE_DISCONNECT || (ep->qp == NULL && ep->state != SHM_EP_REQUESTED))
+	if (packet->type == SHM_PACKET_DISCONNECT ||
+	    (ep->qp == NULL && ep->state != SHM_EP_REQUESTED))
 		return -ECONNRESET;
 	if (ep->state == SHM_EP_DIALLING)
-		return take_answer(ep, note, fds);
+		return take_answer(ep, packet, fds);
 	if (ep->state == SHM_EP_ESTABLISHED)
-		return take_region_note(ep, note, fds);
-	if (ep->state != SHM_EP_ACCEPTED || note->type != SHM_NOTE_READY)
+		return take_region_packet(ep, packet, fds);
+	if (ep->state != SHM_EP_ACCEPTED || packet->type != SHM_PACKET_READY)
 		return -EPROTO;
 	ep->state = SHM_EP_ESTABLISHED;
 	raise_event(ep, FAB_EV_ESTABLISHED, NULL);
@@ -375,27 +392,27 @@ take_note(struct shm_ep *ep, const struct shm_note *note, struct shm_fds *fds)
 }
 
 static int
-read_link(struct shm_ep *ep)
+read_socket(struct shm_ep *ep)
 {
-	struct shm_note note;
+	struct shm_packet packet;
 	struct shm_fds fds;
-	int rc = shm_link_receive(ep->link, &note, &fds);
+	int rc = shm_socket_receive(ep->sock, &packet, &fds);
 
 	if (rc == -ECONNRESET) {
 		ep->peer_gone = true;
-		unwatch_link(ep);
+		unwatch_socket(ep);
 	} else if (rc == 0) {
-		rc = take_note(ep, &note, &fds);
+		rc = take_packet(ep, &packet, &fds);
 	}
 	shm_fds_close(&fds);
 	return rc == -EAGAIN ? 0 : rc;
 }
 
-/* events is what epoll said of the link: EPOLLOUT sends what the peer is owed. May free ep. */
+/* Handle what epoll reported for the endpoint's socket. This may free the endpoint. */
 void
 shm_ep_serve(struct shm_ep *ep, uint32_t events)
 {
-	int rc = events & ~EPOLLOUT ? read_link(ep) : shm_lend(ep);
+	int rc = events & ~EPOLLOUT ? read_socket(ep) : shm_export_regions(ep);
 
 	if (rc == 0)
 		return;

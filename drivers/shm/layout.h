@@ -26,12 +26,12 @@
 #define SHM_LINE 64U
 #define SHM_APART 128U /* CPUs fetch lines in pairs */
 #define SHM_WRITES 128U
-#define SHM_SLOTS 65536U /* QPs on one CQ */
+#define SHM_MAX_QPS 65536U /* QPs on one CQ */
 
 /* A stamp is the message's position + 1, above these. */
 #define SHM_STAMP_LENGTH 0x3fffU
 #define SHM_STAMP_AFTER_WRITE 0x4000U /* a write was posted since the last message */
-#define SHM_STAMP_REFUND 0x8000U      /* no message: "length" buffers go back unused */
+#define SHM_STAMP_UNUSED 0x8000U      /* no message: "length" buffers go back unused */
 #define SHM_STAMP_SHIFT 16
 
 /*
@@ -55,8 +55,8 @@ struct shm_write {
 
 struct shm_inbox {
 	/* Read at every step by both sides, and seldom written. */
-	_Atomic int32_t closed;  /* why, as a negative errno value. The first reason stays */
-	_Atomic uint32_t cold;   /* the owner is not polling this inbox: ring its bell */
+	_Atomic int32_t closed;    /* why, as a negative errno value. The first reason stays */
+	_Atomic uint32_t inactive; /* the owner is not polling this inbox: ring its bell */
 	_Atomic uint64_t wanted; /* the sender found no buffer, and needs "posted" to reach this */
 
 	alignas(SHM_APART) _Atomic uint64_t posted;
@@ -67,16 +67,16 @@ struct shm_inbox {
 };
 
 /* Names the cold inboxes that have news. Bit n of summary covers every word w with w % 64 == n. */
-struct shm_bell {
+struct shm_doorbell {
 	_Atomic uint64_t summary;
 	_Atomic uint64_t armed; /* not 0: the owner may be asleep. It differs for each sleep */
-	alignas(SHM_APART) _Atomic uint64_t words[SHM_SLOTS / 64];
+	alignas(SHM_APART) _Atomic uint64_t words[SHM_MAX_QPS / 64];
 	struct shm_buffer pool[]; /* shared receives */
 };
 
 /* What a peer must be told to find its way around an inbox and its bell. */
 struct shm_shape {
-	uint32_t slot;      /* the inbox's bit in the bell */
+	uint32_t qp_index;  /* the inbox's bit in the bell */
 	uint32_t ring_size; /* a power of two, and whole lines */
 	uint32_t own;       /* buffers in the inbox */
 	uint32_t pooled;    /* buffers in the bell */
@@ -95,9 +95,9 @@ shm_inbox_size(const struct shm_shape *shape)
 }
 
 static inline size_t
-shm_bell_size(uint32_t pooled)
+shm_doorbell_size(uint32_t pooled)
 {
-	return sizeof(struct shm_bell) + (size_t)pooled * sizeof(struct shm_buffer);
+	return sizeof(struct shm_doorbell) + (size_t)pooled * sizeof(struct shm_buffer);
 }
 
 #endif /* O2_SHM_LAYOUT_H */

@@ -1,17 +1,17 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lib_sources += files(
-    'bell.c',
     'bulk.c',
     'copy.c',
     'device.c',
+    'doorbell.c',
     'endpoint.c',
-    'lending.c',
-    'link.c',
+    'export.c',
     'poll.c',
     'queues.c',
     'region.c',
     'segment.c',
     'send.c',
+    'socket.c',
     'stores.c',
     'supply.c',
 )

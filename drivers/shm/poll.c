@@ -16,46 +16,46 @@
 #define STAMPS_AHEAD 2U
 
 static void
-add_hot(struct shm_qp *qp)
+add_active(struct shm_qp *qp)
 {
-	if (qp->hot)
+	if (qp->active)
 		return;
-	qp->hot = true;
+	qp->active = true;
 	qp->idle_polls = 0;
-	TAILQ_INSERT_TAIL(&qp->cq->hot, qp, hot_entry);
-	atomic_store_explicit(&qp->own.inbox->cold, 0, memory_order_relaxed);
+	TAILQ_INSERT_TAIL(&qp->cq->active, qp, active_entry);
+	atomic_store_explicit(&qp->own.inbox->inactive, 0, memory_order_relaxed);
 }
 
 static void
-remove_hot(struct shm_qp *qp)
+remove_active(struct shm_qp *qp)
 {
-	qp->hot = false;
-	TAILQ_REMOVE(&qp->cq->hot, qp, hot_entry);
+	qp->active = false;
+	TAILQ_REMOVE(&qp->cq->active, qp, active_entry);
 }
 
 /* For work that this thread made itself. If it has armed the CQ, it was promised a wake-up. */
 void
-shm_heat(struct shm_qp *qp)
+shm_activate(struct shm_qp *qp)
 {
-	add_hot(qp);
-	shm_wake(qp->cq->bell, qp->cq->cq.fd);
+	add_active(qp);
+	shm_wake(qp->cq->doorbell, qp->cq->cq.fd);
 }
 
 static __rte_noinline void
-answer_bell(struct shm_cq *cq)
+read_doorbell(struct shm_cq *cq)
 {
-	for (uint64_t groups = atomic_exchange(&cq->bell->summary, 0); groups != 0;
+	for (uint64_t groups = atomic_exchange(&cq->doorbell->summary, 0); groups != 0;
 	     groups &= groups - 1) {
-		for (uint32_t word = __builtin_ctzll(groups); word * 64 < cq->slots_seen;
+		for (uint32_t word = __builtin_ctzll(groups); word * 64 < cq->qp_index_end;
 		     word += 64) {
-			uint64_t bits = atomic_exchange(&cq->bell->words[word], 0);
+			uint64_t bits = atomic_exchange(&cq->doorbell->words[word], 0);
 
 			for (; bits != 0; bits &= bits - 1) {
 				struct shm_qp *qp = cq->attached[word * 64 + __builtin_ctzll(bits)];
 
 				/* The peer of a connection that is gone may ring late. */
 				if (qp != NULL)
-					add_hot(qp);
+					add_active(qp);
 			}
 		}
 	}
@@ -111,8 +111,8 @@ receive(struct shm_qp *qp, struct fab_wc *wcs, unsigned int room)
 				shm_copy_writes(qp, &budget);
 			break;
 		}
-		if (unlikely(stamp & SHM_STAMP_REFUND)) {
-			shm_take_refund(qp, RTE_MAX(length, 1U));
+		if (unlikely(stamp & SHM_STAMP_UNUSED)) {
+			shm_take_unused(qp, RTE_MAX(length, 1U));
 			continue;
 		}
 		for (size_t at = SHM_LINE; at < sizeof(stamp) + length; at += SHM_LINE)
@@ -152,7 +152,7 @@ completed(struct shm_qp *qp)
  * leaving is no error until it costs us an operation.
  */
 static enum fab_wc_type
-next_verdict(const struct shm_qp *qp, int closed)
+next_closing_wc(const struct shm_qp *qp, int closed)
 {
 	bool disconnected = atomic_load_explicit(&qp->disconnected, memory_order_acquire);
 
@@ -168,7 +168,7 @@ report_closed(struct shm_qp *qp, int closed, struct fab_wc *wcs, unsigned int ro
 	unsigned int count = 0;
 	enum fab_wc_type type;
 
-	while (count < room && (type = next_verdict(qp, closed)) != FAB_WC_RECV) {
+	while (count < room && (type = next_closing_wc(qp, closed)) != FAB_WC_RECV) {
 		bool flush = closed == -ECONNRESET && atomic_load(&qp->disconnected);
 
 		wcs[count++] = (struct fab_wc){
@@ -204,7 +204,7 @@ poll_qp(struct shm_qp *qp, struct fab_wc *wcs, unsigned int room)
 		if (qp->copied != copied) {
 			atomic_store_explicit(&qp->own.inbox->copied, qp->copied,
 			                      memory_order_release);
-			shm_ring(&qp->peer);
+			shm_notify(&qp->peer);
 			qp->idle_polls = 0;
 		}
 		if (unlikely(peer_asks(qp) || (qp->target > 0 && count > 0)))
@@ -219,8 +219,8 @@ poll_qp(struct shm_qp *qp, struct fab_wc *wcs, unsigned int room)
 static bool
 buffers_came(struct shm_qp *qp)
 {
-	if (!atomic_load_explicit(&qp->linked, memory_order_acquire) ||
-	    (!qp->starved && qp->peer.shape.pooled == 0))
+	if (!atomic_load_explicit(&qp->peer_mapped, memory_order_acquire) ||
+	    (!qp->out_of_buffers && qp->peer.shape.pooled == 0))
 		return false;
 
 	uint64_t posted = atomic_load_explicit(&qp->peer.inbox->posted, memory_order_acquire);
@@ -228,7 +228,7 @@ buffers_came(struct shm_qp *qp)
 	if (posted == qp->send_limit)
 		return false;
 	qp->send_limit = posted;
-	qp->starved = false;
+	qp->out_of_buffers = false;
 	return true;
 }
 
@@ -238,7 +238,7 @@ has_work(struct shm_qp *qp)
 	struct shm_buffer *buffer;
 	uint32_t number;
 
-	if (next_verdict(qp, shm_closed(qp)) != FAB_WC_RECV)
+	if (next_closing_wc(qp, shm_closed(qp)) != FAB_WC_RECV)
 		return true;
 	if (qp->phase != SHM_QP_OPEN)
 		return false;
@@ -254,27 +254,27 @@ has_work(struct shm_qp *qp)
 
 /* Returns false if the QP must stay hot. */
 static __rte_noinline bool
-cool(struct shm_qp *qp)
+deactivate(struct shm_qp *qp)
 {
 	qp->idle_polls = 0;
-	shm_refund(qp);
-	atomic_store_explicit(&qp->own.inbox->cold, 1, memory_order_relaxed);
+	shm_return_unused(qp);
+	atomic_store_explicit(&qp->own.inbox->inactive, 1, memory_order_relaxed);
 	rte_smp_mb();
 	if (has_work(qp)) {
-		atomic_store_explicit(&qp->own.inbox->cold, 0, memory_order_relaxed);
+		atomic_store_explicit(&qp->own.inbox->inactive, 0, memory_order_relaxed);
 		return false;
 	}
-	remove_hot(qp);
+	remove_active(qp);
 	return true;
 }
 
 /* A lone hot QP stays so, which saves its next message the trip through the bell. */
 static __rte_noinline void
-rest(struct shm_qp *qp)
+end_idle_spell(struct shm_qp *qp)
 {
-	if (TAILQ_FIRST(&qp->cq->hot) != qp || TAILQ_NEXT(qp, hot_entry) != NULL ||
-	    (atomic_load(&qp->linked) && qp->peer.shape.pooled > 0))
-		cool(qp);
+	if (TAILQ_FIRST(&qp->cq->active) != qp || TAILQ_NEXT(qp, active_entry) != NULL ||
+	    (atomic_load(&qp->peer_mapped) && qp->peer.shape.pooled > 0))
+		deactivate(qp);
 	qp->idle_polls = 0;
 }
 
@@ -285,23 +285,24 @@ shm_cq_poll(struct fab_cq *fab_cq, struct fab_wc *wcs, unsigned int count)
 	unsigned int stored = 0;
 	struct shm_qp *next;
 
-	if (unlikely(atomic_load_explicit(&cq->bell->summary, memory_order_relaxed) != 0))
-		answer_bell(cq);
-	if (unlikely(!TAILQ_EMPTY(&cq->hungry)))
-		shm_feed(cq, false);
-	for (struct shm_qp *qp = TAILQ_FIRST(&cq->hot); qp != NULL && stored < count; qp = next) {
+	if (unlikely(atomic_load_explicit(&cq->doorbell->summary, memory_order_relaxed) != 0))
+		read_doorbell(cq);
+	if (unlikely(!TAILQ_EMPTY(&cq->waiting)))
+		shm_supply_waiting(cq, false);
+	for (struct shm_qp *qp = TAILQ_FIRST(&cq->active); qp != NULL && stored < count;
+	     qp = next) {
 		unsigned int found = poll_qp(qp, wcs + stored, count - stored);
 
-		next = TAILQ_NEXT(qp, hot_entry);
+		next = TAILQ_NEXT(qp, active_entry);
 		stored += found;
 		if (found > 0)
 			qp->idle_polls = 0;
 		else if (unlikely(++qp->idle_polls >= IDLE_POLLS))
-			rest(qp);
+			end_idle_spell(qp);
 		/* Whoever fills the burst goes last next time. */
 		if (stored == count && next != NULL) {
-			TAILQ_REMOVE(&cq->hot, qp, hot_entry);
-			TAILQ_INSERT_TAIL(&cq->hot, qp, hot_entry);
+			TAILQ_REMOVE(&cq->active, qp, active_entry);
+			TAILQ_INSERT_TAIL(&cq->active, qp, active_entry);
 		}
 	}
 	return stored;
@@ -315,13 +316,13 @@ shm_cq_arm(struct fab_cq *fab_cq)
 	eventfd_t old;
 
 	eventfd_read(cq->cq.fd, &old);
-	atomic_store(&cq->bell->armed, ++cq->sleeps);
+	atomic_store(&cq->doorbell->armed, ++cq->sleeps);
 	rte_smp_mb();
-	answer_bell(cq);
-	shm_feed(cq, true);
-	while ((qp = TAILQ_FIRST(&cq->hot)) != NULL) {
-		if (!cool(qp)) {
-			atomic_store(&cq->bell->armed, 0);
+	read_doorbell(cq);
+	shm_supply_waiting(cq, true);
+	while ((qp = TAILQ_FIRST(&cq->active)) != NULL) {
+		if (!deactivate(qp)) {
+			atomic_store(&cq->doorbell->armed, 0);
 			return false;
 		}
 	}
@@ -335,11 +336,11 @@ shm_qp_attach(struct fab_qp *fab_qp)
 	struct shm_cq *cq = qp->cq;
 
 	qp->phase = SHM_QP_OPEN;
-	cq->attached[qp->own.shape.slot] = qp;
-	cq->slots_seen = RTE_MAX(cq->slots_seen, qp->own.shape.slot + 1);
+	cq->attached[qp->own.shape.qp_index] = qp;
+	cq->qp_index_end = RTE_MAX(cq->qp_index_end, qp->own.shape.qp_index + 1);
 	/* Control may have given up on it already, and rung for an empty slot. */
 	if (shm_closed(qp))
-		shm_heat(qp);
+		shm_activate(qp);
 }
 
 void
@@ -348,10 +349,10 @@ shm_qp_detach(struct fab_qp *fab_qp)
 	struct shm_qp *qp = shm_qp(fab_qp);
 
 	qp->phase = SHM_QP_DETACHED;
-	qp->cq->attached[qp->own.shape.slot] = NULL;
-	if (qp->hot)
-		remove_hot(qp);
-	if (qp->hungry)
-		TAILQ_REMOVE(&qp->cq->hungry, qp, hungry_entry);
-	qp->hungry = false;
+	qp->cq->attached[qp->own.shape.qp_index] = NULL;
+	if (qp->active)
+		remove_active(qp);
+	if (qp->peer_waits)
+		TAILQ_REMOVE(&qp->cq->waiting, qp, waiting_entry);
+	qp->peer_waits = false;
 }

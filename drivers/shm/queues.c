@@ -14,7 +14,10 @@
 #include "segment.h"
 #include "shm.h"
 
-/* With shared receives: the buffers that a QP can always count on, and the most it may borrow. */
+/*
+ * With shared receives: the buffers that a QP owns, and the size of its receive ring, which bounds
+ * how many more it can take from the pool.
+ */
 #define RESERVED_BUFFERS 2U
 #define SHARED_RING_SIZE 256U
 
@@ -44,18 +47,19 @@ fill_free_lists(struct shm_cq *cq, uint32_t windows)
 static int
 equip_cq(struct shm_cq *cq, const struct fab_cq_conf *conf)
 {
-	void *bell;
+	void *doorbell;
 
 	cq->cq.fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
 	if (cq->cq.fd < 0)
 		return -errno;
-	cq->bell_fd = shm_segment_create("o2pmd-bell", shm_bell_size(cq->pooled), &bell);
-	if (cq->bell_fd < 0)
-		return cq->bell_fd;
-	cq->bell = bell;
+	cq->doorbell_fd =
+		shm_segment_create("o2pmd-doorbell", shm_doorbell_size(cq->pooled), &doorbell);
+	if (cq->doorbell_fd < 0)
+		return cq->doorbell_fd;
+	cq->doorbell = doorbell;
 	cq->window_mask = rte_align32pow2(RTE_MAX(conf->windows, 1U)) - 1;
 	cq->windows = calloc(cq->window_mask + 1, sizeof(*cq->windows));
-	cq->attached = calloc(SHM_SLOTS, sizeof(*cq->attached));
+	cq->attached = calloc(SHM_MAX_QPS, sizeof(*cq->attached));
 	cq->pool_next = calloc(cq->pooled + 1, sizeof(*cq->pool_next));
 	if (cq->windows == NULL || cq->attached == NULL || cq->pool_next == NULL)
 		return -ENOMEM;
@@ -74,8 +78,8 @@ shm_cq_create(struct fab_dev *dev, const struct fab_cq_conf *conf, struct fab_cq
 	cq->dev = shm_dev(dev);
 	cq->copy = shm_choose_copy();
 	cq->pooled = conf->shared_receives;
-	TAILQ_INIT(&cq->hot);
-	TAILQ_INIT(&cq->hungry);
+	TAILQ_INIT(&cq->active);
+	TAILQ_INIT(&cq->waiting);
 
 	int rc = equip_cq(cq, conf);
 
@@ -94,11 +98,11 @@ shm_cq_destroy(struct fab_cq *fab_cq)
 	struct shm_ep *ep;
 
 	TAILQ_FOREACH(ep, &cq->dev->eps, entry)
-		if (ep->lender == cq)
-			ep->lender = NULL;
-	if (cq->bell != NULL) {
-		munmap(cq->bell, shm_bell_size(cq->pooled));
-		close(cq->bell_fd);
+		if (ep->pool_owner == cq)
+			ep->pool_owner = NULL;
+	if (cq->doorbell != NULL) {
+		munmap(cq->doorbell, shm_doorbell_size(cq->pooled));
+		close(cq->doorbell_fd);
 	}
 	if (cq->cq.fd >= 0)
 		close(cq->cq.fd);
@@ -109,19 +113,19 @@ shm_cq_destroy(struct fab_cq *fab_cq)
 }
 
 static uint32_t
-find_slot(const struct shm_cq *cq)
+find_free_index(const struct shm_cq *cq)
 {
-	for (uint32_t word = 0; word < RTE_DIM(cq->slots_taken); word++)
-		if (cq->slots_taken[word] != UINT64_MAX)
-			return word * 64 + __builtin_ctzll(~cq->slots_taken[word]);
+	for (uint32_t word = 0; word < RTE_DIM(cq->indexes_taken); word++)
+		if (cq->indexes_taken[word] != UINT64_MAX)
+			return word * 64 + __builtin_ctzll(~cq->indexes_taken[word]);
 	return SHM_NONE;
 }
 
 static int
-create_inbox(struct shm_qp *qp, uint32_t slot, uint32_t receives)
+create_inbox(struct shm_qp *qp, uint32_t qp_index, uint32_t receives)
 {
 	struct shm_cq *cq = qp->cq;
-	struct shm_shape shape = {slot, SHARED_RING_SIZE, RESERVED_BUFFERS, cq->pooled};
+	struct shm_shape shape = {qp_index, SHARED_RING_SIZE, RESERVED_BUFFERS, cq->pooled};
 	void *inbox;
 
 	if (cq->pooled == 0) {
@@ -133,13 +137,13 @@ create_inbox(struct shm_qp *qp, uint32_t slot, uint32_t receives)
 		return qp->inbox_fd;
 	qp->own = (struct shm_side){.inbox = inbox,
 	                            .buffers = RTE_PTR_ADD(inbox, shm_buffers_offset(&shape)),
-	                            .bell = cq->bell,
+	                            .doorbell = cq->doorbell,
 	                            .shape = shape,
-	                            .wake_fd = cq->cq.fd};
+	                            .wakeup_fd = cq->cq.fd};
 	for (; qp->posted < shape.own; qp->posted++)
 		qp->own.inbox->ring[qp->posted] = qp->posted;
 	atomic_store(&qp->own.inbox->posted, qp->posted);
-	atomic_store(&qp->own.inbox->cold, 1);
+	atomic_store(&qp->own.inbox->inactive, 1);
 	return 0;
 }
 
@@ -148,9 +152,9 @@ shm_qp_create(struct fab_ep *fab_ep, struct fab_cq *fab_cq, const struct fab_qp_
               struct fab_qp **result)
 {
 	struct shm_cq *cq = shm_cq(fab_cq);
-	uint32_t slot = find_slot(cq);
+	uint32_t qp_index = find_free_index(cq);
 
-	if (slot == SHM_NONE)
+	if (qp_index == SHM_NONE)
 		return -ENOSPC;
 
 	struct shm_qp *qp = alloc_lines(sizeof(*qp));
@@ -160,13 +164,13 @@ shm_qp_create(struct fab_ep *fab_ep, struct fab_cq *fab_cq, const struct fab_qp_
 	qp->qp.tag = conf->tag;
 	qp->cq = cq;
 
-	int rc = create_inbox(qp, slot, conf->receives);
+	int rc = create_inbox(qp, qp_index, conf->receives);
 
 	if (rc != 0) {
 		free(qp);
 		return rc;
 	}
-	cq->slots_taken[slot / 64] |= UINT64_C(1) << slot % 64;
+	cq->indexes_taken[qp_index / 64] |= UINT64_C(1) << qp_index % 64;
 	qp->ep = shm_ep(fab_ep);
 	qp->ep->qp = qp;
 	*result = &qp->qp;
@@ -183,8 +187,8 @@ shm_qp_destroy(struct fab_qp *fab_qp)
 	shm_sources_free(qp);
 	if (qp->inbox_fd >= 0)
 		close(qp->inbox_fd);
-	ep->on_loan = shm_list_loans(qp);
-	ep->lender = ep->on_loan == SHM_NONE ? NULL : qp->cq;
+	ep->first_offered = shm_list_offered(qp);
+	ep->pool_owner = ep->first_offered == SHM_NONE ? NULL : qp->cq;
 	ep->qp = NULL;
 	qp->ep = NULL;
 }
@@ -193,14 +197,17 @@ void
 shm_qp_free(struct fab_qp *fab_qp)
 {
 	struct shm_qp *qp = shm_qp(fab_qp);
-	uint32_t slot = qp->own.shape.slot;
+	uint32_t qp_index = qp->own.shape.qp_index;
 	size_t size = shm_inbox_size(&qp->own.shape);
 	size_t header = RTE_ALIGN_CEIL(shm_buffers_offset(&qp->own.shape), (size_t)getpagesize());
 
-	/* A stopped peer's mapping would keep the buffers alive. It must still find "closed". */
+	/*
+	 * A stopped peer's mapping would keep the buffers' pages alive, so free them now. The
+	 * header stays, because that peer must still read "closed" in it.
+	 */
 	if (size > header)
 		madvise(RTE_PTR_ADD(qp->own.inbox, header), size - header, MADV_REMOVE);
 	munmap(qp->own.inbox, size);
-	qp->cq->slots_taken[slot / 64] &= ~(UINT64_C(1) << slot % 64);
+	qp->cq->indexes_taken[qp_index / 64] &= ~(UINT64_C(1) << qp_index % 64);
 	free(qp);
 }

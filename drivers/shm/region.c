@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Registered memory, and finding the descriptors through which a peer can read it. */
+/* Registered memory, and finding the files through which a peer can read it. */
 #include <errno.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -14,6 +14,7 @@
 #include "segment.h"
 #include "shm.h"
 
+/* Give the region new memory, in a file that peers can map. */
 static int
 allocate(struct shm_region *region, struct o2_error *error)
 {
@@ -35,6 +36,7 @@ allocate(struct shm_region *region, struct o2_error *error)
 	return 0;
 }
 
+/* Append one of DPDK's pages to the region's extents. False if it cannot be shared. */
 static bool
 add_page(struct shm_region *region, const struct rte_memseg *page)
 {
@@ -57,7 +59,7 @@ add_page(struct shm_region *region, const struct rte_memseg *page)
 	return true;
 }
 
-/* Whether the region lies in DPDK's memory, with descriptors behind it. They remain DPDK's. */
+/* Whether the region lies in DPDK's memory, with files behind it. DPDK keeps those open. */
 static bool
 find_dpdk_pages(struct shm_region *region)
 {
@@ -77,6 +79,7 @@ find_dpdk_pages(struct shm_region *region)
 	return true;
 }
 
+/* Register the application's own memory. Unless peers can map it, it can only be a sink. */
 static int
 adopt(struct shm_region *region, struct o2_error *error)
 {
@@ -93,6 +96,7 @@ adopt(struct shm_region *region, struct o2_error *error)
 	return 0;
 }
 
+/* Give the region a place in the device's table, and its keys. False if the table is full. */
 static bool
 enter(struct shm_region *region, uint32_t flags)
 {
@@ -166,7 +170,7 @@ shm_mr_destroy(struct fab_mr *mr)
 	pthread_mutex_unlock(&dev->regions_lock);
 	if (!mr->sink_only) {
 		atomic_store(&dev->regions_died, true);
-		eventfd_write(dev->kick_fd, 1);
+		eventfd_write(dev->work_fd, 1);
 	}
 	free_region(region);
 }

@@ -47,7 +47,7 @@ shm_segment_map(int fd, size_t size)
 	return base == MAP_FAILED ? NULL : base;
 }
 
-/* Address space alone. Hugepages can be mapped only at a multiple of their size. */
+/* Reserve aligned address space, since hugepages can be mapped only at a multiple of their size. */
 static uint8_t *
 reserve(size_t size, size_t alignment)
 {

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Memory that is shared by descriptor. It has no name, and goes with its last user. */
+/* Memory that is shared by file descriptor. It has no name, and goes with its last user. */
 #ifndef O2_SHM_SEGMENT_H
 #define O2_SHM_SEGMENT_H
 
 #include <stddef.h>
 
-#include "link.h"
+#include "socket.h"
 
-/* Make and map zeroed memory. Returns its descriptor, or a negative errno value. */
+/* Make and map zeroed memory. Returns its file descriptor, or a negative errno value. */
 int shm_segment_create(const char *purpose, size_t size, void **base);
 
 /* Map a peer's segment. NULL if it is smaller than size, or cannot be mapped. */

@@ -17,7 +17,7 @@ static void
 refuse(struct shm_qp *qp)
 {
 	qp->refused = true;
-	shm_heat(qp);
+	shm_activate(qp);
 }
 
 static void
@@ -30,18 +30,18 @@ read_send_limit(struct shm_qp *qp)
 static __rte_noinline bool
 find_buffers(struct shm_qp *qp)
 {
-	if (!atomic_load_explicit(&qp->linked, memory_order_acquire))
+	if (!atomic_load_explicit(&qp->peer_mapped, memory_order_acquire))
 		return false;
 	read_send_limit(qp);
-	qp->starved = qp->sent == qp->send_limit;
-	if (!qp->starved)
+	qp->out_of_buffers = qp->sent == qp->send_limit;
+	if (!qp->out_of_buffers)
 		return true;
 
 	_Atomic uint64_t *wanted = &qp->peer.inbox->wanted;
 
 	if (atomic_load_explicit(wanted, memory_order_relaxed) != qp->sent + 1) {
 		atomic_store_explicit(wanted, qp->sent + 1, memory_order_release);
-		shm_ring(&qp->peer);
+		shm_notify(&qp->peer);
 	}
 	return false;
 }
@@ -192,7 +192,7 @@ shm_write(struct fab_qp *fab_qp, const struct fab_mr *mr, const void *source, ui
 		return -EAGAIN;
 	}
 	if (unlikely(qp->writes_posted - qp->writes_done == SHM_WRITES ||
-	             !atomic_load_explicit(&qp->linked, memory_order_acquire)))
+	             !atomic_load_explicit(&qp->peer_mapped, memory_order_acquire)))
 		return -EAGAIN;
 
 	struct shm_write *write = &qp->peer.inbox->writes[index];
@@ -218,20 +218,20 @@ shm_flush(struct fab_qp *fab_qp)
 	stamp_messages(qp);
 	qp->flushed = qp->operations;
 	qp->idle_polls = 0;
-	if (unlikely(!qp->hot))
-		shm_heat(qp);
-	if (likely(atomic_load_explicit(&qp->linked, memory_order_acquire)))
-		shm_ring(&qp->peer);
+	if (unlikely(!qp->active))
+		shm_activate(qp);
+	if (likely(atomic_load_explicit(&qp->peer_mapped, memory_order_acquire)))
+		shm_notify(&qp->peer);
 }
 
 /* With nothing to send, give back the buffers that we were offered if any is from the pool. */
 void
-shm_refund(struct shm_qp *qp)
+shm_return_unused(struct shm_qp *qp)
 {
 	bool pooled = false;
 
-	if (!atomic_load_explicit(&qp->linked, memory_order_acquire) ||
-	    qp->peer.shape.pooled == 0 || shm_closed(qp) || qp->starved || qp->unstamped > 0)
+	if (!atomic_load_explicit(&qp->peer_mapped, memory_order_acquire) ||
+	    qp->peer.shape.pooled == 0 || shm_closed(qp) || qp->out_of_buffers || qp->unstamped > 0)
 		return;
 	read_send_limit(qp);
 	for (uint64_t position = qp->sent; position < qp->send_limit; position++)
@@ -242,8 +242,8 @@ shm_refund(struct shm_qp *qp)
 	uint64_t count = qp->send_limit - qp->sent;
 
 	atomic_store_explicit(&peer_buffer(qp, qp->sent)->stamp,
-	                      (qp->sent + 1) << SHM_STAMP_SHIFT | SHM_STAMP_REFUND | count,
+	                      (qp->sent + 1) << SHM_STAMP_SHIFT | SHM_STAMP_UNUSED | count,
 	                      memory_order_release);
 	qp->sent += count;
-	shm_ring(&qp->peer);
+	shm_notify(&qp->peer);
 }

@@ -13,14 +13,14 @@
 #include "copy.h"
 #include "fabric/fabric.h"
 #include "layout.h"
-#include "link.h"
+#include "socket.h"
 #include "stores.h"
 
-/* A region's key is its index in the device's table, below a number that is never reused. */
+/* A region's key is its index in the device's table, plus SHM_REGIONS times a serial number. */
 #define SHM_REGIONS 16384U
 #define SHM_SOURCES_PER_PAGE 128U
 
-/* Tells a region's long-lived rkey from a window's. */
+/* This bit tells a region's long-lived rkey from a window's. */
 #define SHM_RKEY_REGION 0x80000000U
 
 /* Messages that are stamped together, at most. */
@@ -29,20 +29,21 @@
 /* The end of a list of buffers or windows. */
 #define SHM_NONE UINT32_MAX
 
-/* One process's view of an inbox and its bell: its own, or its peer's. */
+/* This process's mappings of an inbox and its doorbell: its own, or its peer's. */
 struct shm_side {
 	struct shm_inbox *inbox;
 	struct shm_buffer *buffers;
-	struct shm_bell *bell;
+	struct shm_doorbell *doorbell;
 	struct shm_shape shape;
-	int wake_fd;
+	int wakeup_fd; /* the eventfd on which the owner sleeps */
 };
 
+/* Registered memory. */
 struct shm_region {
 	struct fab_mr mr;
 	struct shm_dev *dev;
-	uint8_t *base; /* where its first extent is mapped */
-	bool allocated;
+	uint8_t *base;  /* where its first extent is mapped */
+	bool allocated; /* the driver made its memory, and frees it */
 	struct shm_extents extents;
 	struct shm_fds fds;
 };
@@ -53,18 +54,19 @@ struct shm_region_entry {
 	_Atomic uint32_t writers; /* CQs that are copying into it under that rkey */
 };
 
-/* A peer's region, mapped here. Control fills it in, and the key publishes it. */
+/* A peer's region, mapped here. The control step fills it in, and stores the key last. */
 struct shm_source {
 	_Atomic uint64_t key;
 	uint8_t *base;
 	size_t size;
 };
 
+/* A memory window: permission for one QP's peer to write to one sink. */
 struct shm_window {
 	const struct shm_qp *qp; /* NULL while it is free */
 	uint8_t *sink;
 	uint32_t length;
-	uint32_t rkey; /* its index, below a count of its binds */
+	uint32_t rkey; /* its index in the low bits, a count of its binds above */
 	uint32_t next_free;
 };
 
@@ -73,28 +75,29 @@ TAILQ_HEAD(shm_ep_list, shm_ep);
 
 struct shm_cq {
 	struct fab_cq cq;
-	struct shm_bell *bell;
-	struct shm_qp_list hot;    /* polled at every step; the others ring the bell */
-	struct shm_qp_list hungry; /* their peers wait for a receive buffer */
-	struct shm_qp **attached;  /* by slot */
-	uint32_t slots_seen;       /* above every slot that was ever attached */
-	uint64_t sleeps;
+	struct shm_doorbell *doorbell;
+	struct shm_qp_list active;  /* the QPs that every poll looks at */
+	struct shm_qp_list waiting; /* the QPs whose peers wait for a receive buffer */
+	struct shm_qp **attached;   /* by qp_index */
+	uint32_t qp_index_end;      /* above every qp_index that was ever attached */
+	uint64_t sleeps;            /* calls of cq_arm so far */
 
 	shm_copy_fn *copy;
 	struct shm_window *windows;
 	uint32_t window_mask;
-	uint32_t first_window, last_window; /* free ones, oldest first, so that keys recur late */
+	uint32_t first_window, last_window; /* the free list, oldest first, so keys recur late */
 
-	uint32_t pooled;
-	uint32_t pool_free;
+	/* The pool of shared receive buffers. */
+	uint32_t pooled;    /* its size */
+	uint32_t pool_free; /* the length of the free list */
 	uint32_t pool_first;
-	uint32_t *pool_next;
-	_Atomic uint32_t pool_returned; /* a list from control: what closed connections held */
+	uint32_t *pool_next;            /* each buffer's successor in its list */
+	_Atomic uint32_t pool_returned; /* a list of buffers that closed connections held */
 
-	/* Control's. */
+	/* These belong to the control step. */
 	alignas(SHM_APART) struct shm_dev *dev;
-	int bell_fd;
-	uint64_t slots_taken[SHM_SLOTS / 64];
+	int doorbell_fd;
+	uint64_t indexes_taken[SHM_MAX_QPS / 64];
 };
 
 enum shm_qp_phase {
@@ -109,13 +112,13 @@ struct shm_qp {
 	enum shm_qp_phase phase;
 	struct shm_cq *cq;
 	struct shm_side own;
-	struct shm_side peer;      /* the endpoint's mappings, once linked */
-	_Atomic bool linked;       /* set by control */
+	struct shm_side peer;      /* valid once peer_mapped is set */
+	_Atomic bool peer_mapped;  /* set by control */
 	_Atomic bool disconnected; /* set by control */
-	bool hot;
-	bool hungry;
+	bool active;
+	bool peer_waits;
 	uint32_t idle_polls;
-	TAILQ_ENTRY(shm_qp) hot_entry;
+	TAILQ_ENTRY(shm_qp) active_entry;
 
 	/* Sending: positions in the peer's inbox. */
 	uint64_t sent;
@@ -128,10 +131,10 @@ struct shm_qp {
 	uint32_t reported;
 	uint32_t unstamped; /* messages that the peer cannot see yet */
 	uint32_t unstamped_bytes;
-	bool starved;  /* a send found no buffer, and none has come since */
-	bool refused;  /* an operation found the connection closed */
-	bool bulky;    /* the message that was begun has a payload from send_copy */
-	bool unfenced; /* a streaming store may not have reached the peer */
+	bool out_of_buffers; /* a send found no buffer, and none has come since */
+	bool refused;        /* an operation found the connection closed */
+	bool bulky;          /* the message that was begun has a payload from send_copy */
+	bool unfenced;       /* a streaming store may not have reached the peer */
 	struct shm_stores stores;
 
 	/* Receiving: positions in our own. */
@@ -140,10 +143,10 @@ struct shm_qp {
 	uint64_t copied;
 	uint64_t wanted;  /* the inbox's, as last read */
 	uint64_t awaited; /* the key of the peer's region that we have asked for, or 0 */
-	uint32_t target;  /* how many buffers to keep posted by borrowing from the pool */
-	uint32_t borrowed;
+	uint32_t target;  /* buffers to keep posted with the pool's help */
+	uint32_t pooled_held;
 	uint32_t windows;
-	TAILQ_ENTRY(shm_qp) hungry_entry;
+	TAILQ_ENTRY(shm_qp) waiting_entry;
 
 	struct shm_ep *ep; /* until qp_destroy */
 	int inbox_fd;      /* until the peer has it */
@@ -158,22 +161,23 @@ struct shm_qp {
 enum shm_ep_state {
 	SHM_EP_RESOLVED,
 	SHM_EP_DIALLING,
-	SHM_EP_ARRIVING, /* accepted by the socket; its request has not come */
+	SHM_EP_ARRIVING, /* the socket is accepted, but its CONNECT has not come */
 	SHM_EP_REQUESTED,
 	SHM_EP_ACCEPTED,
 	SHM_EP_ESTABLISHED,
-	SHM_EP_ENDED,     /* no more events */
+	SHM_EP_ENDED,     /* it raises no more events */
 	SHM_EP_LINGERING, /* destroyed, but the peer may yet write to pooled buffers */
 };
 
+/* One end of a connection, as the control step sees it. */
 struct shm_ep {
 	struct fab_ep ep;
 	struct shm_dev *dev;
 	struct shm_qp *qp;
 	enum shm_ep_state state;
 	uint32_t addr;
-	int link;
-	bool peer_gone; /* the link has ended: the peer touches nothing of ours */
+	int sock;
+	bool peer_gone; /* the socket has ended, so the peer touches nothing of ours */
 	struct shm_side peer;
 	TAILQ_ENTRY(shm_ep) entry;
 
@@ -181,29 +185,29 @@ struct shm_ep {
 	struct fab_event event;
 	TAILQ_ENTRY(shm_ep) event_entry;
 
-	uint64_t *lent; /* keys of our regions that the peer has mapped */
-	uint32_t lent_count;
-	uint64_t to_lend; /* the key that the peer has asked for, or 0 */
-	bool congested;   /* the link is full, and we wait for room */
+	uint64_t *exported; /* keys of our regions that the peer has mapped */
+	uint32_t exported_count;
+	uint64_t to_export; /* the key that the peer has asked for, or 0 */
+	bool congested;     /* the socket is full, and we wait for room */
 
-	struct shm_cq *lender; /* its pooled buffers that the peer was offered and did not use */
-	uint32_t on_loan;
+	struct shm_cq *pool_owner; /* NULL unless the peer may still fill pooled buffers */
+	uint32_t first_offered;    /* the list of those buffers */
 };
 
 struct shm_dev {
 	struct fab_dev dev;
 	struct fab_dev_conf conf;
-	char space[SHM_NAMESPACE_MAX + 1];
+	char space[SHM_NAMESPACE_MAX + 1]; /* O2_SHM_NAMESPACE */
 	int listener;
-	int kick_fd;  /* makes dev.fd readable for work that no link announces */
-	int spare_fd; /* given up to turn a caller away when the process has no other */
+	int work_fd;  /* makes dev.fd readable for work that no socket announces */
+	int spare_fd; /* closed to turn a dialler away when no other is left */
 	struct shm_ep_list eps;
-	struct shm_ep_list eventful;
+	struct shm_ep_list eventful; /* the endpoints that have an event to report */
 	struct log_limit log_limit;
 
 	pthread_mutex_t regions_lock; /* never taken by a CQ's thread */
 	uint64_t regions_made;
-	_Atomic bool regions_died;
+	_Atomic bool regions_died; /* peers may have to unmap some */
 	struct shm_region_entry regions[SHM_REGIONS];
 };
 
@@ -242,7 +246,7 @@ shm_buffer(const struct shm_side *side, uint32_t number)
 {
 	if (likely(number < side->shape.own))
 		return &side->buffers[number];
-	return &side->bell->pool[number - side->shape.own];
+	return &side->doorbell->pool[number - side->shape.own];
 }
 
 static inline int
@@ -251,15 +255,15 @@ shm_closed(const struct shm_qp *qp)
 	return atomic_load_explicit(&qp->own.inbox->closed, memory_order_acquire);
 }
 
-/* bell.c: getting a CQ's attention. Any thread. */
-void shm_ring(const struct shm_side *side);
-void shm_wake(struct shm_bell *bell, int wake_fd);
+/* doorbell.c. Any thread may call these. */
+void shm_notify(const struct shm_side *side);
+void shm_wake(struct shm_doorbell *doorbell, int wakeup_fd);
 void shm_close(struct shm_qp *qp, int own_reason, int peer_reason);
 
 /* poll.c */
 int shm_cq_poll(struct fab_cq *fab_cq, struct fab_wc *wcs, unsigned int count);
 bool shm_cq_arm(struct fab_cq *fab_cq);
-void shm_heat(struct shm_qp *qp);
+void shm_activate(struct shm_qp *qp);
 void shm_qp_attach(struct fab_qp *fab_qp);
 void shm_qp_detach(struct fab_qp *fab_qp);
 
@@ -270,15 +274,15 @@ void shm_send_end(struct fab_qp *fab_qp, uint32_t length);
 int shm_write(struct fab_qp *fab_qp, const struct fab_mr *mr, const void *source, uint32_t length,
               uint64_t remote_addr, uint32_t rkey);
 void shm_flush(struct fab_qp *fab_qp);
-void shm_refund(struct shm_qp *qp);
+void shm_return_unused(struct shm_qp *qp);
 
 /* supply.c */
 void shm_recv_release(struct fab_qp *fab_qp, const uint32_t *ids, unsigned int count);
 void shm_supply(struct shm_qp *qp);
-void shm_take_refund(struct shm_qp *qp, uint32_t count);
-void shm_feed(struct shm_cq *cq, bool everyone);
-uint32_t shm_list_loans(const struct shm_qp *qp);
-void shm_return_loans(struct shm_cq *cq, uint32_t first);
+void shm_take_unused(struct shm_qp *qp, uint32_t count);
+void shm_supply_waiting(struct shm_cq *cq, bool everyone);
+uint32_t shm_list_offered(const struct shm_qp *qp);
+void shm_reclaim_offered(struct shm_cq *cq, uint32_t first);
 
 /* bulk.c */
 int shm_key_bind(struct fab_qp *fab_qp, const struct fab_mr *mr, void *sink, uint32_t length,
@@ -302,8 +306,8 @@ int shm_mr_create(struct fab_dev *fab_dev, void *addr, size_t length, uint32_t f
                   struct fab_mr **result, struct o2_error *error);
 void shm_mr_destroy(struct fab_mr *mr);
 
-/* lending.c. An int is 0, or why the connection must end. */
-int shm_lend(struct shm_ep *ep);
+/* export.c. Those that return an int give 0, or why the connection must end. */
+int shm_export_regions(struct shm_ep *ep);
 int shm_source_map(struct shm_qp *qp, const struct shm_extents *extents, const struct shm_fds *fds);
 void shm_source_unmap(struct shm_qp *qp, uint64_t key);
 void shm_sources_free(struct shm_qp *qp);
@@ -318,7 +322,7 @@ int shm_accept(struct fab_ep *fab_ep, const void *data, uint8_t length);
 void shm_reject(struct fab_ep *fab_ep, const void *data, uint8_t length);
 void shm_disconnect(struct fab_ep *fab_ep);
 void shm_ep_destroy(struct fab_ep *fab_ep);
-void shm_ep_arrive(struct shm_dev *dev, int link);
+void shm_ep_arrive(struct shm_dev *dev, int sock);
 void shm_ep_serve(struct shm_ep *ep, uint32_t events);
 void shm_ep_free(struct shm_ep *ep);
 

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The trials. Each way runs a stint of laps, and the winner runs until the next trial. */
+/* A trial runs a few laps with each kind of store. The faster kind runs until the next trial. */
 #include "stores.h"
 
-#define STINT 4U /* The first lap is not timed: it meets the lines as the other way left them. */
+/* The first of these is not timed, since it finds the lines as the other kind left them. */
+#define LAPS_PER_MODE 4U
 #define LAPS_PER_TRIAL 256U
 
-/* Ordinary stores win a tie, as when the application sets the pace. */
+/* Streaming must win by an eighth, so a tie, as when the application sets the pace, is a loss. */
 static bool
 streaming_wins(const struct shm_stores *stores)
 {
@@ -21,12 +22,12 @@ shm_stores_end_lap(struct shm_stores *stores, uint64_t now)
 
 	stores->lap_start = now;
 	stores->bytes = 0;
-	if (lap % STINT == 0)
+	if (lap % LAPS_PER_MODE == 0)
 		*best = UINT64_MAX;
 	else if (took < *best)
 		*best = took;
-	if (lap == STINT - 1)
+	if (lap == LAPS_PER_MODE - 1)
 		stores->streaming = !stores->streaming;
-	else if (lap == 2 * STINT - 1)
+	else if (lap == 2 * LAPS_PER_MODE - 1)
 		stores->streaming = streaming_wins(stores);
 }

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Choosing the stores that put large payloads in the peer's buffers. Between cores that share a
- * cache, ordinary ones are best. Between others each line must first be won back from the reader,
- * and streaming past the cache can be twice as fast. A hypervisor moves cores, and hides which
- * share a cache, so the sender times both ways now and then.
+ * Choosing between ordinary and streaming (non-temporal) stores for large payloads.
+ *
+ * Ordinary stores are best between cores that share a cache. Between other cores, an ordinary store
+ * must first take each line back from the reader's cache, and streaming stores are several times
+ * faster. A hypervisor moves virtual CPUs and hides which share a cache, so each connection
+ * measures. In every 256 MiB it times 4 MiB with each kind, and uses the faster kind for the rest.
  */
 #ifndef O2_SHM_STORES_H
 #define O2_SHM_STORES_H
@@ -11,17 +13,18 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Time is taken after this many bytes: a lap, about once round the peer's buffers. */
+/* The clock is read after each lap of this many bytes, about once round the peer's buffers. */
 #define SHM_LAP_BYTES (1U << 20)
 
 struct shm_stores {
-	uint64_t lap_start;
-	uint64_t best_lap[2]; /* in the latest trial, by "streaming" */
-	uint32_t bytes;       /* in this lap */
-	uint32_t lap;
-	bool streaming;
+	uint64_t lap_start;   /* in TSC cycles */
+	uint64_t best_lap[2]; /* the shortest lap of each kind, indexed by streaming */
+	uint32_t bytes;       /* copied in this lap */
+	uint32_t lap;         /* laps so far */
+	bool streaming;       /* the kind of store in use */
 };
 
+/* Record the lap that ends now, and choose the kind of store for the next. */
 void shm_stores_end_lap(struct shm_stores *stores, uint64_t now);
 
 #endif /* O2_SHM_STORES_H */

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Keeping peers supplied with receive buffers.
+ * Posting receive buffers, so that the peer can send.
  *
- * An inbox's own buffers are posted again as soon as they are released. With shared receives it has
- * only a few, and borrows from the CQ's pool: more each time its peer runs out, and none once the
- * peer has fallen idle and refunded them.
+ * An inbox's own buffers are posted again as soon as they are released. With shared receives an
+ * inbox has only two, and takes more from the CQ's pool each time that its peer runs out. A peer
+ * that falls idle returns the pooled buffers unused.
  */
 #include "shm.h"
 
@@ -16,6 +16,7 @@ post(struct shm_qp *qp, uint32_t number)
 	*shm_ring_at(&qp->own, qp->posted++) = number;
 }
 
+/* Let the peer see what has been posted. */
 static inline void
 publish(struct shm_qp *qp)
 {
@@ -30,12 +31,13 @@ pool_put(struct shm_cq *cq, uint32_t index)
 	cq->pool_free++;
 }
 
+/* A pooled buffer goes back to the pool, and one of the inbox's own is posted again. */
 static inline void
 recycle(struct shm_qp *qp, uint32_t number)
 {
 	if (unlikely(number >= qp->own.shape.own)) {
 		pool_put(qp->cq, number - qp->own.shape.own);
-		qp->borrowed--;
+		qp->pooled_held--;
 	} else if (likely(qp->phase != SHM_QP_DETACHED)) {
 		post(qp, number);
 	}
@@ -51,8 +53,9 @@ shm_recv_release(struct fab_qp *fab_qp, const uint32_t *ids, unsigned int count)
 	publish(qp);
 }
 
+/* The peer has fallen idle, and returned the next count buffers without a message. */
 void
-shm_take_refund(struct shm_qp *qp, uint32_t count)
+shm_take_unused(struct shm_qp *qp, uint32_t count)
 {
 	count = RTE_MIN(count, qp->posted - qp->received);
 	while (count-- > 0)
@@ -61,6 +64,7 @@ shm_take_refund(struct shm_qp *qp, uint32_t count)
 	publish(qp);
 }
 
+/* Put back in the pool the buffers that the control step has reclaimed from closed connections. */
 static void
 collect_returned(struct shm_cq *cq)
 {
@@ -77,39 +81,43 @@ collect_returned(struct shm_cq *cq)
 	}
 }
 
-/* A QP may borrow only while it leaves more than it has, so none can drain the pool. */
+/*
+ * Post pooled buffers up to the QP's target, and return whether any was posted. A QP takes one only
+ * while the pool has more free buffers than the QP holds, so no peer can drain the pool.
+ */
 static bool
-borrow(struct shm_qp *qp)
+post_from_pool(struct shm_qp *qp)
 {
 	struct shm_cq *cq = qp->cq;
 	uint64_t before = qp->posted;
 
 	collect_returned(cq);
-	while (qp->posted - qp->received < qp->target && qp->borrowed < cq->pool_free) {
+	while (qp->posted - qp->received < qp->target && qp->pooled_held < cq->pool_free) {
 		uint32_t index = cq->pool_first;
 
 		cq->pool_first = cq->pool_next[index];
 		cq->pool_free--;
-		qp->borrowed++;
-		/* Its stamp counts another QP's messages. */
-		atomic_store_explicit(&cq->bell->pool[index].stamp, 0, memory_order_relaxed);
+		qp->pooled_held++;
+		/* The old stamp is from another QP, and could pass for one of ours. */
+		atomic_store_explicit(&cq->doorbell->pool[index].stamp, 0, memory_order_relaxed);
 		post(qp, qp->own.shape.own + index);
 	}
 	publish(qp);
 	return qp->posted != before;
 }
 
+/* Put the QP last in the list of those whose peers wait for a buffer, or take it off. */
 static void
-set_hungry(struct shm_qp *qp, bool hungry)
+set_peer_waits(struct shm_qp *qp, bool peer_waits)
 {
-	if (qp->hungry)
-		TAILQ_REMOVE(&qp->cq->hungry, qp, hungry_entry);
-	if (hungry)
-		TAILQ_INSERT_TAIL(&qp->cq->hungry, qp, hungry_entry);
-	qp->hungry = hungry;
+	if (qp->peer_waits)
+		TAILQ_REMOVE(&qp->cq->waiting, qp, waiting_entry);
+	if (peer_waits)
+		TAILQ_INSERT_TAIL(&qp->cq->waiting, qp, waiting_entry);
+	qp->peer_waits = peer_waits;
 }
 
-/* Top up what is posted, and answer a peer that waits. */
+/* Post pooled buffers if the QP needs them, and notify a peer that waits for a buffer. */
 void
 shm_supply(struct shm_qp *qp)
 {
@@ -117,40 +125,43 @@ shm_supply(struct shm_qp *qp)
 	bool asked = wanted != qp->wanted;
 
 	qp->wanted = wanted;
-	if (shm_closed(qp) || !atomic_load_explicit(&qp->linked, memory_order_acquire)) {
-		set_hungry(qp, false);
+	if (shm_closed(qp) || !atomic_load_explicit(&qp->peer_mapped, memory_order_acquire)) {
+		set_peer_waits(qp, false);
 		return;
 	}
 	if (asked && qp->cq->pooled > 0)
 		qp->target = RTE_MIN(RTE_MAX(2 * qp->target, FIRST_TARGET),
 		                     qp->own.shape.ring_size - qp->own.shape.own);
 
-	/* The peer hears of every loan, so that it can refund what it does not need. */
-	bool lent = qp->target > 0 && borrow(qp);
-	bool fed = qp->posted >= wanted;
+	/* The peer is told of all pooled buffers, so that it can return those it does not need. */
+	bool offered = qp->target > 0 && post_from_pool(qp);
+	bool enough = qp->posted >= wanted;
 
-	if (lent || (fed && (asked || qp->hungry)))
-		shm_ring(&qp->peer);
-	set_hungry(qp, !fed);
+	if (offered || (enough && (asked || qp->peer_waits)))
+		shm_notify(&qp->peer);
+	set_peer_waits(qp, !enough);
 }
 
-/* Try again for the QP that has waited longest, or for them all. */
+/* Try again to supply the peer that has waited longest, or every waiting peer. */
 void
-shm_feed(struct shm_cq *cq, bool everyone)
+shm_supply_waiting(struct shm_cq *cq, bool everyone)
 {
-	const struct shm_qp *last = TAILQ_LAST(&cq->hungry, shm_qp_list);
+	const struct shm_qp *last = TAILQ_LAST(&cq->waiting, shm_qp_list);
 	struct shm_qp *qp;
 
-	while ((qp = TAILQ_FIRST(&cq->hungry)) != NULL) {
+	while ((qp = TAILQ_FIRST(&cq->waiting)) != NULL) {
 		shm_supply(qp);
 		if (!everyone || qp == last)
 			break;
 	}
 }
 
-/* Control, once the QP is detached: chain the pooled buffers that its peer may still fill. */
+/*
+ * Chain the pooled buffers that the peer was offered and may still fill, and return the first. The
+ * control step calls this once the QP is detached.
+ */
 uint32_t
-shm_list_loans(const struct shm_qp *qp)
+shm_list_offered(const struct shm_qp *qp)
 {
 	uint32_t first = SHM_NONE;
 
@@ -165,9 +176,9 @@ shm_list_loans(const struct shm_qp *qp)
 	return first;
 }
 
-/* Control, once that peer has let go. */
+/* Hand such a chain back to the CQ. The control step calls this once the peer has gone. */
 void
-shm_return_loans(struct shm_cq *cq, uint32_t first)
+shm_reclaim_offered(struct shm_cq *cq, uint32_t first)
 {
 	uint32_t last = first;
 	uint32_t earlier = atomic_load(&cq->pool_returned);
@@ -177,5 +188,5 @@ shm_return_loans(struct shm_cq *cq, uint32_t first)
 	do
 		cq->pool_next[last] = earlier;
 	while (!atomic_compare_exchange_weak(&cq->pool_returned, &earlier, first));
-	shm_wake(cq->bell, cq->cq.fd);
+	shm_wake(cq->doorbell, cq->cq.fd);
 }

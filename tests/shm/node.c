@@ -231,7 +231,7 @@ child_join(pid_t child)
 }
 
 unsigned int
-count_descriptors(void)
+count_fds(void)
 {
 	DIR *folder = opendir("/proc/self/fd");
 	unsigned int count = 0;

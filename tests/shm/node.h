@@ -61,7 +61,7 @@ void child_kill(pid_t child);
 /* Wait for it to finish, and require that it passed. */
 void child_join(pid_t child);
 
-unsigned int count_descriptors(void);
+unsigned int count_fds(void);
 /* Lines of /proc/self/maps that hold this text. */
 unsigned int count_mappings(const char *text);
 

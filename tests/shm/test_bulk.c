@@ -103,7 +103,7 @@ send_from_many_regions(void)
 		if (i < REGIONS)
 			node.ops->mr_destroy(mrs[i]);
 	}
-	/* More recalls at once than the link holds. */
+	/* More UNMAP_REGION packets at once than the socket holds. */
 	for (uint32_t i = 0; i < REGIONS; i++)
 		node.ops->mr_destroy(mrs[i]);
 	node.has_event = node.ops->next_event(node.dev, &node.event);

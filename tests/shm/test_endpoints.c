@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "node.h"
-#include "shm/link.h"
+#include "shm/socket.h"
 
 #define NOBODY 65534
 
@@ -124,7 +124,7 @@ test_a_killed_peer_is_noticed_and_leaves_nothing(void **state)
 	(void)state;
 	node_listen(&node, HERE, 0);
 
-	unsigned int descriptors = count_descriptors(), mappings = count_mappings("o2pmd-");
+	unsigned int fds = count_fds(), mappings = count_mappings("o2pmd-");
 
 	for (int life = 0; life < 5; life++) {
 		pid_t child = child_start(send_and_stop);
@@ -139,7 +139,7 @@ test_a_killed_peer_is_noticed_and_leaves_nothing(void **state)
 		assert_int_equal(node_await(&node, FAB_WC_ERROR).status, -ECONNRESET);
 		conn_close(&conn);
 	}
-	assert_int_equal(count_descriptors(), descriptors);
+	assert_int_equal(count_fds(), fds);
 	assert_int_equal(count_mappings("o2pmd-"), mappings);
 	node_close(&node);
 }
@@ -161,14 +161,14 @@ socket_of_nobody(struct sockaddr_un *name, socklen_t *size)
 
 /* The node must hang up on this caller without troubling its own. */
 static void
-expect_hang_up(struct node *node, int link)
+expect_hang_up(struct node *node, int sock)
 {
-	struct pollfd fd = {link, POLLRDHUP, 0};
+	struct pollfd fd = {sock, POLLRDHUP, 0};
 	struct fab_event event;
 
 	assert_false(node->ops->next_event(node->dev, &event));
 	assert_int_equal(poll(&fd, 1, 0), 1);
-	close(link);
+	close(sock);
 }
 
 static void
@@ -177,15 +177,15 @@ test_another_user_cannot_connect(void **state)
 	struct sockaddr_un name;
 	socklen_t size;
 	struct node node;
-	int link = socket_of_nobody(&name, &size);
+	int sock = socket_of_nobody(&name, &size);
 
 	(void)state;
 	assert_int_equal(seteuid(0), 0);
 	node_listen(&node, HERE, 0);
 	assert_int_equal(seteuid(NOBODY), 0);
-	assert_int_equal(connect(link, (struct sockaddr *)&name, size), 0);
+	assert_int_equal(connect(sock, (struct sockaddr *)&name, size), 0);
 	assert_int_equal(seteuid(0), 0);
-	expect_hang_up(&node, link);
+	expect_hang_up(&node, sock);
 	node_close(&node);
 }
 
@@ -203,10 +203,10 @@ test_another_user_is_not_given_our_memory(void **state)
 	assert_int_equal(seteuid(0), 0);
 	expect_no_listener(HERE);
 
-	int link = accept(listener, NULL, NULL);
+	int sock = accept(listener, NULL, NULL);
 
-	assert_int_equal(read(link, &byte, 1), 0);
-	close(link);
+	assert_int_equal(read(sock, &byte, 1), 0);
+	close(sock);
 	close(listener);
 }
 
@@ -215,28 +215,29 @@ test_malformed_requests_are_turned_away(void **state)
 {
 	const char *space = getenv("O2_SHM_NAMESPACE");
 	struct shm_fds not_memory = {SHM_HELLO_FDS, {STDERR_FILENO, STDERR_FILENO, STDERR_FILENO}};
-	struct shm_note notes[] = {
-		{.type = SHM_NOTE_READY},
-		{.type = SHM_NOTE_REQUEST, .hello.shape = {.slot = SHM_SLOTS, .ring_size = 16}},
-		{.type = SHM_NOTE_REQUEST, .hello.shape = {.ring_size = 17}},
-		{.type = SHM_NOTE_REQUEST, .hello.shape = {.ring_size = 16, .own = UINT32_MAX}},
+	struct shm_packet packets[] = {
+		{.type = SHM_PACKET_READY},
+		{.type = SHM_PACKET_CONNECT,
+	         .hello.shape = {.qp_index = SHM_MAX_QPS, .ring_size = 16}},
+		{.type = SHM_PACKET_CONNECT, .hello.shape = {.ring_size = 17}},
+		{.type = SHM_PACKET_CONNECT, .hello.shape = {.ring_size = 16, .own = UINT32_MAX}},
 	};
 	struct node node;
 
 	(void)state;
 	node_listen(&node, HERE, 0);
 
-	unsigned int descriptors = count_descriptors();
-	int link = shm_link_dial(space, HERE, SERVICE);
+	unsigned int fds = count_fds();
+	int sock = shm_socket_dial(space, HERE, SERVICE);
 
-	assert_int_equal(write(link, "hello", 5), 5);
-	expect_hang_up(&node, link);
-	for (size_t i = 0; i < sizeof(notes) / sizeof(notes[0]); i++) {
-		link = shm_link_dial(space, HERE, SERVICE);
-		assert_int_equal(shm_link_send(link, &notes[i], &not_memory), 0);
-		expect_hang_up(&node, link);
+	assert_int_equal(write(sock, "hello", 5), 5);
+	expect_hang_up(&node, sock);
+	for (size_t i = 0; i < sizeof(packets) / sizeof(packets[0]); i++) {
+		sock = shm_socket_dial(space, HERE, SERVICE);
+		assert_int_equal(shm_socket_send(sock, &packets[i], &not_memory), 0);
+		expect_hang_up(&node, sock);
 	}
-	assert_int_equal(count_descriptors(), descriptors);
+	assert_int_equal(count_fds(), fds);
 	node_close(&node);
 }
 
@@ -247,12 +248,12 @@ turn_a_caller_away(void)
 
 	node_listen(&node, HERE, 0);
 
-	int link = shm_link_dial(getenv("O2_SHM_NAMESPACE"), HERE, SERVICE);
-	struct rlimit limit = {link + 1, link + 1};
+	int sock = shm_socket_dial(getenv("O2_SHM_NAMESPACE"), HERE, SERVICE);
+	struct rlimit limit = {sock + 1, sock + 1};
 	struct pollfd fd = {node.dev->fd, POLLIN, 0};
 
 	assert_int_equal(setrlimit(RLIMIT_NOFILE, &limit), 0);
-	expect_hang_up(&node, link);
+	expect_hang_up(&node, sock);
 	assert_int_equal(poll(&fd, 1, 0), 0);
 }
 

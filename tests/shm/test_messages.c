@@ -60,7 +60,7 @@ stream(void)
 	conn_dial(&conn, &node, HERE);
 	for (uint32_t i = 0; i < STREAM; i++) {
 		conn_send(&conn, &i, sizeof(i));
-		/* Going idle refunds pooled buffers, which races with the next loan. */
+		/* Going idle returns pooled buffers, which races with the next offer. */
 		if (i % 7 == 0)
 			node.burst->cq_arm(node.cq);
 	}
@@ -125,7 +125,7 @@ test_idle_connections_are_not_polled(void **state)
 	node_listen(&node, HERE, 0);
 
 	pid_t child = child_start(dial_a_crowd);
-	const struct shm_qp_list *hot = &shm_cq(node.cq)->hot;
+	const struct shm_qp_list *active = &shm_cq(node.cq)->active;
 
 	for (int i = 0; i < CROWD; i++)
 		conn_accept(&conns[i], &node);
@@ -133,7 +133,7 @@ test_idle_connections_are_not_polled(void **state)
 		node_await(&node, FAB_WC_RECV);
 	for (int i = 0; i < 1000; i++)
 		assert_int_equal(node.burst->cq_poll(node.cq, &wc, 1), 0);
-	assert_ptr_equal(TAILQ_FIRST(hot), TAILQ_LAST(hot, shm_qp_list));
+	assert_ptr_equal(TAILQ_FIRST(active), TAILQ_LAST(active, shm_qp_list));
 
 	conn_send(&conns[0], &which, sizeof(which));
 	assert_int_equal(*(uint32_t *)node_await(&node, FAB_WC_RECV).buffer, which);
@@ -171,7 +171,7 @@ test_one_peer_cannot_hold_the_whole_pool(void **state)
 	conn_accept(&greedy, &node);
 	for (int held = 0; held < POOL / 2 + 2; held++)
 		node_await(&node, FAB_WC_RECV);
-	while (!shm_qp(greedy.qp)->hungry)
+	while (!shm_qp(greedy.qp)->peer_waits)
 		assert_false(node_step(&node, &wc));
 	assert_int_equal(shm_cq(node.cq)->pool_free, POOL / 2);
 
@@ -191,7 +191,7 @@ test_one_peer_cannot_hold_the_whole_pool(void **state)
 
 /* The third message finds no buffer of the QP's own, as long as the first two are held. */
 static void
-borrow(struct conn *conn, struct node *node)
+send_past_own_buffers(struct conn *conn, struct node *node)
 {
 	node_open(node, THERE, 0);
 	conn_dial(conn, node, HERE);
@@ -200,7 +200,7 @@ borrow(struct conn *conn, struct node *node)
 }
 
 static void
-lend(struct conn *conn, struct node *node)
+offer_pooled_buffers(struct conn *conn, struct node *node)
 {
 	uint32_t ids[3];
 
@@ -212,18 +212,18 @@ lend(struct conn *conn, struct node *node)
 }
 
 static void
-borrow_and_idle(void)
+use_pool_and_idle(void)
 {
 	struct node node;
 	struct conn conn;
 
-	borrow(&conn, &node);
+	send_past_own_buffers(&conn, &node);
 	raise(SIGSTOP);
 	node_await(&node, FAB_WC_RECV);
 }
 
 static void
-test_an_idle_peer_refunds_the_pool(void **state)
+test_an_idle_peer_returns_pooled_buffers(void **state)
 {
 	struct node node;
 	struct conn conn;
@@ -232,9 +232,9 @@ test_an_idle_peer_refunds_the_pool(void **state)
 	(void)state;
 	node_listen(&node, HERE, POOL);
 
-	pid_t child = child_start(borrow_and_idle);
+	pid_t child = child_start(use_pool_and_idle);
 
-	lend(&conn, &node);
+	offer_pooled_buffers(&conn, &node);
 	child_await_stop(child);
 	kill(child, SIGCONT);
 	while (shm_cq(node.cq)->pool_free < POOL) {
@@ -253,7 +253,7 @@ stop_halfway_through_a_send(void)
 	struct node node;
 	struct conn conn;
 
-	borrow(&conn, &node);
+	send_past_own_buffers(&conn, &node);
 
 	void *room = node.burst->send_begin(conn.qp, FAB_MESSAGE_MAX);
 
@@ -277,7 +277,7 @@ test_buffers_offered_to_a_stopped_peer_are_not_reused_until_it_lets_go(void **st
 	struct shm_cq *cq = shm_cq(node.cq);
 	pid_t child = child_start(stop_halfway_through_a_send);
 
-	lend(&stopped, &node);
+	offer_pooled_buffers(&stopped, &node);
 	child_await_stop(child);
 
 	uint32_t unoffered = cq->pool_free;
@@ -292,7 +292,7 @@ test_buffers_offered_to_a_stopped_peer_are_not_reused_until_it_lets_go(void **st
 	conn_accept(&next, &node);
 	while (count < 2 + (unoffered + 1) / 2)
 		held[count++] = node_await(&node, FAB_WC_RECV).buffer;
-	while (!shm_qp(next.qp)->hungry)
+	while (!shm_qp(next.qp)->peer_waits)
 		assert_false(node_step(&node, &wc));
 	assert_int_equal(cq->pool_free, unoffered / 2);
 
@@ -315,7 +315,7 @@ main(void)
 		SHM_TEST(test_a_sender_sleeps_until_there_is_a_buffer),
 		SHM_TEST(test_idle_connections_are_not_polled),
 		SHM_TEST(test_one_peer_cannot_hold_the_whole_pool),
-		SHM_TEST(test_an_idle_peer_refunds_the_pool),
+		SHM_TEST(test_an_idle_peer_returns_pooled_buffers),
 		SHM_TEST(test_buffers_offered_to_a_stopped_peer_are_not_reused_until_it_lets_go),
 	};
 

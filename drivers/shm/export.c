@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Lending regions, on the control step. A peer maps one of ours when it first has to copy from it,
- * and unmaps it when we recall it. By then every write from it has completed, so no copy is under
- * way; on a closed connection that may not hold, and nothing is recalled.
+ * Exporting regions to peers, on the control step.
+ *
+ * The sink's process copies bulk data, so it must map the source region. It asks for the region the
+ * first time that a write names it, and we answer with the region's file descriptors. When the
+ * region is destroyed we tell the peer to unmap it. That is safe because every write from the
+ * region has completed by then. On a closed connection a copy may still be under way, so nothing is
+ * withdrawn there.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -20,58 +24,63 @@ find_region(const struct shm_dev *dev, uint64_t key)
 	return region != NULL && region->extents.key == key ? region : NULL;
 }
 
+/* Tell the peer to unmap each exported region that no longer exists. */
 static int
-recall_dead(struct shm_ep *ep)
+withdraw_destroyed(struct shm_ep *ep)
 {
-	for (uint32_t i = ep->lent_count; i-- > 0;) {
-		if (find_region(ep->dev, ep->lent[i]) != NULL)
+	for (uint32_t i = ep->exported_count; i-- > 0;) {
+		if (find_region(ep->dev, ep->exported[i]) != NULL)
 			continue;
 
-		struct shm_note note = {.type = SHM_NOTE_RECALL, .region.key = ep->lent[i]};
-		int rc = shm_link_send(ep->link, &note, NULL);
+		struct shm_packet packet = {.type = SHM_PACKET_UNMAP_REGION,
+		                            .region.key = ep->exported[i]};
+		int rc = shm_socket_send(ep->sock, &packet, NULL);
 
 		if (rc != 0)
 			return rc;
-		ep->lent[i] = ep->lent[--ep->lent_count];
+		ep->exported[i] = ep->exported[--ep->exported_count];
 	}
 	return 0;
 }
 
+/* Send the file descriptors of the region that the peer has asked for. */
 static int
-lend_wanted(struct shm_ep *ep)
+export_wanted(struct shm_ep *ep)
 {
-	const struct shm_region *region = find_region(ep->dev, ep->to_lend);
+	const struct shm_region *region = find_region(ep->dev, ep->to_export);
 
 	if (region == NULL || region->mr.sink_only)
 		return -EFAULT;
 
-	uint64_t *lent = reallocarray(ep->lent, ep->lent_count + 1, sizeof(*lent));
+	uint64_t *exported = reallocarray(ep->exported, ep->exported_count + 1, sizeof(*exported));
 
-	if (lent == NULL)
+	if (exported == NULL)
 		return -ENOMEM;
-	ep->lent = lent;
+	ep->exported = exported;
 
-	struct shm_note note = {.type = SHM_NOTE_LEND, .region = region->extents};
-	int rc = shm_link_send(ep->link, &note, &region->fds);
+	struct shm_packet packet = {.type = SHM_PACKET_MAP_REGION, .region = region->extents};
+	int rc = shm_socket_send(ep->sock, &packet, &region->fds);
 
 	if (rc == 0) {
-		ep->lent[ep->lent_count++] = ep->to_lend;
-		ep->to_lend = 0;
+		ep->exported[ep->exported_count++] = ep->to_export;
+		ep->to_export = 0;
 	}
 	return rc;
 }
 
-/* Send the peer what it is owed. What does not fit follows when the link has room. */
+/*
+ * Send the peer its pending region packets. Those that do not fit follow when the socket has room.
+ */
 int
-shm_lend(struct shm_ep *ep)
+shm_export_regions(struct shm_ep *ep)
 {
 	int rc = 0;
 
 	if (ep->qp != NULL && !shm_closed(ep->qp)) {
 		pthread_mutex_lock(&ep->dev->regions_lock);
-		rc = recall_dead(ep);
-		if (rc == 0 && ep->to_lend != 0)
-			rc = lend_wanted(ep);
+		rc = withdraw_destroyed(ep);
+		if (rc == 0 && ep->to_export != 0)
+			rc = export_wanted(ep);
 		pthread_mutex_unlock(&ep->dev->regions_lock);
 	}
 	if (ep->congested != (rc == -EAGAIN)) {
@@ -79,7 +88,7 @@ shm_lend(struct shm_ep *ep)
 
 		struct epoll_event watch = {EPOLLIN | (ep->congested ? EPOLLOUT : 0), {.ptr = ep}};
 
-		epoll_ctl(ep->dev->dev.fd, EPOLL_CTL_MOD, ep->link, &watch);
+		epoll_ctl(ep->dev->dev.fd, EPOLL_CTL_MOD, ep->sock, &watch);
 	}
 	return rc == -EAGAIN ? 0 : rc;
 }
@@ -91,6 +100,7 @@ unmap(struct shm_source *source)
 		munmap(source->base, source->size);
 }
 
+/* Map a region that the peer has exported, and have our CQ resume the write that needs it. */
 int
 shm_source_map(struct shm_qp *qp, const struct shm_extents *extents, const struct shm_fds *fds)
 {
@@ -112,7 +122,7 @@ shm_source_map(struct shm_qp *qp, const struct shm_extents *extents, const struc
 	if (source->base == NULL)
 		return -ENOMEM;
 	atomic_store(&source->key, extents->key);
-	shm_ring(&qp->own);
+	shm_notify(&qp->own);
 	return 0;
 }
 

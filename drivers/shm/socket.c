@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Unix sockets between the processes of one user, and notes with descriptors over them. */
-#include "link.h"
+/* Unix sockets between the processes of one user, and packets that carry file descriptors. */
+#include "socket.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -17,7 +17,7 @@ union rights {
 };
 
 static socklen_t
-name_link(struct sockaddr_un *name, const char *space, uint32_t addr, uint16_t service)
+name_socket(struct sockaddr_un *name, const char *space, uint32_t addr, uint16_t service)
 {
 	*name = (struct sockaddr_un){.sun_family = AF_UNIX};
 	int length = snprintf(name->sun_path + 1, sizeof(name->sun_path) - 1,
@@ -27,71 +27,72 @@ name_link(struct sockaddr_un *name, const char *space, uint32_t addr, uint16_t s
 	return offsetof(struct sockaddr_un, sun_path) + 1 + length;
 }
 
+/* Close the socket, and return the error that made it useless. */
 static int
-abandon(int link, int code)
+abandon(int sock, int code)
 {
-	close(link);
+	close(sock);
 	return code;
 }
 
 /* An abstract name has no permissions, so each end asks the kernel who the other is. */
 static int
-require_own_user(int link)
+require_own_user(int sock)
 {
 	struct ucred peer;
 	socklen_t size = sizeof(peer);
 
-	if (getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
-		return abandon(link, -errno);
-	return peer.uid == geteuid() ? link : abandon(link, -EPERM);
+	if (getsockopt(sock, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
+		return abandon(sock, -errno);
+	return peer.uid == geteuid() ? sock : abandon(sock, -EPERM);
 }
 
 static int
-open_link(const char *space, uint32_t addr, uint16_t service, bool listening)
+open_socket(const char *space, uint32_t addr, uint16_t service, bool listening)
 {
 	struct sockaddr_un name;
-	socklen_t size = name_link(&name, space, addr, service);
-	int link = socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0);
+	socklen_t size = name_socket(&name, space, addr, service);
+	int sock = socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0);
 
-	if (link < 0)
+	if (sock < 0)
 		return -errno;
-	if (listening ? bind(link, (struct sockaddr *)&name, size) != 0 ||
-	                        listen(link, SOMAXCONN) != 0
-	              : connect(link, (struct sockaddr *)&name, size) != 0)
-		return abandon(link, -errno);
-	return link;
+	if (listening ? bind(sock, (struct sockaddr *)&name, size) != 0 ||
+	                        listen(sock, SOMAXCONN) != 0
+	              : connect(sock, (struct sockaddr *)&name, size) != 0)
+		return abandon(sock, -errno);
+	return sock;
 }
 
 int
-shm_link_listen(const char *space, uint32_t addr, uint16_t service)
+shm_socket_listen(const char *space, uint32_t addr, uint16_t service)
 {
-	return open_link(space, addr, service, true);
+	return open_socket(space, addr, service, true);
 }
 
 int
-shm_link_dial(const char *space, uint32_t addr, uint16_t service)
+shm_socket_dial(const char *space, uint32_t addr, uint16_t service)
 {
-	int link = open_link(space, addr, service, false);
+	int sock = open_socket(space, addr, service, false);
 
-	return link < 0 ? link : require_own_user(link);
+	return sock < 0 ? sock : require_own_user(sock);
 }
 
 int
-shm_link_accept(int listener)
+shm_socket_accept(int listener)
 {
-	int link = accept4(listener, NULL, NULL, SOCKET_FLAGS);
+	int sock = accept4(listener, NULL, NULL, SOCKET_FLAGS);
 
-	return link < 0 ? -errno : require_own_user(link);
+	return sock < 0 ? -errno : require_own_user(sock);
 }
 
 int
-shm_link_send(int link, struct shm_note *note, const struct shm_fds *fds)
+shm_socket_send(int sock, struct shm_packet *packet, const struct shm_fds *fds)
 {
 	union rights rights = {0};
-	struct iovec body = {note, sizeof(*note)};
+	struct iovec body = {packet, sizeof(*packet)};
 	struct msghdr message = {.msg_iov = &body, .msg_iovlen = 1};
 
-	note->version = SHM_VERSION;
+	packet->version = SHM_VERSION;
 	if (fds != NULL && fds->count > 0) {
 		size_t size = fds->count * sizeof(int);
 
@@ -102,19 +103,19 @@ shm_link_send(int link, struct shm_note *note, const struct shm_fds *fds)
 		message.msg_control = &rights;
 		message.msg_controllen = CMSG_SPACE(size);
 	}
-	return sendmsg(link, &message, MSG_NOSIGNAL) < 0 ? -errno : 0;
+	return sendmsg(sock, &message, MSG_NOSIGNAL) < 0 ? -errno : 0;
 }
 
 int
-shm_link_receive(int link, struct shm_note *note, struct shm_fds *fds)
+shm_socket_receive(int sock, struct shm_packet *packet, struct shm_fds *fds)
 {
 	union rights rights;
-	struct iovec body = {note, sizeof(*note)};
+	struct iovec body = {packet, sizeof(*packet)};
 	struct msghdr message = {.msg_iov = &body,
 	                         .msg_iovlen = 1,
 	                         .msg_control = &rights,
 	                         .msg_controllen = sizeof(rights)};
-	ssize_t size = recvmsg(link, &message, MSG_CMSG_CLOEXEC);
+	ssize_t size = recvmsg(sock, &message, MSG_CMSG_CLOEXEC);
 
 	fds->count = 0;
 	if (size < 0)
@@ -130,7 +131,8 @@ shm_link_receive(int link, struct shm_note *note, struct shm_fds *fds)
 		return -ECONNRESET;
 	if (message.msg_flags & MSG_CTRUNC)
 		return -EMFILE;
-	if (size != sizeof(*note) || message.msg_flags & MSG_TRUNC || note->version != SHM_VERSION)
+	if (size != sizeof(*packet) || message.msg_flags & MSG_TRUNC ||
+	    packet->version != SHM_VERSION)
 		return -EPROTO;
 	return 0;
 }
