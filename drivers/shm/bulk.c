@@ -7,6 +7,7 @@
  * memory.
  */
 #include <errno.h>
+#include <string.h>
 
 #include <rte_atomic.h>
 #include <rte_prefetch.h>
@@ -83,14 +84,13 @@ covers(uint64_t size, uint64_t offset, uint32_t length)
 }
 
 static inline bool
-copy_into(const struct shm_cq *cq, uint8_t *area, size_t size, uint64_t addr, const void *source,
-          uint32_t length)
+copy_into(uint8_t *area, size_t size, uint64_t addr, const void *source, uint32_t length)
 {
 	uint64_t offset = addr - (uintptr_t)area;
 
 	if (unlikely(!covers(size, offset, length)))
 		return false;
-	cq->copy(area + offset, source, length);
+	memcpy(area + offset, source, length);
 	return true;
 }
 
@@ -106,9 +106,9 @@ copy_into_region(const struct shm_cq *cq, uint32_t rkey, uint64_t addr, const vo
 
 	atomic_fetch_add(&entry->writers, 1);
 
-	bool done = atomic_load(&entry->rkey) == rkey &&
-	            copy_into(cq, entry->region->mr.addr, entry->region->mr.length, addr, source,
-	                      length);
+	bool done =
+		atomic_load(&entry->rkey) == rkey &&
+		copy_into(entry->region->mr.addr, entry->region->mr.length, addr, source, length);
 
 	atomic_fetch_sub(&entry->writers, 1);
 	return done;
@@ -131,8 +131,8 @@ copy(struct shm_qp *qp, const struct shm_write *write, const struct shm_source *
 	const struct shm_window *window = &qp->cq->windows[rkey & qp->cq->window_mask];
 
 	return window->qp == qp && window->rkey == rkey &&
-	       copy_into(qp->cq, window->sink, window->length, write->remote_addr,
-	                 from->base + offset, length);
+	       copy_into(window->sink, window->length, write->remote_addr, from->base + offset,
+	                 length);
 }
 
 /* Our mapping of the peer's region with this key, or NULL if there is none yet. */

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lib_sources += files(
     'bulk.c',
-    'copy.c',
     'device.c',
     'doorbell.c',
     'endpoint.c',

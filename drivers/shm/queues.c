@@ -76,7 +76,6 @@ shm_cq_create(struct fab_dev *dev, const struct fab_cq_conf *conf, struct fab_cq
 	if (cq == NULL)
 		return error_set(error, -ENOMEM, "no memory for a completion queue");
 	cq->dev = shm_dev(dev);
-	cq->copy = shm_choose_copy();
 	cq->pooled = conf->shared_receives;
 	TAILQ_INIT(&cq->active);
 	TAILQ_INIT(&cq->waiting);

@@ -150,7 +150,7 @@ shm_send_copy(struct fab_qp *fab_qp, void *to, const void *from, uint32_t length
 	if (qp->stores.streaming)
 		stream(qp, to, from, length);
 	else
-		qp->cq->copy(to, from, length);
+		memcpy(to, from, length);
 	qp->bulky = true;
 	qp->stores.bytes += length;
 	if (qp->stores.bytes >= SHM_LAP_BYTES)

@@ -10,7 +10,6 @@
 #include <rte_common.h>
 
 #include "common/log.h"
-#include "copy.h"
 #include "fabric/fabric.h"
 #include "layout.h"
 #include "socket.h"
@@ -82,7 +81,6 @@ struct shm_cq {
 	uint32_t qp_index_end;      /* above every qp_index that was ever attached */
 	uint64_t sleeps;            /* calls of cq_arm so far */
 
-	shm_copy_fn *copy;
 	struct shm_window *windows;
 	uint32_t window_mask;
 	uint32_t first_window, last_window; /* the free list, oldest first, so keys recur late */

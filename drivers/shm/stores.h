@@ -11,6 +11,7 @@
 #define O2_SHM_STORES_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* The clock is read after each lap of this many bytes, about once round the peer's buffers. */
@@ -26,5 +27,9 @@ struct shm_stores {
 
 /* Record the lap that ends now, and choose the kind of store for the next. */
 void shm_stores_end_lap(struct shm_stores *stores, uint64_t now);
+
+/* Copy whole cache lines to aligned ones, past the cache. Other cores see them after the fence. */
+void shm_stream(void *restrict to, const void *restrict from, size_t lines);
+void shm_stream_fence(void);
 
 #endif /* O2_SHM_STORES_H */
