@@ -236,6 +236,7 @@ shm_copy_writes(struct shm_qp *qp, size_t *budget)
 			return false;
 		*budget -= RTE_MIN(*budget, (size_t)write->length);
 		qp->copied++;
+		qp->next_write = &qp->own.inbox->writes[qp->copied % SHM_WRITES];
 	}
 	return true;
 }

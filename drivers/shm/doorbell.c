@@ -9,8 +9,6 @@
  */
 #include <sys/eventfd.h>
 
-#include <rte_atomic.h>
-
 #include "shm.h"
 
 /* End the sleep of the CQ's thread, if that thread has armed the doorbell. */
@@ -29,14 +27,10 @@ shm_wake(struct shm_doorbell *doorbell, int wakeup_fd)
 	atomic_compare_exchange_strong(&doorbell->armed, &sleep, 0);
 }
 
-/* Call this after storing work for an inbox's owner. It is only a barrier if the owner polls. */
+/* Set an inactive inbox's bit in its owner's doorbell, and wake the owner if it sleeps. */
 void
-shm_notify(const struct shm_side *side)
+shm_set_doorbell(const struct shm_side *side)
 {
-	rte_smp_mb();
-	if (likely(!atomic_load_explicit(&side->inbox->inactive, memory_order_relaxed)))
-		return;
-
 	uint32_t word = side->shape.qp_index / 64;
 
 	atomic_fetch_or(&side->doorbell->words[word], UINT64_C(1) << side->shape.qp_index % 64);

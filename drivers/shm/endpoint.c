@@ -85,14 +85,17 @@ unwatch_socket(struct shm_ep *ep)
 
 /* Check the peer's hello, map its inbox and doorbell, and keep its eventfd. */
 static int
-map_peer(struct shm_ep *ep, const struct shm_shape *shape, struct shm_fds *fds)
+map_peer(struct shm_ep *ep, const struct shm_hello *hello, struct shm_fds *fds)
 {
+	const struct shm_shape *shape = &hello->shape;
 	struct shm_side *peer = &ep->peer;
 
 	if (fds->count != SHM_HELLO_FDS || shape->qp_index >= SHM_MAX_QPS ||
 	    !rte_is_power_of_2(shape->ring_size) || shape->ring_size < SHM_LINE / sizeof(uint32_t))
 		return -EPROTO;
 	peer->shape = *shape;
+	peer->ring_mask = shape->ring_size - 1;
+	peer->batch_max = hello->takes_batches ? SHM_BATCH_MAX : 1;
 	peer->inbox = shm_segment_map(fds->at[SHM_FD_INBOX], shm_inbox_size(shape));
 	peer->doorbell =
 		shm_segment_map(fds->at[SHM_FD_DOORBELL], shm_doorbell_size(shape->pooled));
@@ -153,6 +156,7 @@ send_hello(struct shm_ep *ep, enum shm_packet_type type, const void *data, uint8
 
 	fill_hello(&packet, type, data, length);
 	packet.hello.shape = qp->own.shape;
+	packet.hello.takes_batches = qp->own.batch_max > 1;
 	packet.hello.addr = conf->addr;
 	packet.hello.port =
 		conf->privileged_source && geteuid() == 0 ? PRIVILEGED_PORT : ORDINARY_PORT;
@@ -321,8 +325,7 @@ shm_ep_arrive(struct shm_dev *dev, int sock)
 static int
 take_request(struct shm_ep *ep, const struct shm_packet *packet, struct shm_fds *fds)
 {
-	int rc = packet->type == SHM_PACKET_CONNECT ? map_peer(ep, &packet->hello.shape, fds)
-	                                            : -EPROTO;
+	int rc = packet->type == SHM_PACKET_CONNECT ? map_peer(ep, &packet->hello, fds) : -EPROTO;
 
 	if (rc == 0) {
 		ep->state = SHM_EP_REQUESTED;
@@ -340,8 +343,7 @@ take_answer(struct shm_ep *ep, const struct shm_packet *packet, struct shm_fds *
 		return 0;
 	}
 
-	int rc = packet->type == SHM_PACKET_ACCEPT ? map_peer(ep, &packet->hello.shape, fds)
-	                                           : -EPROTO;
+	int rc = packet->type == SHM_PACKET_ACCEPT ? map_peer(ep, &packet->hello, fds) : -EPROTO;
 
 	if (rc != 0)
 		return rc;

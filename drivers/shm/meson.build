@@ -7,6 +7,7 @@ lib_sources += files(
     'export.c',
     'poll.c',
     'queues.c',
+    'receive.c',
     'region.c',
     'segment.c',
     'send.c',

@@ -1,19 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Polling a CQ. Only hot QPs are looked at. One that stays idle turns cold and costs nothing until
- * its bit in the bell is rung. A CQ sleeps by turning them all cold.
+ * Polling a CQ.
+ *
+ * A poll looks only at the active QPs. A QP that stays idle becomes inactive, and costs nothing
+ * until somebody sets its bit in the doorbell. Before a CQ sleeps, it makes all its QPs inactive.
  */
 #include <errno.h>
 #include <sys/eventfd.h>
 
 #include <rte_atomic.h>
-#include <rte_prefetch.h>
 
-#include "shm.h"
+#include "receive.h"
 
-#define IDLE_POLLS 256U           /* before a QP turns cold */
-#define COPY_BUDGET (256U * 1024) /* bytes after which one QP's turn ends */
-#define STAMPS_AHEAD 2U
+#define IDLE_POLLS 256 /* polls that find nothing, after which a QP becomes inactive */
 
 static void
 add_active(struct shm_qp *qp)
@@ -21,7 +20,7 @@ add_active(struct shm_qp *qp)
 	if (qp->active)
 		return;
 	qp->active = true;
-	qp->idle_polls = 0;
+	qp->polls_left = IDLE_POLLS;
 	TAILQ_INSERT_TAIL(&qp->cq->active, qp, active_entry);
 	atomic_store_explicit(&qp->own.inbox->inactive, 0, memory_order_relaxed);
 }
@@ -33,7 +32,10 @@ remove_active(struct shm_qp *qp)
 	TAILQ_REMOVE(&qp->cq->active, qp, active_entry);
 }
 
-/* For work that this thread made itself. If it has armed the CQ, it was promised a wake-up. */
+/*
+ * Activate a QP for work that the CQ's own thread made. That thread may have armed the CQ already,
+ * and then relies on a wakeup.
+ */
 void
 shm_activate(struct shm_qp *qp)
 {
@@ -41,6 +43,7 @@ shm_activate(struct shm_qp *qp)
 	shm_wake(qp->cq->doorbell, qp->cq->cq.fd);
 }
 
+/* Activate each QP whose bit is set in the doorbell. */
 static __rte_noinline void
 read_doorbell(struct shm_cq *cq)
 {
@@ -53,7 +56,7 @@ read_doorbell(struct shm_cq *cq)
 			for (; bits != 0; bits &= bits - 1) {
 				struct shm_qp *qp = cq->attached[word * 64 + __builtin_ctzll(bits)];
 
-				/* The peer of a connection that is gone may ring late. */
+				/* The peer of a closed connection may set its bit late. */
 				if (qp != NULL)
 					add_active(qp);
 			}
@@ -61,78 +64,10 @@ read_doorbell(struct shm_cq *cq)
 	}
 }
 
-/* The stamp of the next message, or 0 if it has not come. */
-static inline uint64_t
-next_stamp(const struct shm_qp *qp, struct shm_buffer **buffer, uint32_t *number)
-{
-	if (unlikely(qp->received == qp->posted))
-		return 0;
-	*number = *shm_ring_at(&qp->own, qp->received);
-	*buffer = shm_buffer(&qp->own, *number);
-
-	uint64_t stamp = atomic_load_explicit(&(*buffer)->stamp, memory_order_acquire);
-
-	return (stamp ^ (qp->received + 1) << SHM_STAMP_SHIFT) >> SHM_STAMP_SHIFT == 0 ? stamp : 0;
-}
-
-static inline bool
-write_waits(const struct shm_qp *qp)
-{
-	const struct shm_write *write = &qp->own.inbox->writes[qp->copied % SHM_WRITES];
-
-	return atomic_load_explicit(&write->stamp, memory_order_relaxed) == qp->copied + 1;
-}
-
-/* With a copy between one message and the next, the CPU does not look this far ahead by itself. */
-static inline void
-fetch_stamp_ahead(const struct shm_qp *qp)
-{
-	uint64_t position = qp->received + STAMPS_AHEAD;
-
-	if (position < qp->posted)
-		rte_prefetch0(shm_buffer(&qp->own, *shm_ring_at(&qp->own, position)));
-}
-
-/* Take messages and do writes, in the order in which the peer posted them. */
-static inline unsigned int
-receive(struct shm_qp *qp, struct fab_wc *wcs, unsigned int room)
-{
-	size_t budget = COPY_BUDGET;
-	unsigned int count = 0;
-
-	while (count < room) {
-		struct shm_buffer *buffer;
-		uint32_t number;
-		uint64_t stamp = next_stamp(qp, &buffer, &number);
-		uint32_t length = stamp & SHM_STAMP_LENGTH;
-
-		if (stamp == 0) {
-			if (unlikely(write_waits(qp)))
-				shm_copy_writes(qp, &budget);
-			break;
-		}
-		if (unlikely(stamp & SHM_STAMP_UNUSED)) {
-			shm_take_unused(qp, RTE_MAX(length, 1U));
-			continue;
-		}
-		for (size_t at = SHM_LINE; at < sizeof(stamp) + length; at += SHM_LINE)
-			rte_prefetch0((uint8_t *)buffer + at);
-		if (stamp & SHM_STAMP_AFTER_WRITE) {
-			fetch_stamp_ahead(qp);
-			if (!shm_copy_writes(qp, &budget))
-				break;
-		}
-		wcs[count++] = (struct fab_wc){.type = FAB_WC_RECV,
-		                               .tag = qp->qp.tag,
-		                               .buffer = buffer->data,
-		                               .id = number,
-		                               .length = RTE_MIN(length, FAB_MESSAGE_LONG)};
-		qp->received++;
-	}
-	return count;
-}
-
-/* The latest operation that is complete: all that were flushed, up to the first uncopied write. */
+/*
+ * The latest complete operation: the last that was flushed, or the one before the first write that
+ * the peer has yet to copy.
+ */
 static inline uint32_t
 completed(struct shm_qp *qp)
 {
@@ -178,44 +113,53 @@ report_closed(struct shm_qp *qp, int closed, struct fab_wc *wcs, unsigned int ro
 	return count;
 }
 
+/* Whether the peer has newly run out of receive buffers. */
 static inline bool
 peer_asks(const struct shm_qp *qp)
 {
 	return atomic_load_explicit(&qp->own.inbox->wanted, memory_order_relaxed) != qp->wanted;
 }
 
-static inline unsigned int
-poll_qp(struct shm_qp *qp, struct fab_wc *wcs, unsigned int room)
+static inline void
+report_sent(struct shm_qp *qp, uint32_t done, struct fab_wc *wc)
 {
-	/* Read first, so that whatever preceded the close is seen below. */
+	qp->reported = done;
+	wc->type = FAB_WC_SENT;
+	wc->tag = qp->qp.tag;
+	wc->done = done;
+}
+
+/* Do all of one QP's work. There must be room for a completion. Returns the place after the last.
+ */
+static struct fab_wc *
+poll_qp(struct shm_qp *qp, struct fab_wc *first, const struct fab_wc *end)
+{
+	/* Read this first, so that whatever preceded the close is seen below. */
 	int closed = shm_closed(qp);
-	unsigned int count = 0;
+	struct fab_wc *wc = first;
 
 	if (likely(qp->phase == SHM_QP_OPEN)) {
 		uint32_t done = completed(qp);
 		uint64_t copied = qp->copied;
 
-		if (done != qp->reported) {
-			qp->reported = done;
-			wcs[count++] = (struct fab_wc){
-				.type = FAB_WC_SENT, .tag = qp->qp.tag, .done = done};
-		}
-		count += receive(qp, wcs + count, room - count);
+		if (done != qp->reported)
+			report_sent(qp, done, wc++);
+		wc = shm_receive(qp, wc, end);
 		if (qp->copied != copied) {
 			atomic_store_explicit(&qp->own.inbox->copied, qp->copied,
 			                      memory_order_release);
 			shm_notify(&qp->peer);
-			qp->idle_polls = 0;
+			qp->polls_left = IDLE_POLLS;
 		}
-		if (unlikely(peer_asks(qp) || (qp->target > 0 && count > 0)))
+		if (unlikely(peer_asks(qp) || (qp->target > 0 && wc != first)))
 			shm_supply(qp);
 	}
 	if (unlikely(closed))
-		count += report_closed(qp, closed, wcs + count, room - count);
-	return count;
+		wc += report_closed(qp, closed, wc, end - wc);
+	return wc;
 }
 
-/* Whether the peer has posted buffers that we wait for, or that we may have to refund. */
+/* Whether the peer has posted buffers that we wait for, or that we may have to return. */
 static bool
 buffers_came(struct shm_qp *qp)
 {
@@ -235,28 +179,17 @@ buffers_came(struct shm_qp *qp)
 static bool
 has_work(struct shm_qp *qp)
 {
-	struct shm_buffer *buffer;
-	uint32_t number;
-
 	if (next_closing_wc(qp, shm_closed(qp)) != FAB_WC_RECV)
 		return true;
-	if (qp->phase != SHM_QP_OPEN)
-		return false;
-
-	uint64_t stamp = next_stamp(qp, &buffer, &number);
-	const struct shm_write *write = &qp->own.inbox->writes[qp->copied % SHM_WRITES];
-	bool held_up =
-		stamp & SHM_STAMP_AFTER_WRITE && write_waits(qp) && write->before <= qp->received;
-
-	return (stamp != 0 && !held_up) || shm_can_copy(qp) || completed(qp) != qp->reported ||
-	       peer_asks(qp) || buffers_came(qp);
+	return qp->phase == SHM_QP_OPEN && (shm_can_receive(qp) || completed(qp) != qp->reported ||
+	                                    peer_asks(qp) || buffers_came(qp));
 }
 
-/* Returns false if the QP must stay hot. */
+/* Stop polling the QP, unless it turns out to have work. Returns whether it stopped. */
 static __rte_noinline bool
 deactivate(struct shm_qp *qp)
 {
-	qp->idle_polls = 0;
+	qp->polls_left = IDLE_POLLS;
 	shm_return_unused(qp);
 	atomic_store_explicit(&qp->own.inbox->inactive, 1, memory_order_relaxed);
 	rte_smp_mb();
@@ -268,41 +201,98 @@ deactivate(struct shm_qp *qp)
 	return true;
 }
 
-/* A lone hot QP stays so, which saves its next message the trip through the bell. */
+/*
+ * The QP has been idle for IDLE_POLLS. If it is the only active one it stays so, which saves its
+ * next message the trip through the doorbell, unless it may hold buffers of the peer's pool.
+ */
 static __rte_noinline void
 end_idle_spell(struct shm_qp *qp)
 {
 	if (TAILQ_FIRST(&qp->cq->active) != qp || TAILQ_NEXT(qp, active_entry) != NULL ||
 	    (atomic_load(&qp->peer_mapped) && qp->peer.shape.pooled > 0))
 		deactivate(qp);
-	qp->idle_polls = 0;
+	qp->polls_left = IDLE_POLLS;
 }
 
+/* Whether the QP has anything to attend to but completed sends and its next stamp. */
+static inline bool
+has_rare_work(const struct shm_qp *qp)
+{
+	const struct shm_inbox *inbox = qp->own.inbox;
+	uint64_t wanted = atomic_load_explicit(&inbox->wanted, memory_order_relaxed);
+	uint32_t closed = atomic_load_explicit(&inbox->closed, memory_order_relaxed);
+
+	return ((wanted ^ qp->wanted) | closed) != 0 || shm_write_waits(qp);
+}
+
+/* Poll the active QPs from qp on. Of the count completions in wcs, the first "stored" are taken. */
+static __rte_noinline int
+poll_from(struct shm_qp *qp, struct fab_wc *wcs, unsigned int count, unsigned int stored)
+{
+	struct fab_wc *wc = wcs + stored, *const end = wcs + count;
+
+	for (struct shm_qp *next; qp != NULL; qp = next) {
+		const struct fab_wc *before = wc;
+
+		next = TAILQ_NEXT(qp, active_entry);
+		if (wc < end &&
+		    (shm_peek(qp) >= 0 || qp->flushed != qp->reported || has_rare_work(qp)))
+			wc = poll_qp(qp, wc, end);
+		if (wc != before)
+			qp->polls_left = IDLE_POLLS;
+		else if (wc < end && --qp->polls_left < 0)
+			end_idle_spell(qp);
+		if (wc < end)
+			continue;
+		/* The QP that fills the array goes last next time. */
+		if (next != NULL) {
+			TAILQ_REMOVE(&qp->cq->active, qp, active_entry);
+			TAILQ_INSERT_TAIL(&qp->cq->active, qp, active_entry);
+		}
+		break;
+	}
+	return wc - wcs;
+}
+
+static __rte_noinline int
+poll_after_doorbell(struct shm_cq *cq, struct fab_wc *wcs, unsigned int count)
+{
+	if (atomic_load_explicit(&cq->doorbell->summary, memory_order_relaxed) != 0)
+		read_doorbell(cq);
+	shm_supply_waiting(cq, false);
+	return poll_from(TAILQ_FIRST(&cq->active), wcs, count, 0);
+}
+
+/*
+ * This loop reports completed sends and single messages. At the first thing that is more, it
+ * leaves the rest of the poll to poll_from(). It thus calls nothing and saves no registers, which
+ * would otherwise be half the cost of a poll that finds little.
+ */
 int
 shm_cq_poll(struct fab_cq *fab_cq, struct fab_wc *wcs, unsigned int count)
 {
 	struct shm_cq *cq = shm_cq(fab_cq);
+	uint64_t summary = atomic_load_explicit(&cq->doorbell->summary, memory_order_relaxed);
 	unsigned int stored = 0;
-	struct shm_qp *next;
+	struct shm_qp *qp;
 
-	if (unlikely(atomic_load_explicit(&cq->doorbell->summary, memory_order_relaxed) != 0))
-		read_doorbell(cq);
-	if (unlikely(!TAILQ_EMPTY(&cq->waiting)))
-		shm_supply_waiting(cq, false);
-	for (struct shm_qp *qp = TAILQ_FIRST(&cq->active); qp != NULL && stored < count;
-	     qp = next) {
-		unsigned int found = poll_qp(qp, wcs + stored, count - stored);
-
-		next = TAILQ_NEXT(qp, active_entry);
-		stored += found;
-		if (found > 0)
-			qp->idle_polls = 0;
-		else if (unlikely(++qp->idle_polls >= IDLE_POLLS))
-			end_idle_spell(qp);
-		/* Whoever fills the burst goes last next time. */
-		if (stored == count && next != NULL) {
-			TAILQ_REMOVE(&cq->active, qp, active_entry);
-			TAILQ_INSERT_TAIL(&cq->active, qp, active_entry);
+	if (unlikely((summary | (uintptr_t)TAILQ_FIRST(&cq->waiting)) != 0))
+		return poll_after_doorbell(cq, wcs, count);
+	TAILQ_FOREACH(qp, &cq->active, active_entry) {
+		if (unlikely(has_rare_work(qp)) || unlikely(--qp->polls_left < 0))
+			return poll_from(qp, wcs, count, stored);
+		if (qp->flushed != qp->reported) {
+			if (unlikely(qp->writes_done != qp->writes_posted || stored + 1 >= count))
+				return poll_from(qp, wcs, count, stored);
+			report_sent(qp, qp->flushed, &wcs[stored++]);
+			qp->polls_left = IDLE_POLLS;
+		}
+		for (int64_t length; (length = shm_peek(qp)) >= 0;) {
+			if (unlikely(length > FAB_MESSAGE_LONG || qp->target > 0 ||
+			             stored + 1 >= count))
+				return poll_from(qp, wcs, count, stored);
+			shm_take_message(qp, length, &wcs[stored++]);
+			qp->polls_left = IDLE_POLLS;
 		}
 	}
 	return stored;
@@ -336,9 +326,10 @@ shm_qp_attach(struct fab_qp *fab_qp)
 	struct shm_cq *cq = qp->cq;
 
 	qp->phase = SHM_QP_OPEN;
+	shm_watch_next(qp);
 	cq->attached[qp->own.shape.qp_index] = qp;
 	cq->qp_index_end = RTE_MAX(cq->qp_index_end, qp->own.shape.qp_index + 1);
-	/* Control may have given up on it already, and rung for an empty slot. */
+	/* The control step may have closed it already, and set its bit before anybody looked. */
 	if (shm_closed(qp))
 		shm_activate(qp);
 }

@@ -138,7 +138,11 @@ create_inbox(struct shm_qp *qp, uint32_t qp_index, uint32_t receives)
 	                            .buffers = RTE_PTR_ADD(inbox, shm_buffers_offset(&shape)),
 	                            .doorbell = cq->doorbell,
 	                            .shape = shape,
+	                            .ring_mask = shape.ring_size - 1,
+	                            /* Only the QP's own buffers have a count of their messages. */
+	                            .batch_max = cq->pooled == 0 ? SHM_BATCH_MAX : 1,
 	                            .wakeup_fd = cq->cq.fd};
+	qp->next_write = qp->own.inbox->writes;
 	for (; qp->posted < shape.own; qp->posted++)
 		qp->own.inbox->ring[qp->posted] = qp->posted;
 	atomic_store(&qp->own.inbox->posted, qp->posted);
@@ -156,7 +160,7 @@ shm_qp_create(struct fab_ep *fab_ep, struct fab_cq *fab_cq, const struct fab_qp_
 	if (qp_index == SHM_NONE)
 		return -ENOSPC;
 
-	struct shm_qp *qp = alloc_lines(sizeof(*qp));
+	struct shm_qp *qp = alloc_lines(sizeof(*qp) + conf->receives);
 
 	if (qp == NULL)
 		return -ENOMEM;

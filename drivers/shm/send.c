@@ -1,23 +1,28 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Putting messages and writes into the peer's inbox. */
+/*
+ * Putting messages and writes into the peer's inbox.
+ *
+ * One of the peer's receive buffers is "open". Messages are built in it one after another, until
+ * it is full or the QP is flushed. Then it is stamped, which shows them all to the peer at once.
+ */
 #include <errno.h>
 #include <string.h>
 
+#include <rte_atomic.h>
 #include <rte_cycles.h>
 
 #include "shm.h"
 
-#define BATCH_BYTES 16384U /* that wait for their stamps */
-#define SMALL_MESSAGE 512U
-#define SMALL_AHEAD 16U /* small messages that are written while a line crosses between cores */
-#define LARGE_AHEAD 3U
+#define BUFFERS_AHEAD 3U /* how far beyond the open buffer we prefetch */
+#define WRITES_AHEAD 16U
 
 /* Posting on a closed connection is what fails the QP, as it would on a device. */
-static void
+static __rte_noinline void *
 refuse(struct shm_qp *qp)
 {
 	qp->refused = true;
 	shm_activate(qp);
+	return NULL;
 }
 
 static void
@@ -26,16 +31,26 @@ read_send_limit(struct shm_qp *qp)
 	qp->send_limit = atomic_load_explicit(&qp->peer.inbox->posted, memory_order_acquire);
 }
 
-/* Look for newly posted buffers. If there are none, have the peer ring when there are. */
-static __rte_noinline bool
-find_buffers(struct shm_qp *qp)
+/* The peer's buffer at this position, or NULL if we have not seen it posted. */
+static inline struct shm_buffer *
+peer_buffer(const struct shm_qp *qp, uint64_t position)
+{
+	if (unlikely(position >= qp->send_limit))
+		return NULL;
+	return shm_buffer(&qp->peer, *shm_ring_at(&qp->peer, position));
+}
+
+/* Open a newly posted buffer. If there is none, ask the peer to notify us when there is. */
+static __rte_noinline void *
+find_buffer(struct shm_qp *qp)
 {
 	if (!atomic_load_explicit(&qp->peer_mapped, memory_order_acquire))
-		return false;
+		return NULL;
 	read_send_limit(qp);
-	qp->out_of_buffers = qp->sent == qp->send_limit;
-	if (!qp->out_of_buffers)
-		return true;
+	qp->open = peer_buffer(qp, qp->sent);
+	qp->out_of_buffers = qp->open == NULL;
+	if (qp->open != NULL)
+		return qp->open->data;
 
 	_Atomic uint64_t *wanted = &qp->peer.inbox->wanted;
 
@@ -43,98 +58,103 @@ find_buffers(struct shm_qp *qp)
 		atomic_store_explicit(wanted, qp->sent + 1, memory_order_release);
 		shm_notify(&qp->peer);
 	}
-	return false;
+	return NULL;
 }
 
-static inline struct shm_buffer *
-peer_buffer(const struct shm_qp *qp, uint64_t position)
+/* Show the open buffer to the peer, and open the next. */
+static inline void
+stamp(struct shm_qp *qp, uint32_t kind_and_length)
 {
-	return shm_buffer(&qp->peer, *shm_ring_at(&qp->peer, position));
+	uint64_t sent = qp->sent + 1;
+
+	atomic_store_explicit(&qp->open->stamp, sent << SHM_STAMP_SHIFT | kind_and_length,
+	                      memory_order_release);
+	qp->sent = sent;
+	qp->open = peer_buffer(qp, sent);
+	qp->unstamped = 0;
+	qp->filled = 0;
+}
+
+/*
+ * Expect a later buffer to be filled as far as the last, and take its lines from the peer's cache
+ * early. Outside a burst, leave the peer the first line, which it will soon poll.
+ */
+static void
+prefetch_buffer(const struct shm_qp *qp, uint32_t filled, bool in_burst)
+{
+	const struct shm_buffer *buffer = peer_buffer(qp, qp->sent + BUFFERS_AHEAD);
+
+	if (buffer == NULL)
+		return;
+	for (size_t at = in_burst ? 0 : SHM_LINE; at < sizeof(buffer->stamp) + filled;
+	     at += SHM_LINE)
+		shm_prefetch_to_write((const uint8_t *)buffer + at);
+}
+
+/* Stamp whatever the open buffer holds. in_burst says that more messages are about to follow. */
+static __rte_noinline void
+finish_buffer(struct shm_qp *qp, bool in_burst)
+{
+	const uint32_t count = qp->unstamped, filled = qp->filled;
+	const bool copied = qp->has_long_payload;
+	uint32_t kind_and_length = qp->stamp_kind | qp->lengths[0];
+
+	if (count > 1) {
+		struct shm_batch *batch = (struct shm_batch *)(qp->open->data + filled);
+
+		batch->count = count;
+		memcpy(batch->lengths, qp->lengths, count * sizeof(qp->lengths[0]));
+		kind_and_length = SHM_STAMP_BATCH | filled;
+	}
+	if (qp->unfenced)
+		shm_stream_fence();
+	stamp(qp, kind_and_length);
+	qp->stamp_kind = SHM_STAMP_MESSAGE;
+	qp->has_long_payload = qp->unfenced = false;
+	/* The CPU prefetches for a burst of long copies, and streaming must not fetch its lines. */
+	if (!copied || !(in_burst || qp->stores.streaming))
+		prefetch_buffer(qp, filled, in_burst || count > 1);
+}
+
+static __rte_noinline void *
+begin_in_next_buffer(struct shm_qp *qp)
+{
+	finish_buffer(qp, true);
+	return qp->open != NULL ? qp->open->data : find_buffer(qp);
 }
 
 void *
-shm_send_begin(struct fab_qp *fab_qp, uint32_t max_length __rte_unused)
+shm_send_begin(struct fab_qp *fab_qp, uint32_t max_length)
 {
 	struct shm_qp *qp = shm_qp(fab_qp);
 
-	if (unlikely(shm_closed(qp))) {
-		refuse(qp);
-		return NULL;
-	}
-	if (unlikely(qp->sent == qp->send_limit) && !find_buffers(qp))
-		return NULL;
-
-	struct shm_buffer *buffer = peer_buffer(qp, qp->sent);
-
-	qp->stamps[qp->unstamped].buffer = buffer;
-	return buffer->data;
+	if (unlikely(shm_closed(qp)))
+		return refuse(qp);
+	if (qp->unstamped == 0)
+		return likely(qp->open != NULL) ? qp->open->data : find_buffer(qp);
+	if (unlikely(qp->unstamped == qp->peer.batch_max ||
+	             qp->filled + max_length > SHM_BATCH_BYTES))
+		return begin_in_next_buffer(qp);
+	return qp->open->data + qp->filled;
 }
 
 /*
- * A receiver that keeps up polls the very line that we are filling, and each time we must wait to
- * get it back. Stamping several messages at once, the first of them last, keeps it off the others.
- */
-static inline void
-stamp_messages(struct shm_qp *qp)
-{
-	if (unlikely(qp->unfenced)) {
-		shm_stream_fence();
-		qp->unfenced = false;
-	}
-	for (uint32_t i = qp->unstamped; i-- > 0;)
-		atomic_store_explicit(&qp->stamps[i].buffer->stamp, qp->stamps[i].stamp,
-		                      memory_order_release);
-	qp->unstamped = 0;
-	qp->unstamped_bytes = 0;
-}
-
-static inline void
-prefetch_to_write(const void *line)
-{
-#ifdef RTE_ARCH_X86 /* The baseline lacks it, but every 64-bit CPU obeys or ignores it. */
-	__asm__ volatile("prefetchw %0" : : "m"(*(const char *)line));
-#else
-	__builtin_prefetch(line, 1);
-#endif
-}
-
-/*
- * Expect more messages of this length, and take their lines from the peer's cache early. Outside a
- * burst, leave the peer the line that it will poll.
- */
-static inline void
-claim_ahead(const struct shm_qp *qp, uint32_t length, bool in_burst)
-{
-	uint64_t position = qp->sent + (length <= SMALL_MESSAGE ? SMALL_AHEAD : LARGE_AHEAD);
-
-	if (position >= qp->send_limit)
-		return;
-
-	const struct shm_buffer *buffer = peer_buffer(qp, position);
-
-	for (size_t at = in_burst ? 0 : SHM_LINE; at < sizeof(buffer->stamp) + length;
-	     at += SHM_LINE)
-		prefetch_to_write((const uint8_t *)buffer + at);
-	__builtin_prefetch(shm_ring_at(&qp->peer, position + SHM_APART / sizeof(uint32_t)));
-}
-
-/*
- * The lines at a payload's ends also hold headers, so they take ordinary stores, which would hold
- * up the stream if they missed. Expect a later message to have its ends in the same places.
+ * Copy a payload with streaming stores. The lines at its two ends also hold headers, so they take
+ * ordinary stores, which would hold up the stream if they missed the cache. So prefetch the same
+ * two lines of a later buffer, which will probably be laid out like this one.
  */
 static void
 stream(struct shm_qp *qp, uint8_t *to, const uint8_t *from, uint32_t length)
 {
+	const uint8_t *later = (const uint8_t *)peer_buffer(qp, qp->sent + BUFFERS_AHEAD);
 	size_t head = -(uintptr_t)to % SHM_LINE;
 	size_t lines = (length - head) / SHM_LINE;
 	size_t tail = head + lines * SHM_LINE;
 
-	if (qp->sent + LARGE_AHEAD < qp->send_limit) {
-		const uint8_t *later = (const uint8_t *)peer_buffer(qp, qp->sent + LARGE_AHEAD) +
-		                       (to - (const uint8_t *)peer_buffer(qp, qp->sent));
-
-		prefetch_to_write(later - 1);
-		prefetch_to_write(later + tail);
+	if (later != NULL) {
+		later += to - (const uint8_t *)qp->open;
+		shm_prefetch_to_write(later - 1);
+		shm_prefetch_to_write(later + tail);
 	}
 	memcpy(to, from, head);
 	shm_stream(to + head, from + head, lines);
@@ -151,7 +171,7 @@ shm_send_copy(struct fab_qp *fab_qp, void *to, const void *from, uint32_t length
 		stream(qp, to, from, length);
 	else
 		memcpy(to, from, length);
-	qp->bulky = true;
+	qp->has_long_payload = true;
 	qp->stores.bytes += length;
 	if (qp->stores.bytes >= SHM_LAP_BYTES)
 		shm_stores_end_lap(&qp->stores, rte_get_tsc_cycles());
@@ -161,22 +181,10 @@ void
 shm_send_end(struct fab_qp *fab_qp, uint32_t length)
 {
 	struct shm_qp *qp = shm_qp(fab_qp);
-	bool in_burst = qp->operations++ != qp->flushed;
 
-	qp->stamps[qp->unstamped++].stamp =
-		++qp->sent << SHM_STAMP_SHIFT | qp->stamp_flags | length;
-	qp->stamp_flags = 0;
-	qp->unstamped_bytes += length;
-	if (!in_burst || qp->unstamped == SHM_STAMP_BATCH || qp->unstamped_bytes >= BATCH_BYTES)
-		stamp_messages(qp);
-	/* The CPU looks ahead of a burst of long copies, and a stream must not fetch its lines. */
-	if (qp->bulky) {
-		qp->bulky = false;
-		if (in_burst || qp->stores.streaming)
-			return;
-	}
-	if (in_burst || length > SHM_LINE)
-		claim_ahead(qp, length, in_burst);
+	qp->lengths[qp->unstamped++] = length;
+	qp->filled += shm_padded(length);
+	qp->operations++;
 }
 
 int
@@ -194,10 +202,13 @@ shm_write(struct fab_qp *fab_qp, const struct fab_mr *mr, const void *source, ui
 	if (unlikely(qp->writes_posted - qp->writes_done == SHM_WRITES ||
 	             !atomic_load_explicit(&qp->peer_mapped, memory_order_acquire)))
 		return -EAGAIN;
+	/* The peer orders writes against whole buffers, so a write ends a batch. */
+	if (qp->unstamped > 0)
+		finish_buffer(qp, true);
 
 	struct shm_write *write = &qp->peer.inbox->writes[index];
 
-	prefetch_to_write(&qp->peer.inbox->writes[(index + SMALL_AHEAD) % SHM_WRITES]);
+	shm_prefetch_to_write(&qp->peer.inbox->writes[(index + WRITES_AHEAD) % SHM_WRITES]);
 	write->before = qp->sent;
 	write->region = region->extents.key;
 	write->offset = (uintptr_t)source - (uintptr_t)region->base;
@@ -206,8 +217,20 @@ shm_write(struct fab_qp *fab_qp, const struct fab_mr *mr, const void *source, ui
 	write->length = length;
 	atomic_store_explicit(&write->stamp, ++qp->writes_posted, memory_order_release);
 	qp->write_numbers[index] = ++qp->operations;
-	qp->stamp_flags = SHM_STAMP_AFTER_WRITE;
+	qp->stamp_kind = SHM_STAMP_AFTER_WRITE;
 	return 0;
+}
+
+static __rte_noinline void
+flush_any(struct shm_qp *qp)
+{
+	if (qp->unstamped > 0)
+		finish_buffer(qp, false);
+	if (!qp->active)
+		shm_activate(qp);
+	/* A key can be bound before the connection is made. */
+	if (atomic_load_explicit(&qp->peer_mapped, memory_order_acquire))
+		shm_notify(&qp->peer);
 }
 
 void
@@ -215,16 +238,18 @@ shm_flush(struct fab_qp *fab_qp)
 {
 	struct shm_qp *qp = shm_qp(fab_qp);
 
-	stamp_messages(qp);
 	qp->flushed = qp->operations;
-	qp->idle_polls = 0;
-	if (unlikely(!qp->active))
-		shm_activate(qp);
-	if (likely(atomic_load_explicit(&qp->peer_mapped, memory_order_acquire)))
-		shm_notify(&qp->peer);
+	/* One message that shares the stamp's line needs no directory, fence or prefetch. */
+	if (qp->unstamped != 1 || qp->filled > SHM_LINE - sizeof(qp->open->stamp) ||
+	    qp->stamp_kind != SHM_STAMP_MESSAGE || !qp->active) {
+		flush_any(qp);
+		return;
+	}
+	stamp(qp, qp->lengths[0]);
+	shm_notify(&qp->peer);
 }
 
-/* With nothing to send, give back the buffers that we were offered if any is from the pool. */
+/* With nothing to send, return the buffers that we were offered, if any is from the peer's pool. */
 void
 shm_return_unused(struct shm_qp *qp)
 {
@@ -238,12 +263,9 @@ shm_return_unused(struct shm_qp *qp)
 		pooled |= *shm_ring_at(&qp->peer, position) >= qp->peer.shape.own;
 	if (!pooled)
 		return;
-
-	uint64_t count = qp->send_limit - qp->sent;
-
-	atomic_store_explicit(&peer_buffer(qp, qp->sent)->stamp,
-	                      (qp->sent + 1) << SHM_STAMP_SHIFT | SHM_STAMP_UNUSED | count,
-	                      memory_order_release);
-	qp->sent += count;
+	qp->open = peer_buffer(qp, qp->sent);
+	stamp(qp, SHM_STAMP_UNUSED | (qp->send_limit - qp->sent));
+	qp->sent = qp->send_limit;
+	qp->open = NULL;
 	shm_notify(&qp->peer);
 }

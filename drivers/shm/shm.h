@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <sys/queue.h>
 
+#include <rte_atomic.h>
 #include <rte_branch_prediction.h>
 #include <rte_common.h>
 
@@ -22,8 +23,8 @@
 /* This bit tells a region's long-lived rkey from a window's. */
 #define SHM_RKEY_REGION 0x80000000U
 
-/* Messages that are stamped together, at most. */
-#define SHM_STAMP_BATCH 32U
+/* This bit, in a completion's id, says that other messages share the buffer. */
+#define SHM_ID_BATCHED 0x80000000U
 
 /* The end of a list of buffers or windows. */
 #define SHM_NONE UINT32_MAX
@@ -34,7 +35,9 @@ struct shm_side {
 	struct shm_buffer *buffers;
 	struct shm_doorbell *doorbell;
 	struct shm_shape shape;
-	int wakeup_fd; /* the eventfd on which the owner sleeps */
+	uint32_t ring_mask;
+	uint32_t batch_max; /* messages that one of its buffers may hold */
+	int wakeup_fd;      /* the eventfd on which the owner sleeps */
 };
 
 /* Registered memory. */
@@ -105,55 +108,71 @@ enum shm_qp_phase {
 	SHM_QP_DRAINED, /* and FAB_WC_DRAINED */
 };
 
+/* The batch whose messages are being reported. It can outlast a poll. */
+struct shm_open_batch {
+	uint8_t *next; /* the next message */
+	uint32_t id;
+	uint32_t left;                   /* messages not yet reported */
+	uint16_t lengths[SHM_BATCH_MAX]; /* theirs, the next one last */
+};
+
 struct shm_qp {
 	struct fab_qp qp;
 	enum shm_qp_phase phase;
-	struct shm_cq *cq;
-	struct shm_side own;
-	struct shm_side peer;      /* valid once peer_mapped is set */
-	_Atomic bool peer_mapped;  /* set by control */
-	_Atomic bool disconnected; /* set by control */
-	bool active;
-	bool peer_waits;
-	uint32_t idle_polls;
 	TAILQ_ENTRY(shm_qp) active_entry;
+	int32_t polls_left;        /* that may find nothing before the QP becomes inactive */
+	bool active;               /* it is in the CQ's active list */
+	bool peer_waits;           /* it is in the CQ's waiting list */
+	_Atomic bool peer_mapped;  /* set by the control step */
+	_Atomic bool disconnected; /* set by the control step */
 
-	/* Sending: positions in the peer's inbox. */
-	uint64_t sent;
-	uint64_t send_limit; /* the peer's "posted", as last read */
+	/* The numbers of operations, as in fabric_burst.h. */
+	uint32_t operations; /* the latest to be posted */
+	uint32_t flushed;    /* the latest to be flushed */
+	uint32_t reported;   /* the latest that a FAB_WC_SENT has covered */
+
+	/* Receiving, in our own inbox. */
+	uint32_t watched_number;   /* the buffer that the peer fills next */
+	_Atomic uint64_t *watched; /* its stamp, or the placeholder: see receive.h */
+	uint64_t expected;         /* the position that will appear in that stamp, shifted */
+	uint64_t copied;           /* writes done */
+	const struct shm_write *next_write;
+	uint64_t received;    /* buffers taken from the receive ring */
+	uint64_t posted;      /* buffers put in it */
+	uint64_t wanted;      /* the inbox's, as last read */
+	uint32_t target;      /* buffers to keep posted with the pool's help */
+	uint32_t pooled_held; /* the pool's buffers that are posted here or hold our messages */
+	struct shm_side own;
+
+	/* Sending, to the peer's inbox. */
+	struct shm_side peer;    /* valid once peer_mapped is set */
+	struct shm_buffer *open; /* the buffer at "sent", or NULL if we have not seen it posted */
+	uint64_t sent;           /* buffers stamped or returned */
+	uint64_t send_limit;     /* the peer's "posted", as last read */
 	uint64_t writes_posted;
-	uint64_t writes_done;
-	uint32_t stamp_flags; /* for the next message */
-	uint32_t operations;  /* the latest one's number */
-	uint32_t flushed;
-	uint32_t reported;
-	uint32_t unstamped; /* messages that the peer cannot see yet */
-	uint32_t unstamped_bytes;
-	bool out_of_buffers; /* a send found no buffer, and none has come since */
-	bool refused;        /* an operation found the connection closed */
-	bool bulky;          /* the message that was begun has a payload from send_copy */
-	bool unfenced;       /* a streaming store may not have reached the peer */
+	uint64_t writes_done;            /* the peer's "copied", as last read */
+	size_t filled;                   /* bytes in the open buffer */
+	uint32_t unstamped;              /* messages in it */
+	enum shm_stamp_kind stamp_kind;  /* its kind, unless it becomes a batch */
+	bool has_long_payload;           /* send_copy has written to it */
+	bool unfenced;                   /* a streaming store to it may not have reached the peer */
+	bool out_of_buffers;             /* a send found no buffer, and none has come since */
+	bool refused;                    /* an operation found the connection closed */
+	uint16_t lengths[SHM_BATCH_MAX]; /* of the unstamped messages */
 	struct shm_stores stores;
 
-	/* Receiving: positions in our own. */
-	uint64_t received;
-	uint64_t posted;
-	uint64_t copied;
-	uint64_t wanted;  /* the inbox's, as last read */
-	uint64_t awaited; /* the key of the peer's region that we have asked for, or 0 */
-	uint32_t target;  /* buffers to keep posted with the pool's help */
-	uint32_t pooled_held;
-	uint32_t windows;
+	struct shm_open_batch batch;
+	_Atomic uint64_t placeholder;
+	struct shm_cq *cq;
 	TAILQ_ENTRY(shm_qp) waiting_entry;
-
+	uint64_t awaited;  /* the key of the peer's region that we have asked for, or 0 */
+	uint32_t windows;  /* bound to this QP */
 	struct shm_ep *ep; /* until qp_destroy */
 	int inbox_fd;      /* until the peer has it */
-	struct {
-		struct shm_buffer *buffer;
-		uint64_t stamp;
-	} stamps[SHM_STAMP_BATCH];
-	uint32_t write_numbers[SHM_WRITES];
+	uint32_t write_numbers[SHM_WRITES]; /* the operation number of each write in flight */
+	/* The peer's regions that are mapped here, by index, in pages that are made on demand. */
 	struct shm_source *_Atomic sources[SHM_REGIONS / SHM_SOURCES_PER_PAGE];
+	uint8_t unreleased[]; /* for each own buffer that holds a batch: its unreleased messages */
 };
 
 enum shm_ep_state {
@@ -236,7 +255,7 @@ shm_qp(struct fab_qp *qp)
 static inline uint32_t *
 shm_ring_at(const struct shm_side *side, uint64_t position)
 {
-	return &side->inbox->ring[position & (side->shape.ring_size - 1)];
+	return &side->inbox->ring[position & side->ring_mask];
 }
 
 static inline struct shm_buffer *
@@ -253,10 +272,30 @@ shm_closed(const struct shm_qp *qp)
 	return atomic_load_explicit(&qp->own.inbox->closed, memory_order_acquire);
 }
 
+static inline void
+shm_prefetch_to_write(const void *line)
+{
+#ifdef RTE_ARCH_X86 /* The compiler's baseline lacks it, but every 64-bit CPU obeys or ignores it. \
+                     */
+	__asm__ volatile("prefetchw (%0)" : : "r"(line));
+#else
+	__builtin_prefetch(line, 1);
+#endif
+}
+
 /* doorbell.c. Any thread may call these. */
-void shm_notify(const struct shm_side *side);
+void shm_set_doorbell(const struct shm_side *side);
 void shm_wake(struct shm_doorbell *doorbell, int wakeup_fd);
 void shm_close(struct shm_qp *qp, int own_reason, int peer_reason);
+
+/* Call this after storing work for an inbox's owner. It is only a barrier if the owner polls. */
+static inline void
+shm_notify(const struct shm_side *side)
+{
+	rte_smp_mb();
+	if (unlikely(atomic_load_explicit(&side->inbox->inactive, memory_order_relaxed)))
+		shm_set_doorbell(side);
+}
 
 /* poll.c */
 int shm_cq_poll(struct fab_cq *fab_cq, struct fab_wc *wcs, unsigned int count);

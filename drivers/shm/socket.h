@@ -40,6 +40,8 @@ struct shm_hello {
 	uint16_t port; /* stands in for rdma_cm's source port */
 	uint8_t data_length;
 	uint8_t data[FAB_PRIVATE_MAX];
+	/* Version 0.1 of the library sends 0 in what follows, and does not read it. */
+	uint8_t takes_batches; /* the sender's inbox may be sent SHM_STAMP_BATCH */
 };
 
 /* Pieces of files that make up a region when laid end to end. */

@@ -31,16 +31,27 @@ pool_put(struct shm_cq *cq, uint32_t index)
 	cq->pool_free++;
 }
 
-/* A pooled buffer goes back to the pool, and one of the inbox's own is posted again. */
+/*
+ * A pooled buffer goes back to the pool. One of the inbox's own is posted again, unless the QP is
+ * detached, when its receive ring belongs to the control step.
+ */
 static inline void
 recycle(struct shm_qp *qp, uint32_t number)
 {
-	if (unlikely(number >= qp->own.shape.own)) {
+	if (number >= qp->own.shape.own) {
 		pool_put(qp->cq, number - qp->own.shape.own);
 		qp->pooled_held--;
-	} else if (likely(qp->phase != SHM_QP_DETACHED)) {
+	} else if (qp->phase != SHM_QP_DETACHED) {
 		post(qp, number);
 	}
+}
+
+static __rte_noinline void
+release_with_pool(struct shm_qp *qp, const uint32_t *ids, unsigned int count)
+{
+	for (unsigned int i = 0; i < count; i++)
+		recycle(qp, ids[i]);
+	publish(qp);
 }
 
 void
@@ -48,8 +59,16 @@ shm_recv_release(struct fab_qp *fab_qp, const uint32_t *ids, unsigned int count)
 {
 	struct shm_qp *qp = shm_qp(fab_qp);
 
+	if (unlikely(qp->own.shape.pooled > 0)) {
+		release_with_pool(qp, ids, count);
+		return;
+	}
+	/* A batch's buffer is posted again with the last of its messages. */
 	for (unsigned int i = 0; i < count; i++)
-		recycle(qp, ids[i]);
+		if (ids[i] < SHM_ID_BATCHED)
+			post(qp, ids[i]);
+		else if (--qp->unreleased[ids[i] - SHM_ID_BATCHED] == 0)
+			post(qp, ids[i] - SHM_ID_BATCHED);
 	publish(qp);
 }
 
@@ -165,6 +184,8 @@ shm_list_offered(const struct shm_qp *qp)
 {
 	uint32_t first = SHM_NONE;
 
+	if (qp->own.shape.pooled == 0)
+		return SHM_NONE;
 	for (uint64_t position = qp->received; position < qp->posted; position++) {
 		uint32_t index = *shm_ring_at(&qp->own, position) - qp->own.shape.own;
 

@@ -114,7 +114,8 @@ test_f25_full_send_queue_is_back_pressure(void **state __rte_unused)
 	uint8_t data[FAB_MESSAGE_SMALL];
 	uint32_t sent = 0;
 
-	link_pair(fix.a, 4, 512, &fix.ab, &fix.ba);
+	/* shm has no send queue. It is the peer's buffers that fill, each with many messages. */
+	link_pair(fix.a, 4, strcmp(fix.a->dev->name, "shm") == 0 ? 16 : 512, &fix.ab, &fix.ba);
 	/* With no poll, nothing completes. */
 	do
 		fill(data, sizeof(data), sent);

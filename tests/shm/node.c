@@ -138,10 +138,16 @@ conn_dial(struct conn *conn, struct node *node, uint32_t addr)
 }
 
 void
-conn_accept(struct conn *conn, struct node *node)
+conn_answer(struct conn *conn, struct node *node)
 {
 	give_qp(conn, node, node_await_event(node, FAB_EV_REQUEST).ep);
 	assert_int_equal(node->ops->accept(conn->ep, NULL, 0), 0);
+}
+
+void
+conn_accept(struct conn *conn, struct node *node)
+{
+	conn_answer(conn, node);
 	node_await_event(node, FAB_EV_ESTABLISHED);
 }
 

@@ -49,6 +49,8 @@ struct fab_wc node_await(struct node *node, enum fab_wc_type type);
 /* Send a request, and leave its outcome to the caller. */
 void conn_request(struct conn *conn, struct node *node, uint32_t addr);
 void conn_dial(struct conn *conn, struct node *node, uint32_t addr);
+/* Accept a request, without waiting for the connection to be established. */
+void conn_answer(struct conn *conn, struct node *node);
 void conn_accept(struct conn *conn, struct node *node);
 void conn_close(struct conn *conn);
 void conn_send(struct conn *conn, const void *message, uint32_t length);

@@ -238,7 +238,7 @@ stop_before_the_flush(void)
 	raise(SIGSTOP);
 }
 
-/* The write is in sight, but the messages that must precede it are not. */
+/* The write is in sight, but its source will never be exported. */
 static void
 test_a_source_stopped_halfway_through_a_burst_lets_us_sleep(void **state)
 {

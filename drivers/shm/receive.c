@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Reading a QP's own inbox: buffers of every kind, and the writes between them. */
+#include "receive.h"
+
+#include <errno.h>
+
+#define COPY_BUDGET (256U * 1024) /* bytes of writes after which one QP's turn ends */
+#define STAMPS_AHEAD 2U
+
+/* The kind and length in the next buffer's stamp, or -1 if the peer has not stamped it. */
+static inline int32_t
+next_stamp(struct shm_qp *qp)
+{
+	if (qp->watched == &qp->placeholder)
+		shm_watch_next(qp);
+
+	uint64_t stamp = shm_peek(qp);
+
+	return qp->watched != &qp->placeholder && stamp >> SHM_STAMP_SHIFT == 0 ? (int32_t)stamp
+	                                                                        : -1;
+}
+
+/* With a copy between one message and the next, the CPU does not look this far ahead by itself. */
+static inline void
+prefetch_later_stamp(const struct shm_qp *qp)
+{
+	uint64_t position = qp->received + STAMPS_AHEAD;
+
+	if (position < qp->posted)
+		rte_prefetch0(shm_buffer(&qp->own, *shm_ring_at(&qp->own, position)));
+}
+
+/*
+ * Start on the batch in the watched buffer, whose directory lies at this offset. The directory is
+ * copied before it is checked, so that the peer cannot change it afterwards. False if it is bad.
+ */
+static bool
+open_batch(struct shm_qp *qp, uint32_t offset)
+{
+	struct shm_buffer *buffer = container_of(qp->watched, struct shm_buffer, stamp);
+	const volatile struct shm_batch *batch = RTE_PTR_ADD(buffer->data, offset);
+	uint32_t count, total = 0;
+
+	if (offset > SHM_BATCH_BYTES || offset != shm_padded(offset))
+		return false;
+	rte_prefetch0(batch);
+	shm_prefetch_rest(buffer, offset);
+	count = batch->count;
+	if (count < 2 || count > qp->own.batch_max)
+		return false;
+	for (uint32_t i = 0; i < count; i++) {
+		uint16_t length = batch->lengths[i];
+
+		qp->batch.lengths[count - 1 - i] = length;
+		total += shm_padded(length);
+	}
+	if (total != offset)
+		return false;
+	qp->batch.next = buffer->data;
+	qp->batch.id = qp->watched_number | SHM_ID_BATCHED;
+	qp->batch.left = count;
+	qp->unreleased[qp->watched_number] = count;
+	qp->received++;
+	shm_watch_nothing(qp);
+	return true;
+}
+
+static inline struct fab_wc *
+take_from_batch(struct shm_qp *qp, struct fab_wc *wc, const struct fab_wc *end)
+{
+	struct fab_wc next = {.type = FAB_WC_RECV, .tag = qp->qp.tag, .id = qp->batch.id};
+	uint8_t *message = qp->batch.next;
+	uint32_t left = qp->batch.left;
+
+	for (; left > 0 && wc < end; wc++) {
+		next.buffer = message;
+		next.length = qp->batch.lengths[--left];
+		message += shm_padded(next.length);
+		*wc = next;
+	}
+	qp->batch.next = message;
+	qp->batch.left = left;
+	return wc;
+}
+
+struct fab_wc *
+shm_receive(struct shm_qp *qp, struct fab_wc *wc, const struct fab_wc *end)
+{
+	size_t budget = COPY_BUDGET;
+
+	while (wc < end) {
+		if (qp->batch.left > 0) {
+			wc = take_from_batch(qp, wc, end);
+			continue;
+		}
+
+		int32_t stamp = next_stamp(qp);
+		uint32_t kind = stamp & SHM_STAMP_KIND, length = stamp & SHM_STAMP_LENGTH;
+
+		/* A write is posted before the buffer that follows it, so it is in sight by now. */
+		if (shm_write_waits(qp)) {
+			prefetch_later_stamp(qp);
+			if (!shm_copy_writes(qp, &budget) && kind != SHM_STAMP_UNUSED)
+				break;
+		}
+		if (stamp < 0)
+			break;
+		if (kind == SHM_STAMP_UNUSED) {
+			shm_take_unused(qp, RTE_MAX(length, 1U));
+			shm_watch_next(qp);
+		} else if (kind != SHM_STAMP_BATCH) {
+			shm_take_message(qp, RTE_MIN(length, FAB_MESSAGE_LONG), wc++);
+		} else if (!open_batch(qp, length)) {
+			shm_close(qp, -EPROTO, -EPROTO);
+			break;
+		}
+	}
+	return wc;
+}
+
+bool
+shm_can_receive(struct shm_qp *qp)
+{
+	if (qp->batch.left > 0 || shm_can_copy(qp))
+		return true;
+
+	int32_t stamp = next_stamp(qp);
+	/* shm_can_copy() said no, so such a write waits for its source to be mapped. */
+	bool behind_write = shm_write_waits(qp) && qp->next_write->before <= qp->received;
+
+	return stamp >= 0 && (!behind_write || (stamp & SHM_STAMP_KIND) == SHM_STAMP_UNUSED);
+}
