@@ -50,8 +50,10 @@ accept_dialler(struct shm_dev *dev)
 
 		int unwanted = shm_socket_accept(dev->listener);
 
-		if (unwanted >= 0)
+		if (unwanted >= 0) {
+			shm_socket_refuse(unwanted, sock);
 			close(unwanted);
+		}
 		dev->spare_fd = eventfd(0, EFD_CLOEXEC);
 	}
 	if (sock != -EAGAIN)

@@ -227,7 +227,8 @@ shm_connect(struct fab_ep *fab_ep, const void *data, uint8_t length)
 
 	if (rc == 0)
 		rc = send_hello(ep, SHM_PACKET_CONNECT, data, length);
-	if (rc != 0)
+	/* A listener that has hung up already may have said why, which the next read finds. */
+	if (rc != 0 && rc != -EPIPE && rc != -ECONNRESET)
 		end(ep, rc);
 	return 0;
 }
@@ -244,8 +245,10 @@ shm_accept(struct fab_ep *fab_ep, const void *data, uint8_t length)
 
 	int rc = send_hello(ep, SHM_PACKET_ACCEPT, data, length);
 
-	if (rc != 0)
+	if (rc != 0) {
+		shm_socket_refuse(ep->sock, rc);
 		end(ep, rc);
+	}
 	return 0;
 }
 
@@ -338,8 +341,11 @@ static int
 take_answer(struct shm_ep *ep, const struct shm_packet *packet, struct shm_fds *fds)
 {
 	if (packet->type == SHM_PACKET_REJECT) {
+		struct fab_event *event = raise_event(ep, FAB_EV_REJECTED, &packet->hello);
+
+		event->status = packet->hello.refusal;
+		event->reject = event->status == 0 ? FAB_REJECT_BY_PEER : FAB_REJECT_OTHER;
 		ep->state = SHM_EP_ENDED;
-		raise_event(ep, FAB_EV_REJECTED, &packet->hello)->reject = FAB_REJECT_BY_PEER;
 		return 0;
 	}
 
@@ -419,8 +425,10 @@ shm_ep_serve(struct shm_ep *ep, uint32_t events)
 	if (rc == 0)
 		return;
 	if (ep->state == SHM_EP_ARRIVING) {
-		if (rc != -ECONNRESET)
+		if (rc != -ECONNRESET) {
+			shm_socket_refuse(ep->sock, rc);
 			shm_log_refusal(ep->dev, rc);
+		}
 		shm_ep_free(ep);
 	} else if (ep->state != SHM_EP_LINGERING) {
 		end(ep, rc);

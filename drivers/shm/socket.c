@@ -103,7 +103,21 @@ shm_socket_send(int sock, struct shm_packet *packet, const struct shm_fds *fds)
 		message.msg_control = &rights;
 		message.msg_controllen = CMSG_SPACE(size);
 	}
-	return sendmsg(sock, &message, MSG_NOSIGNAL) < 0 ? -errno : 0;
+	if (sendmsg(sock, &message, MSG_NOSIGNAL) >= 0)
+		return 0;
+	/* File descriptors in transit count against "ulimit -n" too. */
+	return errno == ETOOMANYREFS ? -EMFILE : -errno;
+}
+
+void
+shm_socket_refuse(int sock, int reason)
+{
+	struct shm_packet packet;
+
+	memset(&packet, 0, sizeof(packet));
+	packet.type = SHM_PACKET_REJECT;
+	packet.hello.refusal = reason;
+	shm_socket_send(sock, &packet, NULL);
 }
 
 int
@@ -117,6 +131,10 @@ shm_socket_receive(int sock, struct shm_packet *packet, struct shm_fds *fds)
 	                         .msg_controllen = sizeof(rights)};
 	ssize_t size = recvmsg(sock, &message, MSG_CMSG_CLOEXEC);
 
+	/* If the peer closed with our packets unread, Linux says so once, ahead of its last ones.
+	 */
+	if (size < 0 && errno == ECONNRESET)
+		size = recvmsg(sock, &message, MSG_CMSG_CLOEXEC);
 	fds->count = 0;
 	if (size < 0)
 		return -errno;

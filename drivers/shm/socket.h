@@ -42,6 +42,7 @@ struct shm_hello {
 	uint8_t data[FAB_PRIVATE_MAX];
 	/* Version 0.1 of the library sends 0 in what follows, and does not read it. */
 	uint8_t takes_batches; /* the sender's inbox may be sent SHM_STAMP_BATCH */
+	int32_t refusal; /* in a REJECT by the driver itself: why, as a negative errno value */
 };
 
 /* Pieces of files that make up a region when laid end to end. */
@@ -81,6 +82,9 @@ int shm_socket_send(int sock, struct shm_packet *packet, const struct shm_fds *f
  * size or version; -EMFILE if this process had no room for the file descriptors.
  */
 int shm_socket_receive(int sock, struct shm_packet *packet, struct shm_fds *fds);
+
+/* Tell a dialler why this process cannot take its connection. */
+void shm_socket_refuse(int sock, int reason);
 
 /* Close every file descriptor in the set that is not -1. */
 void shm_fds_close(struct shm_fds *fds);

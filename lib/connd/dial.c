@@ -214,6 +214,10 @@ dial_on_rejected(struct connd *connd, struct attempt *attempt, const struct fab_
 		         reject.version == O2IB_VERSION ? o2ib_reason_text(reject.reason)
 		                                        : "it does not speak protocol version 2");
 		handshake_fail(connd, attempt, -ECONNREFUSED, why);
+	} else if (event->status == -EMFILE || event->status == -ENFILE) {
+		handshake_fail(
+			connd, attempt, -ECONNREFUSED,
+			"rejected: it has no file descriptor left; raise \"ulimit -n\" there");
 	} else if (event->reject == FAB_REJECT_OTHER) {
 		handshake_fail(connd, attempt, -ECONNREFUSED, "rejected by its connection manager");
 	} else {

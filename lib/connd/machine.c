@@ -52,7 +52,12 @@ ACTION(establish)
 
 ACTION(unreachable)
 {
-	handshake_fail(connd, attempt, -EHOSTUNREACH, "unreachable: no route, or no answer");
+	if (input.event->status == -EMFILE || input.event->status == -ENFILE)
+		handshake_fail(connd, attempt, -ENOBUFS,
+		               "this process has no file descriptor left; raise \"ulimit -n\"");
+	else
+		handshake_fail(connd, attempt, -EHOSTUNREACH,
+		               "unreachable: no route, or no answer");
 }
 
 ACTION(broken)
