@@ -154,6 +154,7 @@ static const struct fab_ops shm_ops = {
 	.cq_create = shm_cq_create,
 	.cq_destroy = shm_cq_destroy,
 	.mr_create = shm_mr_create,
+	.mr_create_dmabuf = shm_mr_create_dmabuf,
 	.mr_destroy = shm_mr_destroy,
 	.resolve = shm_resolve,
 	.connect = shm_connect,

@@ -14,6 +14,13 @@
 #include "segment.h"
 #include "shm.h"
 
+/*
+ * The regions that the shm devices of this process have allocated. A node with several ports
+ * allocates memory on one and registers it by address on the others, which must find its file.
+ */
+static LIST_HEAD(, shm_region) allocations = LIST_HEAD_INITIALIZER(allocations);
+static pthread_mutex_t allocations_lock = PTHREAD_MUTEX_INITIALIZER;
+
 /* Give the region new memory, in a file that peers can map. */
 static int
 allocate(struct shm_region *region, struct o2_error *error)
@@ -33,7 +40,32 @@ allocate(struct shm_region *region, struct o2_error *error)
 	region->extents.page_size = getpagesize();
 	region->extents.at[0].length = size;
 	region->fds = (struct shm_fds){1, {fd}};
+	pthread_mutex_lock(&allocations_lock);
+	LIST_INSERT_HEAD(&allocations, region, allocated_entry);
+	pthread_mutex_unlock(&allocations_lock);
 	return 0;
+}
+
+/* Whether the region lies in one that was allocated, and so can share that one's file. */
+static bool
+find_allocation(struct shm_region *region)
+{
+	const struct shm_region *owner;
+
+	pthread_mutex_lock(&allocations_lock);
+	LIST_FOREACH(owner, &allocations, allocated_entry) {
+		size_t offset = (uintptr_t)region->mr.addr - (uintptr_t)owner->base;
+
+		if (offset < owner->mr.length && region->mr.length <= owner->mr.length - offset) {
+			region->base = owner->base;
+			region->extents.page_size = owner->extents.page_size;
+			region->extents.at[0] = owner->extents.at[0];
+			region->fds = owner->fds;
+			break;
+		}
+	}
+	pthread_mutex_unlock(&allocations_lock);
+	return owner != NULL;
 }
 
 /* Append one of DPDK's pages to the region's extents. False if it cannot be shared. */
@@ -90,7 +122,7 @@ adopt(struct shm_region *region, struct o2_error *error)
 	    msync(page, end - (uintptr_t)page, MS_ASYNC) != 0)
 		return error_set(error, -EFAULT, "the %zu bytes at %p are not all mapped",
 		                 region->mr.length, region->mr.addr);
-	region->mr.sink_only = !find_dpdk_pages(region);
+	region->mr.sink_only = !find_allocation(region) && !find_dpdk_pages(region);
 	if (region->mr.sink_only)
 		region->fds.count = 0;
 	return 0;
@@ -121,6 +153,9 @@ static void
 free_region(struct shm_region *region)
 {
 	if (region->allocated) {
+		pthread_mutex_lock(&allocations_lock);
+		LIST_REMOVE(region, allocated_entry);
+		pthread_mutex_unlock(&allocations_lock);
 		/* Free the pages now, though a stopped peer may keep its mapping for long. */
 		madvise(region->base, region->extents.at[0].length, MADV_REMOVE);
 		munmap(region->base, region->extents.at[0].length);
@@ -153,6 +188,16 @@ shm_mr_create(struct fab_dev *fab_dev, void *addr, size_t length, uint32_t flags
 	}
 	*result = &region->mr;
 	return 0;
+}
+
+int
+shm_mr_create_dmabuf(struct fab_dev *dev __rte_unused, const struct fab_dmabuf *dmabuf __rte_unused,
+                     uint32_t flags __rte_unused, struct fab_mr **result __rte_unused,
+                     struct o2_error *error)
+{
+	return error_set(error, -EOPNOTSUPP,
+	                 "the shm driver cannot use a dma-buf: it copies with the CPU, and has no "
+	                 "device to reach that memory");
 }
 
 void

@@ -46,6 +46,7 @@ struct shm_region {
 	struct shm_dev *dev;
 	uint8_t *base;  /* where its first extent is mapped */
 	bool allocated; /* the driver made its memory, and frees it */
+	LIST_ENTRY(shm_region) allocated_entry;
 	struct shm_extents extents;
 	struct shm_fds fds;
 };
@@ -341,6 +342,8 @@ void shm_qp_free(struct fab_qp *fab_qp);
 /* region.c */
 int shm_mr_create(struct fab_dev *fab_dev, void *addr, size_t length, uint32_t flags,
                   struct fab_mr **result, struct o2_error *error);
+int shm_mr_create_dmabuf(struct fab_dev *dev, const struct fab_dmabuf *dmabuf, uint32_t flags,
+                         struct fab_mr **result, struct o2_error *error);
 void shm_mr_destroy(struct fab_mr *mr);
 
 /* export.c. Those that return an int give 0, or why the connection must end. */

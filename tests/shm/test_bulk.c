@@ -168,6 +168,37 @@ test_dpdk_memory_is_a_source_without_a_bounce(void **state)
 	sink_close(&sink);
 }
 
+static void
+send_from_memory_of_another_device(void)
+{
+	struct node owner, node;
+	struct conn conn;
+
+	node_open(&owner, THERE + 1, 0);
+	node_open(&node, THERE, 0);
+	conn_dial(&conn, &node, HERE);
+
+	uint8_t *memory = node_region(&owner, NULL, (size_t)3 * SIZE)->addr;
+	struct fab_mr *mr = node_region(&node, memory + SIZE + 1, SIZE + 2);
+
+	assert_false(mr->sink_only);
+	answer_offer(&conn, mr, 0x6b);
+	await_transfers(&node, 1);
+}
+
+static void
+test_memory_of_another_device_is_a_source_without_a_bounce(void **state)
+{
+	struct sink sink;
+	pid_t child = sink_open(&sink, send_from_memory_of_another_device);
+
+	(void)state;
+	sink_offer(&sink);
+	sink_expect(&sink);
+	child_join(child);
+	sink_close(&sink);
+}
+
 /* One transfer, so that the sink has the region mapped; then another, which is left waiting. */
 static struct fab_mr *
 start_second_transfer(struct conn *conn, struct node *node)
@@ -308,6 +339,10 @@ test_bad_regions_are_explained(void **state)
 	assert_contains(error.text, "not all mapped");
 	assert_int_equal(node.ops->mr_create(node.dev, NULL, SIZE_MAX, 0, &mr, &error), -ENOMEM);
 	assert_int_equal(node.ops->mr_create(node.dev, NULL, 0, 0, &mr, &error), -EINVAL);
+	assert_int_equal(node.ops->mr_create_dmabuf(node.dev, &(struct fab_dmabuf){.length = SIZE},
+	                                            0, &mr, &error),
+	                 -EOPNOTSUPP);
+	assert_contains(error.text, "copies with the CPU");
 	munmap(hole, SIZE / 2);
 	node_close(&node);
 }
@@ -318,6 +353,7 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		SHM_TEST(test_regions_come_and_go),
 		SHM_TEST(test_dpdk_memory_is_a_source_without_a_bounce),
+		SHM_TEST(test_memory_of_another_device_is_a_source_without_a_bounce),
 		SHM_TEST(test_a_stopped_source_is_not_waited_for),
 		SHM_TEST(test_a_source_stopped_halfway_through_a_burst_lets_us_sleep),
 		SHM_TEST(test_a_source_reused_during_the_copy_is_not_delivered),
