@@ -3,19 +3,11 @@
 #include "lnet_header.h"
 
 #include <assert.h>
-#include <byteswap.h>
-#include <string.h>
 
 #include "o2_tx.h"
 
 static_assert(sizeof(struct lnet_header) == 72, "LNet header");
 static_assert(sizeof(struct lnet_simple_ping) == 48, "ping data");
-
-#define SELFTEST_TEST_PORTAL 50
-#define SELFTEST_BULK_PORTAL 52
-#define SELFTEST_BRW_SERVICE 11
-#define SELFTEST_MAGIC 0xeeb0f00dU
-#define SELFTEST_RPC_SIZE 160
 
 const char *
 lnet_check(const struct lnet_header *header)
@@ -63,42 +55,6 @@ lnet_decode(const struct lnet_header *header, struct lnet_fields *fields)
 		fields->match_bits = 0;
 		break;
 	}
-}
-
-static bool
-brw_request_is_valid(const void *payload, uint32_t length)
-{
-	struct {
-		uint32_t magic, version, type, reserved[2], features, ids[4];
-		uint32_t direction, length, check;
-	} rpc;
-
-	if (payload == NULL || length != SELFTEST_RPC_SIZE)
-		return false;
-	memcpy(&rpc, payload, sizeof(rpc));
-	if (rpc.magic == bswap_32(SELFTEST_MAGIC)) {
-		rpc.features = bswap_32(rpc.features);
-		rpc.direction = bswap_32(rpc.direction);
-		rpc.length = bswap_32(rpc.length);
-		rpc.check = bswap_32(rpc.check);
-	}
-	return rpc.features <= 1 && rpc.direction >= 1 && rpc.direction <= 2 && rpc.check >= 1 &&
-	       rpc.check <= 3 && rpc.length > 0 && rpc.length <= O2_MTU &&
-	       rpc.length % (rpc.features != 0 ? 8 : 4096) == 0;
-}
-
-bool
-lnet_harms_kernel(const struct lnet_fields *fields, const void *payload)
-{
-	bool selftest =
-		fields->portal >= SELFTEST_TEST_PORTAL && fields->portal <= SELFTEST_BULK_PORTAL;
-
-	/* LNet's own services use no offsets, so none can be inside their buffers. */
-	if (fields->offset != 0 && (selftest || fields->portal == O2_PING_PORTAL))
-		return true;
-	return fields->type == LNET_PUT && fields->portal == SELFTEST_TEST_PORTAL &&
-	       fields->match_bits == SELFTEST_BRW_SERVICE &&
-	       !brw_request_is_valid(payload, fields->length);
 }
 
 void

@@ -7,3 +7,5 @@ foreach name: ['bounce', 'capture', 'nid', 'o2ib', 'options', 'pack', 'recording
         suite: name == 'capture' ? ['unit', 'threads'] : 'unit',
     )
 endforeach
+test('kernel-guard', executable('test_kernel_guard', 'test_kernel_guard.c', dependencies: test_common),
+    suite: 'unit')

@@ -290,20 +290,6 @@ UNIT_TEST(test_rejects)
 	assert_contains(o2ib_reason_text(10), "unknown");
 }
 
-UNIT_TEST(test_what_would_harm_a_kernel_is_known)
-{
-	uint32_t brw[40] = {0xeeb0f00d, 1, [5] = 1, [10] = 1, 4096, 1};
-	struct lnet_fields request = {
-		.type = LNET_PUT, .portal = 50, .match_bits = 11, .length = sizeof(brw)};
-
-	assert_false(lnet_harms_kernel(&request, brw));
-	assert_true(lnet_harms_kernel(&request, NULL));
-	brw[11] = 0;
-	assert_true(lnet_harms_kernel(&request, brw));
-	assert_true(lnet_harms_kernel(&(struct lnet_fields){.type = LNET_GET, .offset = 1}, NULL));
-	assert_false(lnet_harms_kernel(&(struct lnet_fields){.portal = 9, .offset = 1}, NULL));
-}
-
 int
 main(void)
 {
@@ -316,7 +302,6 @@ main(void)
 		cmocka_unit_test(test_both_kinds_of_checksum_hold_and_catch_damage),
 		cmocka_unit_test(test_our_checksum_is_the_native_kernels),
 		cmocka_unit_test(test_rejects),
-		cmocka_unit_test(test_what_would_harm_a_kernel_is_known),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
