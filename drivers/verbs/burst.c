@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The verbs driver: a data path that posts and polls through libibverbs, on any RDMA device. */
+#include <stdlib.h>
+#include <string.h>
+
 #include "accounting.h"
+#include "common/errors.h"
 
 #define BATCH 64U
 
@@ -355,7 +359,17 @@ probe(uint32_t addr)
 static int
 open_device(const struct fab_dev_conf *conf, struct fab_dev **dev, struct o2_error *error)
 {
-	return verbs_open(&datapath, conf, dev, error);
+	const char *unlocked = getenv("MLX5_SINGLE_THREADED");
+	int status = verbs_open(&datapath, conf, dev, error);
+
+	if (status != 0 || unlocked == NULL || strcmp(unlocked, "1") != 0 ||
+	    ((struct verbs_dev *)*dev)->limits.vendor_id != VERBS_VENDOR_MELLANOX)
+		return status;
+	/* When the control thread destroys a QP, libmlx5 edits the CQ that another thread polls. */
+	(*dev)->ops->close(*dev);
+	return error_set(error, -EINVAL,
+	                 "MLX5_SINGLE_THREADED=1 turns off locks in libmlx5 that the verbs driver "
+	                 "needs: unset it");
 }
 
 const struct fab_driver fab_verbs_driver = {.name = "verbs", .probe = probe, .open = open_device};

@@ -20,11 +20,23 @@
 			O2_LOG(verbs, WARNING, __VA_ARGS__); \
 	} while (0)
 
+/* Where an accepted connection stands with the last packet of the handshake, the dialler's RTU. */
+enum verbs_rtu {
+	VERBS_RTU_NOT_NEEDED, /* a dial, a request not yet accepted, or a finished handshake */
+	VERBS_RTU_AWAITED,
+	VERBS_RTU_WAIVED, /* rdma_notify() stood in for it, and the kernel has yet to confirm that
+	                   */
+};
+
 struct verbs_ep {
 	struct fab_ep base;
 	struct verbs_dev *dev;
 	struct rdma_cm_id *id;
 	struct verbs_qp *qp;
+	enum verbs_rtu rtu;
+	bool disconnected; /* the caller has called disconnect or ep_destroy */
+	bool abandoned;    /* ep_destroy came in VERBS_RTU_WAIVED, so it is on dev->abandoned */
+	LIST_ENTRY(verbs_ep) link;
 };
 
 static inline struct verbs_dev *
@@ -39,7 +51,7 @@ verbs_ep_of(struct fab_ep *ep)
 	return (struct verbs_ep *)ep;
 }
 
-/* After a call that failed and should have set errno. Some providers forget to. */
+/* After a call that failed. Some providers forget to set errno, so clear it before calling them. */
 static inline int
 verbs_errno(void)
 {
@@ -79,11 +91,20 @@ void verbs_describe(struct verbs_dev *dev);
 /* The part that follows the address to another device: name, detail and link_mbps. */
 void verbs_identify(struct verbs_dev *dev);
 
+/* probe.c: what the device and the process can really do */
+/* Whether the device advertises type 2 memory windows and also allocates one. It needs the PD. */
+bool verbs_probe_windows(const struct verbs_dev *dev);
+bool verbs_out_of_fds(void);
+/* The name of a device on this host that rdma_cm cannot use, such as an EFA. False if none. */
+bool verbs_find_unusable_device(char name[IBV_SYSFS_NAME_MAX]);
+
 /* kernel_listener.c: -EADDRINUSE if a kernel module listens on our address and service port. */
 int verbs_check_kernel_listener(const struct verbs_dev *dev, struct o2_error *error);
 
 /* events.c */
 bool verbs_next_event(struct fab_dev *base, struct fab_event *event);
+/* Wait for the events that let abandoned endpoints go. The caller has no endpoint or listener. */
+void verbs_finish_abandoned(struct verbs_dev *dev);
 
 /* endpoint.c */
 struct verbs_ep *verbs_ep_create(struct verbs_dev *dev, struct rdma_cm_id *id);
@@ -95,6 +116,11 @@ int verbs_accept(struct fab_ep *base, const void *data, uint8_t length);
 void verbs_reject(struct fab_ep *base, const void *data, uint8_t length);
 void verbs_disconnect(struct fab_ep *base);
 void verbs_ep_destroy(struct fab_ep *base);
+/* If the endpoint awaits the RTU, have the kernel treat the connection as established without it.
+ */
+void verbs_waive_rtu(struct verbs_ep *ep);
+/* An event has ended the endpoint's handshake. False if the caller is not to hear of the event. */
+bool verbs_handshake_ended(struct verbs_ep *ep);
 
 /* qp.c */
 int verbs_qp_create(struct fab_ep *ep_base, struct fab_cq *cq, const struct fab_qp_conf *conf,

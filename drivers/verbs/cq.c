@@ -96,6 +96,7 @@ verbs_cq_reserve(struct verbs_cq *cq, uint32_t entries, struct verbs_hw_cq **out
 int
 verbs_window_open(struct verbs_cq *cq, struct verbs_pool_item *item)
 {
+	errno = 0;
 	item->window = ibv_alloc_mw(cq->dev->pd, IBV_MW_TYPE_2);
 	if (item->window == NULL)
 		return verbs_errno();
@@ -118,9 +119,11 @@ open_windows(struct verbs_cq *cq, struct o2_error *error)
 		int status = verbs_window_open(cq, &cq->windows[i]);
 
 		if (status != 0)
-			return error_set(error, status, "%s gave only %u of %u memory windows: %s",
-			                 cq->dev->base.name, i, cq->window_count,
-			                 strerror(-status));
+			return error_set(
+				error, status,
+				"%s gave only %u of %u memory windows: %s; lower the option "
+				"windows",
+				cq->dev->base.name, i, cq->window_count, strerror(-status));
 		TAILQ_INSERT_TAIL(&cq->free_windows, &cq->windows[i], link);
 	}
 	return 0;
@@ -134,10 +137,12 @@ open_shared_queue(struct verbs_cq *cq, struct o2_error *error)
 
 	if (cq->shared.count == 0)
 		return 0;
+	errno = EINVAL;
 	cq->srq = ibv_create_srq(dev->pd, &attr);
 	if (cq->srq == NULL)
 		return error_set(error, verbs_errno(),
-		                 "%s cannot make a shared receive queue of %u buffers: %m",
+		                 "%s cannot make a shared receive queue of %u buffers: %m; lower "
+		                 "srq, or set srq=0",
 		                 dev->base.name, cq->shared.count);
 	atomic_fetch_or(&cq->deferred, VERBS_DEFERRED_RESTART);
 	return verbs_region_register(dev, &cq->shared.region, IBV_ACCESS_LOCAL_WRITE, error);
@@ -232,6 +237,9 @@ set_up(struct verbs_cq *cq, const struct fab_cq_conf *conf, struct o2_error *err
 	cq->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (cq->base.fd < 0 || cq->wake < 0 || verbs_watch_fd(cq->base.fd, cq->wake) != 0)
 		return error_set(error, verbs_errno(), "cannot make a queue's descriptors: %m");
+	if (conf->shared_receives > 0 && shared_max == 0)
+		return error_set(error, -EOPNOTSUPP, "%s has no shared receive queues: set srq=0",
+		                 cq->dev->base.name);
 	if (conf->shared_receives > shared_max)
 		return error_set(error, -ERANGE,
 		                 "a shared receive queue on %s holds at most %u buffers, not %u",

@@ -82,11 +82,10 @@ verbs_identify(struct verbs_dev *dev)
 void
 verbs_describe(struct verbs_dev *dev)
 {
-	const unsigned int type_2 = IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
 	struct fab_dev *base = &dev->base;
 
 	base->socket = (int)sysfs_number(dev, "device/numa_node", -1);
 	base->link_up = verbs_link_is_up(dev);
-	base->windows = dev->conf.windows && (dev->limits.device_cap_flags & type_2);
+	base->windows = dev->conf.windows && verbs_probe_windows(dev);
 	verbs_identify(dev);
 }

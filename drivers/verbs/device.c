@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Opening the device that has our address, listening, and letting go of a device that is lost. */
 #include <fcntl.h>
+#include <inttypes.h>
 #include <linux/rtnetlink.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -80,8 +82,12 @@ bool
 verbs_probe(const struct verbs_datapath *datapath, uint32_t addr)
 {
 	struct rdma_cm_id *id = NULL;
-	bool found = verbs_bind(NULL, addr, 0, &id) == 0 && supports(datapath, id);
+	bool found;
 
+	/* With no file descriptor to look with, let open say so: "auto" must not fall to shm. */
+	if (verbs_out_of_fds())
+		return true;
+	found = verbs_bind(NULL, addr, 0, &id) == 0 && supports(datapath, id);
 	drop_id(&id);
 	return found;
 }
@@ -94,7 +100,7 @@ dev_listen(struct fab_dev *base, struct o2_error *error)
 	int status = verbs_bind(dev->channel, conf->addr, conf->service, &dev->listener);
 	uint8_t tos = conf->tos;
 
-	/* Accepted connections inherit it. */
+	/* Only iWARP's accepted connections inherit it. For RoCE, see move_to() in qp.c. */
 	if (status == 0 && conf->tos >= 0)
 		rdma_set_option(dev->listener, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &tos,
 		                sizeof(tos));
@@ -126,6 +132,7 @@ open_context(struct verbs_dev *dev, struct o2_error *error)
 {
 	uint32_t addr = dev->conf.addr;
 	int status = verbs_bind(dev->channel, addr, 0, &dev->anchor);
+	char unusable[IBV_SYSFS_NAME_MAX];
 	const char *name;
 
 	if (status == -EADDRNOTAVAIL)
@@ -133,6 +140,12 @@ open_context(struct verbs_dev *dev, struct o2_error *error)
 		                 "no RDMA device has the address " ADDR_FORMAT
 		                 ": it is on no interface of this host",
 		                 ADDR_BYTES(addr));
+	if (status != 0 && verbs_find_unusable_device(unusable))
+		return error_set(error, -ENODEV,
+		                 "no RDMA device has the address " ADDR_FORMAT
+		                 "; %s cannot serve, because o2ib needs rdma_cm and reliable "
+		                 "connections, and that device has neither",
+		                 ADDR_BYTES(addr), unusable);
 	if (status != 0)
 		return error_set(error, -ENODEV,
 		                 "no RDMA device has the address " ADDR_FORMAT
@@ -164,8 +177,10 @@ suspend(struct fab_dev *base)
 	struct verbs_dev *dev = verbs_dev_of(base);
 	struct verbs_cq *cq;
 
+	dev->lost = true;
 	drop_id(&dev->listener);
 	drop_id(&dev->anchor);
+	verbs_finish_abandoned(dev);
 	LIST_FOREACH(cq, &dev->cqs, link)
 		verbs_cq_stop(cq);
 	verbs_memory_stop(dev);
@@ -174,7 +189,6 @@ suspend(struct fab_dev *base)
 		ibv_close_device(dev->context);
 	}
 	dev->context = NULL;
-	dev->lost = true;
 }
 
 /* Some drivers' removal waits for every context to close. librdmacm closes its own on a rescan. */
@@ -285,6 +299,10 @@ open_descriptors(struct verbs_dev *dev, struct o2_error *error)
 		return error_set(error, verbs_errno(), "cannot make the device's descriptors: %m");
 	watch_addresses(dev);
 
+	/* libibverbs loads its providers only once. If that fails, it never finds a device again.
+	 */
+	if (verbs_out_of_fds())
+		return -EMFILE;
 	dev->channel = rdma_create_event_channel();
 	if (dev->channel == NULL && errno == ENODEV)
 		return error_set(
@@ -298,6 +316,20 @@ open_descriptors(struct verbs_dev *dev, struct o2_error *error)
 	if (verbs_watch_fd(dev->base.fd, dev->channel->fd) != 0)
 		return error_set(error, verbs_errno(), "cannot watch rdma_cm: %m");
 	return 0;
+}
+
+/* librdmacm reports a lack of file descriptors as a lack of devices. */
+static int
+out_of_fds_error(struct o2_error *error)
+{
+	struct rlimit limit = {0};
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	return error_set(error, -EMFILE,
+	                 "too few file descriptors are left to open an RDMA device: the limit "
+	                 "(RLIMIT_NOFILE) is %" PRIu64 "; raise it with \"ulimit -n\", or by "
+	                 "LimitNOFILE= in a systemd unit",
+	                 (uint64_t)limit.rlim_cur);
 }
 
 int
@@ -318,12 +350,14 @@ verbs_open(const struct verbs_datapath *datapath, const struct fab_dev_conf *con
 	status = open_descriptors(dev, error);
 	if (status == 0)
 		status = open_context(dev, error);
+	if (status != 0 && verbs_out_of_fds())
+		status = out_of_fds_error(error);
+	if (status == 0)
+		status = verbs_memory_start(dev, error);
 	if (status == 0) {
 		verbs_describe(dev);
-		status = verbs_memory_start(dev, error);
-	}
-	if (status == 0)
 		status = verbs_check_memlock(dev, error);
+	}
 	if (status != 0)
 		dev_close(&dev->base);
 	else

@@ -22,6 +22,49 @@ verbs_ep_create(struct verbs_dev *dev, struct rdma_cm_id *id)
 	return ep;
 }
 
+/*
+ * Destroying an id that awaits the RTU makes the kernel send a reject. The dialler is established
+ * by then, and ko2iblnd before Lustre 2.17 panics on a reject in that state. After rdma_notify()
+ * our side is established too, so closing it sends an ordinary disconnect request.
+ *
+ * The kernel stops retransmitting our accept only in a work item that rdma_notify() queues, and
+ * which ends with an ESTABLISHED event. If the id were disconnected ahead of that, destroying it
+ * would block until the retransmissions ran out, about a minute. So both wait for the event.
+ */
+void
+verbs_waive_rtu(struct verbs_ep *ep)
+{
+	if (ep->rtu != VERBS_RTU_AWAITED)
+		return;
+	/* It fails if the RTU has just come, if the dialler has gone, and on iWARP, which has no
+	 * RTU. */
+	ep->rtu = rdma_notify(ep->id, IBV_EVENT_COMM_EST) == 0 ? VERBS_RTU_WAIVED
+	                                                       : VERBS_RTU_NOT_NEEDED;
+}
+
+static void
+ep_free(struct verbs_ep *ep)
+{
+	rdma_destroy_id(ep->id);
+	free(ep);
+}
+
+bool
+verbs_handshake_ended(struct verbs_ep *ep)
+{
+	bool close_was_put_off = ep->rtu == VERBS_RTU_WAIVED && ep->disconnected;
+
+	ep->rtu = VERBS_RTU_NOT_NEEDED;
+	if (!close_was_put_off)
+		return true;
+	rdma_disconnect(ep->id);
+	if (ep->abandoned) {
+		LIST_REMOVE(ep, link);
+		ep_free(ep);
+	}
+	return false;
+}
+
 void
 verbs_ep_destroy(struct fab_ep *base)
 {
@@ -29,8 +72,14 @@ verbs_ep_destroy(struct fab_ep *base)
 
 	if (ep->qp != NULL)
 		ep->qp->ep = NULL;
-	rdma_destroy_id(ep->id);
-	free(ep);
+	ep->qp = NULL;
+	verbs_waive_rtu(ep);
+	if (ep->rtu != VERBS_RTU_WAIVED) {
+		ep_free(ep);
+		return;
+	}
+	ep->disconnected = ep->abandoned = true;
+	LIST_INSERT_HEAD(&ep->dev->abandoned, ep, link);
 }
 
 /* With address reuse, all our dials can share one low port. Without the right, any port will do. */
@@ -155,7 +204,10 @@ verbs_accept(struct fab_ep *base, const void *data, uint8_t length)
 
 	if (status != 0)
 		return status;
-	return rdma_accept(ep->id, &param) == 0 ? 0 : verbs_errno();
+	if (rdma_accept(ep->id, &param) != 0)
+		return verbs_errno();
+	ep->rtu = VERBS_RTU_AWAITED;
+	return 0;
 }
 
 /* This fails if the requester has given up, which leaves nobody to tell. */
@@ -165,7 +217,7 @@ verbs_reject(struct fab_ep *base, const void *data, uint8_t length)
 	rdma_reject(verbs_ep_of(base)->id, data, length);
 }
 
-/* rdma_disconnect() fails unless the id is connected; destroying the id then tells the peer. */
+/* rdma_disconnect() does nothing before an accept. Destroying the id then rejects the peer. */
 void
 verbs_disconnect(struct fab_ep *base)
 {
@@ -173,5 +225,8 @@ verbs_disconnect(struct fab_ep *base)
 
 	if (ep->qp != NULL)
 		verbs_qp_stop(ep->qp);
-	rdma_disconnect(ep->id);
+	ep->disconnected = true;
+	verbs_waive_rtu(ep);
+	if (ep->rtu != VERBS_RTU_WAIVED)
+		rdma_disconnect(ep->id);
 }

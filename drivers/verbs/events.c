@@ -3,6 +3,7 @@
  * Events from rdma_cm, the device and the routing socket, as fab_events. Each is copied and
  * acknowledged before anything acts on it: destroying an object waits for that acknowledgement.
  */
+#include <poll.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -16,6 +17,9 @@
 #define REJECT_INVALID_SERVICE_ID 8
 #define REJECT_STALE_CONNECTION 10
 #define REJECT_CONSUMER_DEFINED 28
+
+/* The event that follows rdma_notify() is local, and takes microseconds on an idle host. */
+#define NOTIFY_PATIENCE_MS 2000
 
 static bool
 device_lost(struct verbs_dev *dev, const char *why, struct fab_event *event)
@@ -130,7 +134,9 @@ on_cm_event(struct verbs_dev *dev, struct rdma_cm_event *original, struct fab_ev
 	case RDMA_CM_EVENT_ADDR_CHANGE:
 		return device_lost(dev, "our address moved to another link", event);
 	default:
-		return cm.id->context != NULL && on_ep_event(cm.id->context, &cm, event);
+		/* Any other event on an accepted id is either ESTABLISHED or a failure. */
+		return cm.id->context != NULL && verbs_handshake_ended(cm.id->context) &&
+		       on_ep_event(cm.id->context, &cm, event);
 	}
 }
 
@@ -145,7 +151,7 @@ on_qp_event(struct verbs_qp *qp, enum ibv_event_type type, struct fab_event *eve
 		return false;
 	/* Data has overtaken the handshake's last packet, which may be lost. */
 	if (type == IBV_EVENT_COMM_EST) {
-		rdma_notify(qp->ep->id, type);
+		verbs_waive_rtu(qp->ep);
 		return false;
 	}
 	*event = (struct fab_event){.ep = &qp->ep->base};
@@ -198,6 +204,23 @@ address_has_left(struct verbs_dev *dev)
 	ours = verbs_is_our_device(dev, id);
 	rdma_destroy_id(id);
 	return !ours;
+}
+
+void
+verbs_finish_abandoned(struct verbs_dev *dev)
+{
+	struct rdma_cm_event *cm;
+	struct fab_event unwanted;
+
+	while (!LIST_EMPTY(&dev->abandoned)) {
+		struct pollfd channel = {.fd = dev->channel->fd, .events = POLLIN};
+		int ready = poll(&channel, 1, NOTIFY_PATIENCE_MS);
+
+		if (ready > 0 && rdma_get_cm_event(dev->channel, &cm) == 0)
+			on_cm_event(dev, cm, &unwanted);
+		else if (ready >= 0 || errno != EINTR) /* The device has gone, and sends no more. */
+			verbs_handshake_ended(LIST_FIRST(&dev->abandoned));
+	}
 }
 
 bool

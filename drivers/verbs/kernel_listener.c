@@ -96,7 +96,8 @@ verbs_check_kernel_listener(const struct verbs_dev *dev, struct o2_error *error)
 			search.module, ADDR_BYTES(dev->conf.addr), dev->conf.service,
 			dev->conf.service == 9870 ? 9871 : 9870);
 	/* With no way to look, it matters only whether there could be such a listener. */
-	if (status < 0 && access("/sys/module/ko2iblnd", F_OK) == 0)
+	if (status < 0 && (access("/sys/module/ko2iblnd", F_OK) == 0 ||
+	                   access("/sys/module/in_kernel_ko2iblnd", F_OK) == 0))
 		return error_set(error, -EADDRINUSE,
 		                 "ko2iblnd is loaded and may hold " ADDR_FORMAT
 		                 ", but RDMA netlink cannot list its listeners: %s",

@@ -17,7 +17,12 @@
 
 #define KIB 1024U
 #define HUGE_PAGE_2M (UINT64_C(1) << 21)
-#define MELLANOX_VENDOR_ID 0x02c9
+/*
+ * Let PCIe reorder the device's writes, as ko2iblnd does: without that, some hosts (AMD's above
+ * all) lose bandwidth. It is safe because we read data only after its completion. The flag is one
+ * of the optional ones, which libibverbs and the kernel drop where it is not supported.
+ */
+#define RELAXED_ORDERING IBV_ACCESS_RELAXED_ORDERING
 
 void *
 verbs_zalloc(size_t size)
@@ -122,7 +127,8 @@ register_pages(struct ibv_pd *pd, void *addr, size_t length, int access)
 		start = RTE_ALIGN_FLOOR(start, first);
 		end = RTE_ALIGN_CEIL(end, last);
 	}
-	return ibv_reg_mr(pd, (void *)start, end - start, access);
+	errno = 0;
+	return ibv_reg_mr(pd, (void *)start, end - start, access | RELAXED_ORDERING);
 }
 
 int
@@ -211,7 +217,7 @@ register_dmabuf(struct verbs_mr *mr, struct o2_error *error)
 	errno = 0;
 	region->mr = ibv_reg_dmabuf_mr(dev->pd, mr->dmabuf_offset, region->length,
 	                               (uintptr_t)region->addr, mr->dmabuf_fd,
-	                               mr->access & ~IBV_ACCESS_MW_BIND);
+	                               (mr->access & ~IBV_ACCESS_MW_BIND) | RELAXED_ORDERING);
 	status = region->mr != NULL ? 0 : verbs_errno();
 	if (status == -EOPNOTSUPP || status == -EPROTONOSUPPORT || status == -ENOTTY ||
 	    status == -ENOSYS)
@@ -228,7 +234,7 @@ register_dmabuf(struct verbs_mr *mr, struct o2_error *error)
 		                 strerror(-status),
 		                 status == -EINVAL ? "; is it a dma-buf, and that long?" : "");
 	region->lkey = region->mr->lkey;
-	if (!dev->base.windows || dev->limits.vendor_id == MELLANOX_VENDOR_ID)
+	if (!dev->base.windows || dev->limits.vendor_id == VERBS_VENDOR_MELLANOX)
 		return 0;
 	verbs_region_deregister(region);
 	return error_set(error, -EOPNOTSUPP,
@@ -373,6 +379,7 @@ verbs_memory_start(struct verbs_dev *dev, struct o2_error *error)
 	int status = 0;
 
 	pthread_mutex_lock(&dev->regions_lock);
+	errno = EIO;
 	dev->pd = ibv_alloc_pd(dev->context);
 	if (dev->pd == NULL)
 		status = error_set(error, verbs_errno(), "cannot allocate a protection domain: %m");

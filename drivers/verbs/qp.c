@@ -38,6 +38,7 @@ create_ibv_qp(struct verbs_qp *qp, uint32_t sends, uint32_t receives)
 			.cap.max_inline_data = inline_sizes[i],
 		};
 
+		errno = EINVAL; /* bnxt_re refuses an inline size without setting errno. */
 		qp->ibv = ibv_create_qp(qp->cq->qp_pd, &attr);
 		if (qp->ibv != NULL) {
 			qp->number = qp->ibv->qp_num;
@@ -52,17 +53,27 @@ create_ibv_qp(struct verbs_qp *qp, uint32_t sends, uint32_t receives)
 	return -ENOMEM;
 }
 
-/* A connection has one path MTU, the dialler's. With a smaller one here, long packets vanish. */
+/*
+ * Fit the dialler's path to our port, which only RoCE needs. Elsewhere the subnet manager chose the
+ * path for both ends, and on Omni-Path its MTU rightly exceeds the 4096 that the port reports.
+ */
 static int
-check_mtu(struct verbs_dev *dev, enum ibv_mtu path_mtu)
+adapt_path(struct verbs_dev *dev, struct ibv_qp_attr *attr)
 {
 	struct ibv_port_attr port;
 
-	if (ibv_query_port(dev->context, dev->port, &port) != 0 || path_mtu <= port.active_mtu)
+	if (ibv_query_port(dev->context, dev->port, &port) != 0 ||
+	    port.link_layer != IBV_LINK_LAYER_ETHERNET)
+		return 0;
+	/* An accepted connection would otherwise send in the dialler's traffic class. */
+	if (dev->conf.tos >= 0)
+		attr->ah_attr.grh.traffic_class = dev->conf.tos;
+	/* A connection has one MTU, the dialler's. With a smaller one here, long packets vanish. */
+	if (attr->path_mtu <= port.active_mtu)
 		return 0;
 	VERBS_WARN(dev,
 	           "refused a connection with RDMA MTU %u: the MTU of %s is %u; make them equal",
-	           128U << path_mtu, dev->base.name, 128U << port.active_mtu);
+	           128U << attr->path_mtu, dev->base.name, 128U << port.active_mtu);
 	return -EMSGSIZE;
 }
 
@@ -75,7 +86,7 @@ move_to(struct verbs_qp *qp, enum ibv_qp_state state)
 	/* EINVAL: the peer has given up, and the id is idle again. */
 	if (rdma_init_qp_attr(qp->ep->id, &attr, &mask) != 0)
 		return errno == EINVAL ? -ECONNRESET : verbs_errno();
-	if ((mask & IBV_QP_PATH_MTU) && check_mtu(qp->cq->dev, attr.path_mtu) != 0)
+	if ((mask & IBV_QP_PATH_MTU) && adapt_path(qp->cq->dev, &attr) != 0)
 		return -EMSGSIZE;
 	/* Whatever the peer asked for, it gets no reads and no atomics. */
 	attr.qp_access_flags &= ~(IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC);

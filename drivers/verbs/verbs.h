@@ -17,10 +17,14 @@
 #include "common/log.h"
 #include "fabric/fabric.h"
 
-/* The inline size that we ask for: on mlx5, the most that fits in the WQE that a bind needs. */
+/*
+ * The inline size that we ask for. A SEND that long fills a 256-byte mlx5 WQE. libmlx5 adds room
+ * for a window bind and reserves 448 bytes for each request, which costs only send queue memory.
+ */
 #define VERBS_INLINE_MAX 220U
 #define VERBS_HW_CQS_MAX 256U
 #define VERBS_QP_BUCKETS 4096U
+#define VERBS_VENDOR_MELLANOX 0x02c9
 
 struct verbs_cq;
 struct verbs_qp;
@@ -94,6 +98,7 @@ struct verbs_dev {
 	bool link_news;
 	struct log_limit log_limit;
 
+	LIST_HEAD(, verbs_ep) abandoned; /* endpoints that ep_destroy could not yet destroy */
 	LIST_HEAD(, verbs_cq) cqs;
 	pthread_mutex_t regions_lock; /* guards mrs, and pd against suspend and resume */
 	LIST_HEAD(, verbs_mr) mrs;

@@ -60,6 +60,32 @@ conf_on_987(const char *addr)
 	return conf;
 }
 
+/* It must run first, while librdmacm has yet to find the devices. */
+static void
+test_a_lack_of_file_descriptors_is_not_a_lack_of_devices(void **state __rte_unused)
+{
+	struct fab_dev_conf conf = end_dev_conf(fix.specs[0].addr);
+	struct rlimit usual, low;
+	struct o2_error error;
+	int status = -EMFILE, refusals = -1;
+
+	assert_int_equal(getrlimit(RLIMIT_NOFILE, &usual), 0);
+	for (low = (struct rlimit){3, usual.rlim_max}; status != 0; low.rlim_cur++, refusals++) {
+		const char *chosen;
+
+		assert_int_equal(setrlimit(RLIMIT_NOFILE, &low), 0);
+		chosen = fab_driver_find("auto", conf.addr)->name;
+		status = try_open(&conf, true, &error);
+		assert_int_equal(setrlimit(RLIMIT_NOFILE, &usual), 0);
+		assert_string_not_equal(chosen, "shm");
+		if (status != 0) {
+			assert_contains(error.text, "ulimit -n");
+			assert_int_equal(status, -EMFILE);
+		}
+	}
+	assert_true(refusals >= 5);
+}
+
 static void
 test_f14_service_port_needs_a_capability(void **state __rte_unused)
 {
@@ -245,6 +271,7 @@ int
 main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
+		HOST_CASE(test_a_lack_of_file_descriptors_is_not_a_lack_of_devices, NULL),
 		HOST_CASE(test_f36_each_address_has_its_own_gid, opened),
 		HOST_CASE(test_f14_service_port_needs_a_capability, NULL),
 		HOST_CASE(test_f14_source_port_is_low_if_it_may_be, NULL),

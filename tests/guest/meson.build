@@ -2,7 +2,8 @@
 # A boot takes ten seconds, so tests share one. To add a test, put a script in jobs/, name it
 # here, and add the programs that it runs to guest_programs. See run.
 guest_run = find_program('run')
-guest_programs = [fault_programs, o2ctl, test_contract, test_e2e, test_host, test_verbs, testpmd]
+guest_programs = [fault_programs, o2ctl, test_contract, test_e2e, test_host, test_providers,
+    test_verbs, testpmd]
 guest_jobs = files(
     'jobs/rig.sh',
     'jobs/contract.sh',
@@ -11,8 +12,9 @@ guest_jobs = files(
     'jobs/testpmd.sh',
     'jobs/doctor.sh',
     'jobs/peers.sh',
+    'jobs/rtu.sh',
 )
-long_jobs = files('jobs/healing.sh', 'jobs/links.sh')
+long_jobs = files('jobs/healing.sh', 'jobs/links.sh', 'jobs/rtu.sh')
 
 test('guest', guest_run, args: guest_jobs, env: test_env, depends: guest_programs,
     suite: 'guest', timeout: 900)

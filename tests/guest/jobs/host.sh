@@ -17,3 +17,4 @@ trap 'rm $target/ports/1/subsystems/empty; ip link delete plain' EXIT
 "$O2_BUILD/tests/driver/test_host"
 RDMAV_FORK_SAFE=1 "$O2_BUILD/tests/driver/test_host" '*_f33_*'
 "$O2_BUILD/tests/driver/test_verbs"
+"$O2_BUILD/tests/driver/test_providers"
