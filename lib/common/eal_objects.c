@@ -31,6 +31,22 @@ eal_ring_create(uint32_t count, uint32_t element_size, unsigned int flags, int s
 }
 
 struct rte_hash *
+eal_hash_create(const struct rte_hash_parameters *parameters)
+{
+	struct rte_hash_parameters anywhere = *parameters;
+	struct rte_hash *table = NULL;
+
+	/* Trying a NUMA node that has no memory at all would only fill the log with errors. */
+	void *trial = rte_malloc_socket("o2pmd", 1, 0, parameters->socket_id);
+
+	rte_free(trial);
+	if (trial != NULL)
+		table = rte_hash_create(parameters);
+	anywhere.socket_id = SOCKET_ID_ANY;
+	return table != NULL ? table : rte_hash_create(&anywhere);
+}
+
+struct rte_hash *
 eal_nid_table_create(uint32_t count, const void *owner, int socket)
 {
 	char name[RTE_HASH_NAMESIZE];
@@ -44,5 +60,5 @@ eal_nid_table_create(uint32_t count, const void *owner, int socket)
 	};
 
 	snprintf(name, sizeof(name), "o2_%p", owner);
-	return rte_hash_create(&parameters);
+	return eal_hash_create(&parameters);
 }

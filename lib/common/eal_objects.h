@@ -19,6 +19,9 @@ void *eal_zalloc(size_t size, int socket);
 struct rte_ring *eal_ring_create(uint32_t count, uint32_t element_size, unsigned int flags,
                                  int socket);
 
+/* rte_hash_create(), on the NUMA node that the parameters name if that has room, or else on any. */
+struct rte_hash *eal_hash_create(const struct rte_hash_parameters *parameters);
+
 /*
  * A hash table for `count` NIDs. It gives each a position below eal_nid_table_size(count), which
  * the caller uses to index an array of its own. The address `owner` makes the table's name unique.

@@ -11,12 +11,14 @@
 
 #include "common/settings.h"
 #include "common/shm_namespace.h"
+#include "port/port_internal.h"
 
 #define NODES_MAX 8
 #define IDLE_POLLS_BEFORE_SLEEP 64
 
 const char *test_driver;
 bool test_is_long;
+const struct fab_driver *nodes_driver;
 unsigned int (*nodes_also)(void);
 
 static struct node *nodes[NODES_MAX];
@@ -70,6 +72,7 @@ static struct o2_port *
 open_port(unsigned int host, const char *options)
 {
 	struct o2_conf *conf = o2_conf_create();
+	const struct port_origin origin = {.driver = nodes_driver, .incarnation = host};
 	struct o2_port *port = NULL;
 	struct o2_error error;
 	char text[512];
@@ -78,7 +81,9 @@ open_port(unsigned int host, const char *options)
 	         "nid=192.0.2.%u@o2ib driver=%s service=9870 telemetry=off peer_credits=8 ntx=512 "
 	         "responses=256 windows=64 max_peers=16 max_conns=64 max_conns_per_peer=16 %s",
 	         host, test_driver, options);
-	if (conf_set_words(conf, text, &error) != 0 || o2_port_open(conf, &port, &error) != 0)
+	if (conf_set_words(conf, text, &error) != 0 ||
+	    (nodes_driver != NULL ? port_open_from(conf, &origin, &port, &error)
+	                          : o2_port_open(conf, &port, &error)) != 0)
 		fail_msg("%s", error.text);
 	o2_conf_free(conf);
 	return port;

@@ -42,6 +42,8 @@ struct node {
 /* The driver of every node and raw peer, and how many times over a test repeats itself. */
 extern const char *test_driver;
 extern bool test_is_long;
+/* If set, nodes open on this driver instead. */
+extern const struct fab_driver *nodes_driver;
 
 /* Reads "DRIVER [PATTERN]", and O2_TEST_LONG, and starts EAL. */
 void nodes_init(int argc, char **argv);
