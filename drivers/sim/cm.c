@@ -176,7 +176,7 @@ deliver(struct sim_ep *ep, const struct sim_packet *packet)
 			advance(ep, SIM_EP_ESTABLISHED, FAB_EV_ESTABLISHED, packet);
 		break;
 	case PACKET_REJECT:
-		if (ep->state < SIM_EP_ESTABLISHED)
+		if (ep->state < SIM_EP_CLOSED)
 			advance(ep, SIM_EP_CLOSED, FAB_EV_REJECTED, packet);
 		break;
 	default:
@@ -364,13 +364,17 @@ sim_reject(struct fab_ep *fab, const void *data, uint8_t length)
 	ep->state = SIM_EP_CLOSED;
 }
 
-/* Tell the peer, in the way that suits the handshake's progress. */
+/*
+ * Tell the peer, in the way that suits the handshake's progress. An acceptor that has yet to see
+ * READY disconnects, as the verbs driver does. If it is killed, its kernel sends a reject instead,
+ * which finds the dialler established.
+ */
 void
-sim_ep_hang_up(struct sim_ep *ep)
+sim_ep_hang_up(struct sim_ep *ep, bool killed)
 {
 	if (ep->state >= SIM_EP_CONNECTING && ep->state < SIM_EP_CLOSED &&
 	    sim_dev_online(ep->dev)) {
-		bool connected = ep->state >= SIM_EP_ACCEPTED;
+		bool connected = ep->state >= (killed ? SIM_EP_ESTABLISHED : SIM_EP_ACCEPTED);
 
 		send_packet(ep->link, !ep->side, connected ? PACKET_DISCONNECT : PACKET_REJECT)
 			->reject = FAB_REJECT_OTHER;
@@ -392,7 +396,7 @@ sim_disconnect(struct fab_ep *fab)
 			->event = (struct fab_event){.type = FAB_EV_DISCONNECTED, .ep = fab};
 	/* A request that is still unanswered can yet be rejected. */
 	if (ep->state != SIM_EP_REQUESTED)
-		sim_ep_hang_up(ep);
+		sim_ep_hang_up(ep, false);
 	sim_qp_disconnect(ep->qp);
 }
 
@@ -405,7 +409,7 @@ sim_ep_destroy(struct fab_ep *fab)
 
 	CONTRACT(dev, ep->qp == NULL, "its QP is not destroyed");
 	RECORD(dev, "c%ld ep_destroy", ep->link->serial, 0, 0);
-	sim_ep_hang_up(ep);
+	sim_ep_hang_up(ep, false);
 	ep->state = SIM_EP_DESTROYED;
 	while (ep->queued != 0) {
 		struct sim_pending_event *next = TAILQ_NEXT(pending, entry);

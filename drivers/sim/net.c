@@ -139,6 +139,6 @@ sim_host_crash(struct sim_host *host, bool power_lost)
 	sim_record(&host->net->clock, host->addr, "FAULT crash, power lost=%ld", power_lost, 0, 0);
 	if (!power_lost)
 		TAILQ_FOREACH(ep, &host->dev->eps, entry)
-			sim_ep_hang_up(ep);
+			sim_ep_hang_up(ep, true);
 	host->dev = NULL;
 }

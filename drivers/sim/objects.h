@@ -209,7 +209,7 @@ int sim_accept(struct fab_ep *fab, const void *data, uint8_t length);
 void sim_reject(struct fab_ep *fab, const void *data, uint8_t length);
 void sim_disconnect(struct fab_ep *fab);
 void sim_ep_destroy(struct fab_ep *fab);
-void sim_ep_hang_up(struct sim_ep *ep);
+void sim_ep_hang_up(struct sim_ep *ep, bool killed);
 void sim_ep_saw_data(struct sim_ep *ep);
 void sim_drop_packets(struct sim_net *net);
 

@@ -46,6 +46,7 @@
 	X(conns_established, "Connections established") \
 	X(conns_closed, "Established connections closed") \
 	X(conns_stale, "Connections closed because their peer restarted") \
+	X(nid_conflicts, "Signs that two live processes use one NID, ours or a peer's") \
 	X(races_won, "Requests refused because our own dial ranks higher") \
 	X(races_lost, "Dials refused because of a race") \
 	X(races_yielded, "Races given up after 20 refusals in a row") \

@@ -52,7 +52,7 @@ check_fields(const struct connd *connd, const struct o2ib_connect *request)
 	if (!ni_is_neighbour(connd->ni, ends->src_nid))
 		return "its NID is not on our network";
 	if (ends->src_nid == connd->ni->nid && ends->src_incarnation != connd->ni->incarnation)
-		return "it claims our own NID";
+		return "it claims our own NID, so another live process uses that";
 	if (request->limits.depth == 0 || request->limits.max_frags == 0)
 		return "its queue depth or fragment limit is 0";
 	if (request->limits.message_size > O2IB_MESSAGE_MAX)

@@ -3,12 +3,32 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "common/trace.h"
 #include "internal.h"
 
 #define TEARDOWN_PATIENCE (10 * SECOND)
 #define MIN_CONNECT_TIMEOUT (5 * SECOND)
 /* A peer that drops each connection at once must not make us dial in a loop. */
 #define SHORT_LIFE (100 * MILLISECOND)
+
+static const char *const state_names[STATE_COUNT] = {
+	[STATE_RESOLVING] = "resolving",
+	[STATE_ATTACHING] = "attaching",
+	[STATE_CONNECTING] = "connecting",
+	[STATE_ACCEPTING] = "accepting",
+	[STATE_ESTABLISHED] = "established",
+	[STATE_CLOSING] = "closing",
+	[STATE_DRAINING] = "draining",
+	[STATE_RECLAIMING] = "reclaiming",
+	[STATE_HELD] = "held",
+};
+
+static void
+trace_change(const struct connd *connd, const struct attempt *attempt, const char *from,
+             const char *to)
+{
+	TRACE(conn_state, connd->ni->nid, attempt->shared.nid, attempt, from, connd->cause, to);
+}
 
 static uint64_t
 connect_timeout(const struct o2_conf *conf)
@@ -57,6 +77,7 @@ attempt_create(struct connd *connd, struct cm_peer *peer, struct fab_ep *ep, boo
 	connd->attempts++;
 	connd->device_users++;
 	connd->accepting += passive;
+	trace_change(connd, attempt, "none", state_names[attempt->state]);
 	return attempt;
 }
 
@@ -67,6 +88,8 @@ attempt_enter(struct connd *connd, struct attempt *attempt, enum attempt_state s
 		connd->accepting -= attempt->shared.passive;
 	if (attempt->state != STATE_HELD && state == STATE_HELD)
 		connd->device_users--;
+	if (attempt->state != state)
+		trace_change(connd, attempt, state_names[attempt->state], state_names[state]);
 	attempt->state = state;
 	/* The whole handshake runs on one deadline. */
 	if (state == STATE_ESTABLISHED)
@@ -111,6 +134,7 @@ attempt_establish(struct connd *connd, struct attempt *attempt)
 	peer_close_stale(connd, peer, terms->incarnation);
 	attempt_enter(connd, attempt, STATE_ESTABLISHED);
 	attempt->was_established = true;
+	duplicate_on_established(connd, peer, terms->incarnation);
 	attempt_tell_queue(connd, attempt, NOTICE_ESTABLISH);
 	COUNT(connd, conns_established);
 
@@ -122,10 +146,12 @@ attempt_establish(struct connd *connd, struct attempt *attempt)
 	info->connect_us = (connd->now - attempt->started) / MICROSECOND;
 	attempt->started = connd->now;
 	depth_explain(connd, peer, attempt);
-	if (peer_census(peer).established == 1)
-		event_emit(connd, (struct o2_event){.type = O2_EVENT_PEER_UP,
-		                                    .nid = info->nid,
-		                                    .incarnation = terms->incarnation});
+	if (peer_census(peer).established != 1)
+		return;
+	peer->close_failed_work = false;
+	event_emit(connd, (struct o2_event){.type = O2_EVENT_PEER_UP,
+	                                    .nid = info->nid,
+	                                    .incarnation = terms->incarnation});
 }
 
 static void
@@ -175,6 +201,7 @@ void
 attempt_free(struct connd *connd, struct attempt *attempt)
 {
 	attempt_enter(connd, attempt, STATE_HELD);
+	trace_change(connd, attempt, state_names[STATE_HELD], "freed");
 	attempt_set_timer(attempt, NULL, NEVER);
 	TAILQ_REMOVE(&attempt->peer->attempts, attempt, peer_entry);
 	if (attempt->shared.qp != NULL)

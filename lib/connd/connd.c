@@ -93,6 +93,7 @@ handle_events(struct connd *connd)
 
 	for (; count < EVENTS_PER_PASS && connd->dev->ops->next_event(connd->dev, &event);
 	     count++) {
+		connd->cause = event.type >= FAB_EV_EP_TYPES ? "device" : "request";
 		if (event.type >= FAB_EV_EP_TYPES)
 			device_on_event(connd, event.type);
 		else if (event.ep->context != NULL)
@@ -168,6 +169,7 @@ obey(struct connd *connd, enum connd_command command, o2_nid_t nid)
 	struct cm_peer *peer =
 		command == CONND_CONNECT ? peer_to_dial(connd, nid) : cm_peer_find(connd, nid);
 
+	connd->cause = "application";
 	if (peer != NULL && command == CONND_CONNECT) {
 		peer->asked_until = connd->now + connd->conf->timeout * SECOND;
 		peer->forget = false;
@@ -232,6 +234,7 @@ step_stop(struct connd *connd)
 {
 	if (!connd->stopping && ni_stopping(connd->ni)) {
 		connd->stopping = true;
+		connd->cause = "stop";
 		queues_tell(connd, NOTICE_STOP);
 		peers_close_all(connd, NOTICE_LINGER, -ESHUTDOWN, "the port is stopping");
 	}

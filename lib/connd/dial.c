@@ -43,6 +43,7 @@ start_one(struct connd *connd, struct cm_peer *peer)
 void
 dial_start(struct connd *connd, struct cm_peer *peer)
 {
+	connd->cause = "dial";
 	if (connd->now >= peer->peer_limits_until)
 		peer->peer_depth = peer->peer_frags = 0;
 	for (uint32_t i = 0; i < connd->conf->conns_per_peer && peer->failure == 0; i++)
@@ -207,7 +208,11 @@ dial_on_rejected(struct connd *connd, struct attempt *attempt, const struct fab_
 		handshake_record(connd, attempt->shared.nid, attempt->shared.tag, CAPTURE_REJECT,
 		                 false, event->data, event->data_length);
 		if (is_worth_retrying(connd, attempt, &reject)) {
-			retry(connd, attempt, o2ib_reason_text(reject.reason));
+			retry(connd, attempt,
+			      reject.reason == O2IB_REJECT_CONN_STALE
+			              ? duplicate_on_stale_reject(connd, attempt,
+			                                          reject.incarnation)
+			              : o2ib_reason_text(reject.reason));
 			return;
 		}
 		snprintf(why, sizeof(why), "rejected: %s",

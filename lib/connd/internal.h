@@ -52,6 +52,7 @@ struct attempt {
 	bool own_limit;     /* that depth was our choice, and not the peer's */
 	bool wish;          /* its CONNREQ asks to win a race */
 	bool was_established;
+	bool closed_by_peer; /* its close is the peer's last_error, until that proves to be clean */
 	uint64_t started;
 	uint64_t deadline;
 	struct attempt_list *timer_list;
@@ -61,6 +62,16 @@ struct attempt {
 
 TAILQ_HEAD(attempt_list, attempt);
 TAILQ_HEAD(cm_peer_list, cm_peer);
+
+/* The evidence that two live processes use one NID. See duplicate.c. */
+struct duplicate_watch {
+	uint64_t witness;      /* the incarnation of the peer that knows ours, or 0 */
+	uint64_t known_since;  /* when that peer last accepted or learned our incarnation */
+	uint64_t evicted;      /* the peer's incarnation that we last closed as stale */
+	uint8_t our_evictions; /* times that the peer has since known another incarnation of ours */
+	uint8_t peer_comebacks; /* times that an evicted incarnation of the peer came back */
+	bool logged;            /* we have said that two processes use the peer's NID */
+};
 
 struct cm_peer {
 	struct o2_peer_info info; /* what the application sees, once it is published */
@@ -76,6 +87,10 @@ struct cm_peer {
 	uint32_t race_refusals; /* in a row */
 	uint64_t not_before;    /* the earliest next dial */
 	bool forget;
+	bool close_failed_work; /* a close by the peer has failed descriptors since it last came up
+	                         */
+
+	struct duplicate_watch duplicate;
 
 	uint16_t own_depth;  /* the most that our device managed for it, or 0 */
 	uint16_t peer_depth; /* the most that its reject offered, or 0 */
@@ -160,6 +175,8 @@ struct connd {
 	uint64_t next_resume;
 	atomic_bool link_up;
 	bool stopping;
+	bool duplicate_logged; /* we have said that another process uses our NID */
+	const char *cause;     /* for trace points: what the step is handling now */
 	uint32_t queues_finished;
 	atomic_bool stopped;
 
@@ -252,6 +269,16 @@ void accept_reject(struct connd *connd, struct fab_ep *ep, o2_nid_t nid, enum o2
 bool race_should_wish(const struct connd *connd, const struct cm_peer *peer);
 /* Whether to refuse the peer's request, with these flags, in favour of our own dial. */
 bool race_refuses(struct connd *connd, struct cm_peer *peer, uint8_t flags);
+
+/* duplicate.c: noticing two live processes with one NID */
+/* A connection is established with this incarnation of the peer. */
+void duplicate_on_established(struct connd *connd, struct cm_peer *peer, uint64_t incarnation);
+/* This incarnation of the peer rejected the dial as stale. Returns the reason, in words. */
+const char *duplicate_on_stale_reject(struct connd *connd, const struct attempt *dial,
+                                      uint64_t incarnation);
+/* Incarnation newcomer of the peer has evicted another. Returns the reason, in words. */
+const char *duplicate_on_eviction(struct connd *connd, struct cm_peer *peer, uint64_t evicted,
+                                  uint64_t newcomer);
 
 /* depth.c */
 /* The depth to try first, for a peer that takes at most peer_limit. 0 if there is no room. */

@@ -88,6 +88,7 @@ close_established(struct connd *connd, struct attempt *attempt, int status, cons
 
 ACTION(peer_closed)
 {
+	attempt->closed_by_peer = true;
 	close_established(connd, attempt, -ECONNRESET, "the peer closed the connection, or died");
 }
 
@@ -114,6 +115,8 @@ ACTION(queue_closed)
 		peer_set_error(peer, status, "protocol error: %s", why);
 		PEER_LOG(connd, WARNING, peer->info.nid, "closing: %s", peer->info.last_error_text);
 	} else if (status == -ECONNRESET) {
+		/* The queue saw the peer's close before the connection manager told us. */
+		attempt->closed_by_peer = attempt->state == STATE_ESTABLISHED;
 		peer_set_error(peer, status, "%s", why);
 	} else {
 		peer_set_error(peer, status, "%s (%s)", why, strerror(-status));
@@ -132,8 +135,19 @@ ACTION(destroy)
 	attempt_tell_queue(connd, attempt, NOTICE_DESTROYED);
 }
 
+/*
+ * o2ib has no goodbye, so a peer that exits and one that is killed look alike. Its close counts as
+ * an error only if something failed with it, which is known once the queue has let go.
+ */
 ACTION(reclaimed)
 {
+	struct o2_peer_info *info = &attempt->peer->info;
+
+	if (attempt->closed_by_peer && attempt->shared.failed_work)
+		attempt->peer->close_failed_work = true;
+	if (attempt->closed_by_peer && !attempt->peer->close_failed_work &&
+	    info->last_error == -ECONNRESET)
+		peer_set_error(attempt->peer, 0, "%s", "");
 	attempt_enter(connd, attempt, STATE_HELD);
 }
 
@@ -164,12 +178,15 @@ static action_fn *const actions[STATE_COUNT][INPUT_COUNT] = {
                        S, queue_closed, S, S, S, timed_out},
 [STATE_ACCEPTING]   = {S, S, establish, broken, unreachable, broken, broken,
                        S, queue_closed, S, S, S, timed_out},
-/* The queue keeps an established connection's deadlines. */
-[STATE_ESTABLISHED] = {S, S, S, S, S, peer_closed, qp_failed,
+/*
+ * The queue keeps an established connection's deadlines. An acceptor that dies before our RTU
+ * reaches it closes with a reject, which no DISCONNECTED follows.
+ */
+[STATE_ESTABLISHED] = {S, S, S, peer_closed, S, peer_closed, qp_failed,
                        S, queue_closed, S, S, S, S},
-[STATE_CLOSING]     = {S, S, S, S, S, ignore, ignore,
+[STATE_CLOSING]     = {S, S, S, ignore, S, ignore, ignore,
                        ignore, disconnect, S, S, S, overdue},
-[STATE_DRAINING]    = {S, S, S, S, S, ignore, ignore,
+[STATE_DRAINING]    = {S, S, S, ignore, S, ignore, ignore,
                        S, S, destroy, S, S, overdue},
 [STATE_RECLAIMING]  = {S, S, S, S, S, S, S,
                        S, S, S, reclaimed, S, overdue},
@@ -177,6 +194,11 @@ static action_fn *const actions[STATE_COUNT][INPUT_COUNT] = {
                        S, S, S, S, release, overdue},
 };
 #undef S
+
+static const char *const input_names[INPUT_COUNT] = {
+	"request", "resolved", "established", "rejected", "unreachable", "disconnected", "qp_error",
+	"attached", "stopped", "drained", "reclaimed", "released", "deadline",
+};
 /* clang-format on */
 
 void
@@ -185,6 +207,7 @@ machine_run(struct connd *connd, struct attempt *attempt, unsigned int input_typ
 {
 	struct cm_peer *peer = attempt->peer;
 
+	connd->cause = input_names[input_type];
 	actions[attempt->state][input_type](connd, attempt, input);
 	peer_reconsider(connd, peer);
 }

@@ -6,6 +6,7 @@ lib_sources += files(
     'depth.c',
     'device.c',
     'dial.c',
+    'duplicate.c',
     'handshake.c',
     'machine.c',
     'peers.c',

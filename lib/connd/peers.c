@@ -162,7 +162,7 @@ bool
 peer_close_stale(struct connd *connd, struct cm_peer *peer, uint64_t incarnation)
 {
 	struct attempt *attempt;
-	bool found = false;
+	const char *why = NULL;
 
 	TAILQ_FOREACH(attempt, &peer->attempts, peer_entry) {
 		/* A dial learns its peer's incarnation only with the CONNACK. */
@@ -171,12 +171,14 @@ peer_close_stale(struct connd *connd, struct cm_peer *peer, uint64_t incarnation
 		if (!attempt_is_live(attempt) || !has_terms ||
 		    attempt->shared.terms.incarnation == incarnation)
 			continue;
-		peer_set_error(peer, -ESTALE, "it restarted");
+		if (why == NULL)
+			why = duplicate_on_eviction(connd, peer, attempt->shared.terms.incarnation,
+			                            incarnation);
+		peer_set_error(peer, -ESTALE, "%s", why);
 		COUNT(connd, conns_stale);
 		attempt_close(connd, attempt, NOTICE_CLOSE, -ESTALE);
-		found = true;
 	}
-	return found;
+	return why != NULL;
 }
 
 void

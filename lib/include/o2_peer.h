@@ -37,7 +37,9 @@ struct o2_peer_info {
 	uint16_t home;       /**< Its home queue's index. */
 	uint16_t dead_dials; /**< Failed attempts that are not yet freed. */
 	uint32_t retries;    /**< Redials in a row. */
-	int32_t last_error;  /**< A negative errno value, or 0. */
+	/** The latest failure, as a negative errno value; 0 if none, or if the peer left cleanly.
+	 */
+	int32_t last_error;
 	uint32_t connect_us; /**< How long its latest connection took to set up. */
 	char last_error_text[O2_PEER_TEXT_SIZE];
 	char depth_text[O2_PEER_TEXT_SIZE]; /**< Why the depth is below "peer_credits", or empty. */

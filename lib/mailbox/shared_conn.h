@@ -37,6 +37,9 @@ struct shared_conn {
 
 	/* Fixed before NOTICE_ESTABLISH; on a passive link, before NOTICE_ATTACH. */
 	struct conn_terms terms;
+
+	/* Set by the queue before NOTICE_RECLAIMED, if a descriptor failed with the connection. */
+	bool failed_work;
 };
 
 /* Credited messages, answers to our own rendezvous, and two NOOPs. */

@@ -5,5 +5,7 @@
 
 int test_bad_messages(void);
 int test_bad_conduct(void);
+int test_one_nid(void);
+int test_numa(void);
 
 #endif /* O2_TESTS_GROUPS_H */

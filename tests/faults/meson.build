@@ -5,7 +5,8 @@ node_rig = declare_dependency(
     dependencies: driver_rig,
 )
 test_peers = executable('test_peers',
-    files('raw.c', 'test_bad_conduct.c', 'test_bad_messages.c', 'test_peers.c'),
+    files('raw.c', 'test_bad_conduct.c', 'test_bad_messages.c', 'test_numa.c', 'test_one_nid.c',
+        'test_peers.c'),
     dependencies: node_rig,
 )
 fault_programs = [
@@ -14,6 +15,7 @@ fault_programs = [
     executable('test_cable', 'test_cable.c', dependencies: node_rig),
     executable('test_healing', 'test_healing.c', dependencies: [node_rig, stingy_device]),
     executable('test_links', 'test_links.c', dependencies: node_rig),
+    executable('test_rtu', 'test_rtu.c', dependencies: node_rig),
 ]
 
 test('bad-peers-shm', test_peers, args: 'shm', suite: 'shm', timeout: 300)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A port against misbehaving peers, on any driver. */
+/* A port against misbehaving peers and hosts, on any driver. */
 #include "groups.h"
 #include "node.h"
 
@@ -7,5 +7,5 @@ int
 main(int argc, char **argv)
 {
 	nodes_init(argc, argv);
-	return test_bad_messages() + test_bad_conduct() > 0;
+	return test_bad_messages() + test_bad_conduct() + test_one_nid() + test_numa() > 0;
 }

@@ -218,6 +218,46 @@ test_f17_one_close_whatever_the_order_of_error_and_disconnected(void **state)
 	}
 }
 
+/* The acceptor's kernel answers its death with a reject, and no DISCONNECTED follows. */
+static void
+test_a_reject_closes_an_established_connection(void **state)
+{
+	struct world *world = *state;
+	struct node *port = node_open(world, LOW, "");
+	struct node *peer = node_open(world, HIGH, "");
+
+	node_traits(peer)->ready_delay = 2 * SECOND;
+	assert_int_equal(o2_peer_connect(port->port, HIGH), 0);
+	node_rouse(port);
+	world_run(world, SECOND);
+	assert_int_equal(peer_of(port, HIGH).state, O2_PEER_UP);
+	node_crash(peer, false);
+	world_run(world, SECOND);
+	assert_int_equal(peer_of(port, HIGH).state, O2_PEER_DOWN);
+	assert_int_equal(dev_of(port)->census.eps, 0);
+	assert_int_equal(node_counter(port, "cm_surprises"), 0);
+}
+
+static void
+test_restarts_are_not_taken_for_two_processes_with_one_nid(void **state)
+{
+	struct world *world = *state;
+	struct node *server = node_open(world, HIGH, "");
+
+	for (unsigned int life = 0; life < 5; life++) {
+		struct node *client = node_open(world, LOW, "conns_per_peer=3");
+
+		world_require_traffic(client, server, 0);
+		assert_int_equal(node_counter(client, "rejects_stale") != 0, life != 0);
+		assert_int_equal(node_counter(client, "nid_conflicts"), 0);
+		world_run(world, SECOND);
+		node_crash(client, true);
+	}
+	assert_int_equal(node_counter(server, "nid_conflicts"), 0);
+	assert_int_equal(o2_peer_delete(server->port, LOW), 0);
+	node_rouse(server);
+}
+
 int
 main(int argc, char **argv)
 {
@@ -229,6 +269,8 @@ main(int argc, char **argv)
 		SCENARIO(test_f09_keepalives_do_not_pile_up_behind_held_data),
 		SCENARIO(test_f15_every_event_in_every_state_twice),
 		SCENARIO(test_f15_a_stray_unreachable_leaves_a_working_connection_up),
+		SCENARIO(test_a_reject_closes_an_established_connection),
+		SCENARIO(test_restarts_are_not_taken_for_two_processes_with_one_nid),
 		SCENARIO(test_f17_one_close_whatever_the_order_of_error_and_disconnected),
 	};
 

@@ -224,8 +224,10 @@ test_events_and_the_peer_table_tell_a_peers_story(void **state)
 	node_stop(peer);
 	world_run(world, 2 * SECOND);
 	assert_int_equal(port->last_event.type, O2_EVENT_PEER_DOWN);
-	assert_int_equal(peer_of(port, HIGH).last_error, -ECONNRESET);
-	assert_int_not_equal(peer_of(port, HIGH).last_error_text[0], '\0');
+	assert_int_equal(port->last_event.status, -ECONNRESET);
+	/* Nothing failed with the connection, so its end is no error. */
+	assert_int_equal(peer_of(port, HIGH).last_error, 0);
+	assert_string_equal(peer_of(port, HIGH).last_error_text, "");
 
 	peer = kernel_open(world, HIGH, SCRIPT(.refuse = O2IB_REJECT_NO_RESOURCES));
 	assert_int_equal(send_and_wait(port, HIGH, SMALL_PUT), -ECONNREFUSED);
