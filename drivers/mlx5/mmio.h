@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 #if defined(__x86_64__)
-/* x86 keeps loads, and stores to ordinary memory, in order. Register pages combine writes. */
+/* x86 keeps accesses to ordinary memory in order. Only the write-combining registers need more. */
 #define MLX5_BARRIER(x86_64, arm64) __asm__ volatile("" x86_64 "" ::: "memory")
 #elif defined(__aarch64__)
 #define MLX5_BARRIER(x86_64, arm64) __asm__ volatile("" arm64 "" ::: "memory")
@@ -21,13 +21,16 @@
 /* The card sees earlier stores, to WQEs, before later ones, to a doorbell record. */
 #define mlx5_publish_barrier() MLX5_BARRIER("", "dmb oshst")
 
-/* As above, and earlier loads are done too: the card may overwrite what they read. */
+/* Earlier loads and stores are done before a later store lets the card overwrite that memory. */
 #define mlx5_release_barrier() MLX5_BARRIER("", "dmb osh")
 
 /* Earlier loads, such as of a CQE's owner bit, are done before any later load or store. */
 #define mlx5_acquire_barrier() MLX5_BARRIER("", "dmb oshld")
 
-/* Before a register write, puts the record ahead of it. After one, sends it on its way. */
+/*
+ * Before a register write, this makes the card see the doorbell record first. After one, it flushes
+ * the CPU's write-combining buffer, where the write could otherwise linger.
+ */
 #define mlx5_register_barrier() MLX5_BARRIER("sfence", "dsb st")
 
 /* A register takes whole words, in order, which memcpy() does not promise. */
@@ -40,7 +43,7 @@ mlx5_write_word(volatile void *reg, mlx5_word word)
 	*(volatile mlx5_word *)reg = word;
 }
 
-/* One to four blocks of 64 bytes. */
+/* Copies one to four blocks of 64 bytes to a register. */
 static inline void
 mlx5_write_blocks(volatile void *reg, const void *blocks, size_t size)
 {

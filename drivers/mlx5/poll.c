@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Completion rings: parsing CQEs, and asking for an event. */
+/* Hardware CQs: parsing CQEs, and asking for a completion event. */
 #include <string.h>
 
 #include "mlx5.h"
@@ -49,39 +49,27 @@ qp_number_of(const struct mlx5_cqe64 *cqe)
 static enum ibv_wc_status
 status_of(const struct mlx5_cqe64 *cqe)
 {
-	switch (((const uint8_t *)cqe)[offsetof(struct mlx5_err_cqe, syndrome)]) {
-	case MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR:
-		return IBV_WC_LOC_LEN_ERR;
-	case MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR:
-		return IBV_WC_LOC_QP_OP_ERR;
-	case MLX5_CQE_SYNDROME_LOCAL_PROT_ERR:
-		return IBV_WC_LOC_PROT_ERR;
-	case MLX5_CQE_SYNDROME_WR_FLUSH_ERR:
-		return IBV_WC_WR_FLUSH_ERR;
-	case MLX5_CQE_SYNDROME_MW_BIND_ERR:
-		return IBV_WC_MW_BIND_ERR;
-	case MLX5_CQE_SYNDROME_BAD_RESP_ERR:
-		return IBV_WC_BAD_RESP_ERR;
-	case MLX5_CQE_SYNDROME_LOCAL_ACCESS_ERR:
-		return IBV_WC_LOC_ACCESS_ERR;
-	case MLX5_CQE_SYNDROME_REMOTE_INVAL_REQ_ERR:
-		return IBV_WC_REM_INV_REQ_ERR;
-	case MLX5_CQE_SYNDROME_REMOTE_ACCESS_ERR:
-		return IBV_WC_REM_ACCESS_ERR;
-	case MLX5_CQE_SYNDROME_REMOTE_OP_ERR:
-		return IBV_WC_REM_OP_ERR;
-	case MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR:
-		return IBV_WC_RETRY_EXC_ERR;
-	case MLX5_CQE_SYNDROME_RNR_RETRY_EXC_ERR:
-		return IBV_WC_RNR_RETRY_EXC_ERR;
-	case MLX5_CQE_SYNDROME_REMOTE_ABORTED_ERR:
-		return IBV_WC_REM_ABORT_ERR;
-	default:
-		return IBV_WC_GENERAL_ERR;
-	}
+	static const uint8_t statuses[UINT8_MAX + 1] = {
+		[MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR] = IBV_WC_LOC_LEN_ERR,
+		[MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR] = IBV_WC_LOC_QP_OP_ERR,
+		[MLX5_CQE_SYNDROME_LOCAL_PROT_ERR] = IBV_WC_LOC_PROT_ERR,
+		[MLX5_CQE_SYNDROME_WR_FLUSH_ERR] = IBV_WC_WR_FLUSH_ERR,
+		[MLX5_CQE_SYNDROME_MW_BIND_ERR] = IBV_WC_MW_BIND_ERR,
+		[MLX5_CQE_SYNDROME_BAD_RESP_ERR] = IBV_WC_BAD_RESP_ERR,
+		[MLX5_CQE_SYNDROME_LOCAL_ACCESS_ERR] = IBV_WC_LOC_ACCESS_ERR,
+		[MLX5_CQE_SYNDROME_REMOTE_INVAL_REQ_ERR] = IBV_WC_REM_INV_REQ_ERR,
+		[MLX5_CQE_SYNDROME_REMOTE_ACCESS_ERR] = IBV_WC_REM_ACCESS_ERR,
+		[MLX5_CQE_SYNDROME_REMOTE_OP_ERR] = IBV_WC_REM_OP_ERR,
+		[MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR] = IBV_WC_RETRY_EXC_ERR,
+		[MLX5_CQE_SYNDROME_RNR_RETRY_EXC_ERR] = IBV_WC_RNR_RETRY_EXC_ERR,
+		[MLX5_CQE_SYNDROME_REMOTE_ABORTED_ERR] = IBV_WC_REM_ABORT_ERR,
+	};
+	uint8_t status = statuses[((const uint8_t *)cqe)[offsetof(struct mlx5_err_cqe, syndrome)]];
+
+	return status != IBV_WC_SUCCESS ? status : IBV_WC_GENERAL_ERR;
 }
 
-/* Returns the id of the buffer that the CQE's WQE points at. The WQE goes to the list's tail. */
+/* Returns the id of the shared buffer that a CQE is for, and moves its WQE to the list's tail. */
 static inline uint32_t
 take_shared(struct verbs_cq *cq, const struct mlx5_cqe64 *cqe)
 {
@@ -130,7 +118,8 @@ on_sent(struct verbs_cq *cq, struct verbs_qp *qp, const struct mlx5_cqe64 *cqe, 
 	                     wc);
 }
 
-/* An unknown or silent QP's own ring may have been freed, so it is not looked at. */
+/* The receive queue of an unknown, drained or detached QP may have been freed, so it is not read.
+ */
 static inline unsigned int
 on_message(struct verbs_cq *cq, struct verbs_qp *qp, const struct mlx5_cqe64 *cqe,
            struct fab_wc *wc)
@@ -159,7 +148,7 @@ on_failed_receive(struct verbs_cq *cq, struct verbs_qp *qp, const struct mlx5_cq
 	return verbs_on_error(cq, qp, status, wc);
 }
 
-/* Any one CQE, for a QP in any state or for none. Returns how many completions it stored. */
+/* Handles any one CQE. qp is NULL if unknown. Returns how many completions it stored: 0 or 1. */
 static inline unsigned int
 on_any(struct verbs_cq *cq, struct verbs_qp *qp, const struct mlx5_cqe64 *cqe, struct fab_wc *wc)
 {
@@ -172,7 +161,7 @@ on_any(struct verbs_cq *cq, struct verbs_qp *qp, const struct mlx5_cqe64 *cqe, s
 		return qp != NULL ? on_sent(cq, qp, cqe, wc) : verbs_on_sent(cq, NULL, 0, wc);
 	case MLX5_CQE_RESP_ERR:
 		return on_failed_receive(cq, qp, cqe, status_of(cqe), wc);
-	case MLX5_CQE_RESP_WR_IMM: /* takes a buffer, and leaves old bytes in it */
+	case MLX5_CQE_RESP_WR_IMM: /* uses up a receive buffer without filling it */
 		return on_failed_receive(cq, qp, cqe, IBV_WC_REM_INV_REQ_ERR, wc);
 	case MLX5_CQE_REQ_ERR:
 		return verbs_on_error(cq, qp, status_of(cqe), wc);
@@ -183,17 +172,17 @@ on_any(struct verbs_cq *cq, struct verbs_qp *qp, const struct mlx5_cqe64 *cqe, s
 
 /* Gives the card back the CQEs before next. */
 static inline void
-consume(struct mlx5_ring *ring, const struct mlx5_cqe64 *next, size_t count)
+consume(struct mlx5_hw_cq *hw_cq, const struct mlx5_cqe64 *next, size_t count)
 {
-	ring->next = (struct mlx5_cqe64 *)next;
-	if (unlikely(next == ring->end)) {
-		ring->next = ring->start;
-		ring->owner ^= MLX5_CQE_OWNER_MASK;
+	hw_cq->next = (struct mlx5_cqe64 *)next;
+	if (unlikely(next == hw_cq->end)) {
+		hw_cq->next = hw_cq->start;
+		hw_cq->owner ^= MLX5_CQE_OWNER_MASK;
 	}
-	ring->consumed += count;
-	verbs_hw_cq_polled(&ring->verbs, count, false);
+	hw_cq->consumed += count;
+	verbs_hw_cq_polled(&hw_cq->verbs, count, false);
 	mlx5_release_barrier();
-	ring->record[RECORD_CONSUMED] = htobe32(ring->consumed & INDEX_MASK);
+	hw_cq->record[RECORD_CONSUMED] = htobe32(hw_cq->consumed & INDEX_MASK);
 }
 
 /* A poll under way. Small enough to travel in registers. */
@@ -203,125 +192,126 @@ struct batch {
 };
 
 static inline bool
-has_loans(const struct verbs_qp *qp)
+holds_pool_items(const struct verbs_qp *qp)
 {
 	return !TAILQ_EMPTY(&qp->sending) || !TAILQ_EMPTY(&qp->revoking);
 }
 
 /*
- * Takes what needs no call: a live QP's messages in its own buffers, and completions that end no
- * loan. Returns false if it stopped at any other CQE.
+ * Takes what needs no call: a live QP's messages in its own buffers, and completions that return no
+ * pool item. Returns false if it stopped at any other CQE.
  */
 static __rte_always_inline bool
-take_common(struct mlx5_ring *ring, struct batch *batch)
+take_common(struct mlx5_hw_cq *hw_cq, struct batch *batch)
 {
 	while (batch->room > 0) {
-		const struct mlx5_cqe64 *cqe = ring->next, *next;
+		const struct mlx5_cqe64 *cqe = hw_cq->next, *next;
 		struct verbs_qp *qp;
 		uint8_t kind;
 
-		if (!is_written(cqe, ring->owner)) {
-			verbs_hw_cq_polled(&ring->verbs, 0, true);
+		if (!is_written(cqe, hw_cq->owner)) {
+			verbs_hw_cq_polled(&hw_cq->verbs, 0, true);
 			break;
 		}
 		kind = cqe->op_own & KIND_MASK;
-		qp = verbs_qp_find(ring->verbs.cq, qp_number_of(cqe));
+		qp = verbs_qp_find(hw_cq->verbs.cq, qp_number_of(cqe));
 		if (unlikely(qp == NULL || qp->state != VERBS_QP_LIVE))
 			return false;
-		if (kind == MLX5_CQE_REQ << 4 && !has_loans(qp)) {
-			unsigned int stored = on_sent(ring->verbs.cq, qp, cqe, batch->next);
+		if (kind == MLX5_CQE_REQ << 4 && !holds_pool_items(qp)) {
+			unsigned int stored = on_sent(hw_cq->verbs.cq, qp, cqe, batch->next);
 
 			batch->next += stored;
 			batch->room -= stored;
-			consume(ring, cqe + 1, 1);
+			consume(hw_cq, cqe + 1, 1);
 			continue;
 		}
 		if (kind != MLX5_CQE_RESP_SEND << 4 || mlx5_qp_of(&qp->base)->rq.wqes == NULL)
 			return false;
 		next = receive_run(mlx5_qp_of(&qp->base), cqe,
-		                   RTE_MIN(cqe + batch->room, ring->end), &batch->next);
-		batch->room -= next - ring->next;
-		consume(ring, next, next - ring->next);
+		                   RTE_MIN(cqe + batch->room, hw_cq->end), &batch->next);
+		batch->room -= next - hw_cq->next;
+		consume(hw_cq, next, next - hw_cq->next);
 	}
 	return true;
 }
 
 /* Finishes a poll for count completions, from a CQE that take_common() stopped at. */
 static __rte_noinline int
-take_rest(struct mlx5_ring *ring, struct batch batch, unsigned int count)
+take_rest(struct mlx5_hw_cq *hw_cq, struct batch batch, unsigned int count)
 {
-	struct verbs_cq *cq = ring->verbs.cq;
+	struct verbs_cq *cq = hw_cq->verbs.cq;
 
 	do {
-		const struct mlx5_cqe64 *cqe = ring->next;
+		const struct mlx5_cqe64 *cqe = hw_cq->next;
 		unsigned int stored =
 			on_any(cq, verbs_qp_find(cq, qp_number_of(cqe)), cqe, batch.next);
 
 		batch.next += stored;
 		batch.room -= stored;
-		consume(ring, cqe + 1, 1);
-	} while (!take_common(ring, &batch));
+		consume(hw_cq, cqe + 1, 1);
+	} while (!take_common(hw_cq, &batch));
 	return count - batch.room;
 }
 
 static __rte_always_inline int
-ring_poll(struct verbs_hw_cq *base, struct fab_wc *wcs, unsigned int count)
+hw_cq_poll(struct verbs_hw_cq *base, struct fab_wc *wcs, unsigned int count)
 {
 	struct batch batch = {wcs, count};
 
-	if (likely(take_common(mlx5_ring_of(base), &batch)))
+	if (likely(take_common(mlx5_hw_cq_of(base), &batch)))
 		return count - batch.room;
-	return take_rest(mlx5_ring_of(base), batch, count);
+	return take_rest(mlx5_hw_cq_of(base), batch, count);
 }
 
 static __rte_noinline int
 poll_in_turn(struct verbs_cq *cq, struct fab_wc *wcs, unsigned int count)
 {
-	return verbs_cq_poll(cq, wcs, count, ring_poll);
+	return verbs_cq_poll(cq, wcs, count, hw_cq_poll);
 }
 
 int
 mlx5_cq_poll(struct fab_cq *base, struct fab_wc *wcs, unsigned int count)
 {
 	struct verbs_cq *cq = verbs_cq_of(base);
-	unsigned int chores = atomic_load_explicit(&cq->deferred, memory_order_relaxed);
+	unsigned int deferred = atomic_load_explicit(&cq->deferred, memory_order_relaxed);
 
-	/* Usually there is one ring, and no chore. */
-	if (unlikely(((cq->hw_cqs_polled - 1) | chores) != 0))
+	/* Usually there is one hardware CQ, and no deferred work. */
+	if (unlikely(((cq->hw_cqs_polled - 1) | deferred) != 0))
 		return poll_in_turn(cq, wcs, count);
-	return ring_poll(cq->hw_cqs[0], wcs, count);
+	return hw_cq_poll(cq->hw_cqs[0], wcs, count);
 }
 
-/* ibv_req_notify_cq() would send libmlx5's own consumer index, which never moves. */
+/* ibv_req_notify_cq() will not do: it uses libmlx5's consumer index, which our polls never move. */
 int
-mlx5_ring_arm(struct verbs_hw_cq *base)
+mlx5_hw_cq_arm(struct verbs_hw_cq *base)
 {
-	struct mlx5_ring *ring = mlx5_ring_of(base);
+	struct mlx5_hw_cq *hw_cq = mlx5_hw_cq_of(base);
 	uint32_t request = (base->events & ARM_SEQUENCE_MASK) << ARM_SEQUENCE_SHIFT |
-	                   MLX5_CQ_DB_REQ_NOT | (ring->consumed & INDEX_MASK);
+	                   MLX5_CQ_DB_REQ_NOT | (hw_cq->consumed & INDEX_MASK);
 
-	ring->record[RECORD_ARM] = htobe32(request);
+	hw_cq->record[RECORD_ARM] = htobe32(request);
 	mlx5_register_barrier();
-	mlx5_write_word(ring->arm_register, htobe64((uint64_t)request << 32 | ring->number));
+	mlx5_write_word(hw_cq->arm_register, htobe64((uint64_t)request << 32 | hw_cq->number));
 	mlx5_register_barrier();
 	return 0;
 }
 
 /*
- * A card may give a new QP the number of one whose CQEs are still in a ring. The new one has none
- * yet, so whatever bears its number is stale, and is given to QP 0, which is never ours.
+ * A card may give a new QP the number of a destroyed one whose CQEs have not all been polled. The
+ * new QP has no CQEs yet, so every CQE with that number is stale. This relabels them as QP 0, which
+ * is never ours, so that the poll drops them.
  */
 static void
-disown_cqes(const struct mlx5_ring *ring, uint32_t qp_number)
+mark_cqes_stale(const struct mlx5_hw_cq *hw_cq, uint32_t qp_number)
 {
-	struct mlx5_cqe64 *cqe = ring->next;
-	uint8_t owner = ring->owner;
+	struct mlx5_cqe64 *cqe = hw_cq->next;
+	uint8_t owner = hw_cq->owner;
 
 	while (is_written(cqe, owner)) {
 		if (qp_number_of(cqe) == qp_number)
 			cqe->sop_drop_qpn = 0;
-		if (++cqe == ring->end) {
-			cqe = ring->start;
+		if (++cqe == hw_cq->end) {
+			cqe = hw_cq->start;
 			owner ^= MLX5_CQE_OWNER_MASK;
 		}
 	}
@@ -331,10 +321,10 @@ void
 mlx5_qp_attach(struct fab_qp *base)
 {
 	struct mlx5_qp *qp = mlx5_qp_of(base);
-	struct verbs_qp *namesake = verbs_qp_find(qp->verbs.cq, qp->verbs.number);
+	struct verbs_qp *older = verbs_qp_find(qp->verbs.cq, qp->verbs.number);
 
-	if (namesake != NULL)
-		disown_cqes(mlx5_ring_of(namesake->hw_cq), namesake->number);
+	if (older != NULL)
+		mark_cqes_stale(mlx5_hw_cq_of(older->hw_cq), older->number);
 	if (qp->rq.wqes != NULL)
 		mlx5_recv_queue_start(qp);
 	verbs_qp_attach(base);

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Posting receive buffers, to a QP's own ring or to the shared queue. Neither has a register. */
+/*
+ * Posting receive buffers, to a QP's own receive queue or to the shared one. The card reads the
+ * doorbell record when it needs a buffer, so no register is written.
+ */
 #include "mlx5.h"
 
-/* A buffer is at id times scale in the QP's region. */
+/* Each buffer lies at offset id * scale of the QP's region, so ids may be indexes or offsets. */
 static __rte_always_inline void
 post_own(struct mlx5_qp *qp, const uint32_t *ids, size_t count, size_t scale)
 {
@@ -22,7 +25,7 @@ post_own(struct mlx5_qp *qp, const uint32_t *ids, size_t count, size_t scale)
 	*rq->record = htobe32((uint16_t)posted);
 }
 
-/* The list has a WQE for every buffer, and one more for its tail. */
+/* The list cannot run out: it has a WQE for every buffer, and one more for its tail. */
 static __rte_noinline void
 post_shared(struct mlx5_cq *cq, const uint32_t *ids, unsigned int count)
 {
@@ -41,7 +44,10 @@ post_shared(struct mlx5_cq *cq, const uint32_t *ids, unsigned int count)
 	*cq->shared.record = htobe32(cq->shared.posted);
 }
 
-/* The ledger calls this to fill a QP's own ring once, and for all that goes to the shared queue. */
+/*
+ * The verbs driver's accounting calls this, with buffer indexes: once to fill a QP's own receive
+ * queue, and with qp NULL for every buffer that goes to the shared one.
+ */
 void
 mlx5_post_receives(struct verbs_cq *cq, struct verbs_qp *qp, const uint32_t *ids,
                    unsigned int count)
@@ -52,6 +58,7 @@ mlx5_post_receives(struct verbs_cq *cq, struct verbs_qp *qp, const uint32_t *ids
 		post_shared(mlx5_cq_of(cq), ids, count);
 }
 
+/* Writes the length and key of every WQE once, so that posting a buffer is one store. */
 void
 mlx5_recv_queue_start(struct mlx5_qp *qp)
 {
@@ -60,7 +67,7 @@ mlx5_recv_queue_start(struct mlx5_qp *qp)
 		                    qp->verbs.own.region.lkey, 0);
 }
 
-/* A QP that has failed needs no more buffers of its own, and its ring may be gone. */
+/* A QP that has failed needs no more buffers of its own, and its receive queue may be gone. */
 void
 mlx5_recv_release(struct fab_qp *base, const uint32_t *ids, unsigned int count)
 {

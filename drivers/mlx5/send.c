@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The send queue: writing WQEs, and ringing its doorbell. */
+/* The send queue: writing WQEs, and telling the card about them. */
 #include <string.h>
 
 #include "mlx5.h"
 
 #define SEGMENT 16U
 #define FLAGS_OFFSET offsetof(struct mlx5_wqe_ctrl_seg, fm_ce_se)
-/* Where the fields of mlx5_send_queue.control start. The block count wraps by leaving the word. */
+/* Where the fields of mlx5_send_queue.control start. */
 #define HEAD_SHIFT 48
 #define OPCODE_SHIFT 40
 #define QP_NUMBER_SHIFT 16
@@ -21,7 +21,7 @@
 	(UMR_SETS(ACCESS_LOCAL_WRITE) | UMR_SETS(ACCESS_REMOTE_READ) | \
 	 UMR_SETS(ACCESS_REMOTE_WRITE) | UMR_SETS(ACCESS_ATOMIC))
 
-/* The block after this one. A WQE wraps round the ring between blocks. */
+/* The block after this one. A WQE wraps round the queue's end only between blocks. */
 static inline uint8_t *
 block_after(const struct mlx5_send_queue *sq, uint8_t *block)
 {
@@ -29,19 +29,22 @@ block_after(const struct mlx5_send_queue *sq, uint8_t *block)
 }
 
 void
-mlx5_send_queue_start(struct mlx5_qp *qp, void *ring, uint32_t blocks)
+mlx5_send_queue_start(struct mlx5_qp *qp, void *start, uint32_t blocks)
 {
 	struct mlx5_send_queue *sq = &qp->sq;
 
-	sq->start = sq->next = sq->last = ring;
+	sq->start = sq->next = sq->last = start;
 	sq->end = sq->start + blocks * MLX5_BLOCK;
-	sq->open_end = sq->end - MLX5_WQE_MAX;
+	sq->direct_end = sq->end - MLX5_WQE_MAX;
 	sq->block_mask = blocks - 1;
 	sq->control = (uint64_t)MLX5_OPCODE_SEND << OPCODE_SHIFT | (uint64_t)qp->verbs.number
 	                                                                   << QP_NUMBER_SHIFT;
 }
 
-/* Writes the control segment at sq.next, which makes the WQE the QP's next operation. */
+/*
+ * Writes the control segment of the WQE of `size` bytes at sq.next, which becomes the QP's next
+ * operation. The caller deals with fences and with the queue's end.
+ */
 static __rte_always_inline void
 append(struct mlx5_qp *qp, uint8_t opcode, size_t size, uint8_t flags, uint32_t immediate)
 {
@@ -59,19 +62,19 @@ append(struct mlx5_qp *qp, uint8_t opcode, size_t size, uint8_t flags, uint32_t 
 }
 
 /*
- * As append(), anywhere in the ring and after any WQE. What follows a UMR is fenced, or it could
- * announce a key that is not yet in force.
+ * As append(), but for any place in the queue and after any WQE. The WQE after a UMR gets a fence,
+ * or the card could send a key to the peer before the key works.
  */
 static __rte_always_inline void
 commit(struct mlx5_qp *qp, uint8_t opcode, size_t size, uint32_t immediate)
 {
 	struct mlx5_send_queue *sq = &qp->sq;
-	bool after_umr = sq->open_end == NULL;
+	bool after_umr = sq->direct_end == NULL;
 
 	append(qp, opcode, size, after_umr ? MLX5_WQE_CTRL_INITIATOR_SMALL_FENCE : 0, immediate);
 	if (sq->next >= sq->end)
 		sq->next = sq->start + (sq->next - sq->end);
-	sq->open_end = opcode == MLX5_OPCODE_UMR ? NULL : sq->end - MLX5_WQE_MAX;
+	sq->direct_end = opcode == MLX5_OPCODE_UMR ? NULL : sq->end - MLX5_WQE_MAX;
 }
 
 static inline void
@@ -81,14 +84,15 @@ set_inline_length(uint8_t *wqe, uint32_t length)
 		htobe32(length | MLX5_INLINE_SEG);
 }
 
+/* A large message needs a registered buffer. A small one is staged, and copied into its WQE. */
 static __rte_noinline void *
-begin_detour(struct mlx5_qp *qp, uint32_t max_length)
+begin_elsewhere(struct mlx5_qp *qp, uint32_t max_length)
 {
 	if (!verbs_qp_has_room(&qp->verbs))
 		return NULL;
-	qp->sq.detour = max_length > MLX5_INLINE_MAX ? verbs_buffer_take(&qp->verbs)
-	                                             : mlx5_cq_of(qp->verbs.cq)->detour;
-	return qp->sq.detour;
+	qp->sq.elsewhere = max_length > MLX5_INLINE_MAX ? verbs_buffer_take(&qp->verbs)
+	                                                : mlx5_cq_of(qp->verbs.cq)->staging;
+	return qp->sq.elsewhere;
 }
 
 /* Nearly every small message is written straight into its WQE. */
@@ -98,9 +102,9 @@ mlx5_send_begin(struct fab_qp *base, uint32_t max_length)
 	struct mlx5_qp *qp = mlx5_qp_of(base);
 
 	if (verbs_qp_has_room(&qp->verbs) && max_length <= MLX5_INLINE_MAX &&
-	    likely((uintptr_t)qp->sq.next < (uintptr_t)qp->sq.open_end))
+	    likely((uintptr_t)qp->sq.next < (uintptr_t)qp->sq.direct_end))
 		return qp->sq.next + MLX5_INLINE_OFFSET;
-	return begin_detour(qp, max_length);
+	return begin_elsewhere(qp, max_length);
 }
 
 static __rte_noinline void
@@ -118,11 +122,11 @@ copy_inline(struct mlx5_qp *qp, const uint8_t *message, size_t length)
 }
 
 static __rte_noinline void
-end_detour(struct mlx5_qp *qp, uint32_t length)
+end_elsewhere(struct mlx5_qp *qp, uint32_t length)
 {
-	const uint8_t *message = qp->sq.detour;
+	const uint8_t *message = qp->sq.elsewhere;
 
-	qp->sq.detour = NULL;
+	qp->sq.elsewhere = NULL;
 	if (length <= MLX5_INLINE_MAX) {
 		copy_inline(qp, message, length);
 		return;
@@ -137,8 +141,8 @@ mlx5_send_end(struct fab_qp *base, uint32_t length)
 {
 	struct mlx5_qp *qp = mlx5_qp_of(base);
 
-	if (unlikely(qp->sq.detour != NULL)) {
-		end_detour(qp, length);
+	if (unlikely(qp->sq.elsewhere != NULL)) {
+		end_elsewhere(qp, length);
 		return;
 	}
 	set_inline_length(qp->sq.next, length);
@@ -162,8 +166,9 @@ mlx5_write(struct fab_qp *base, const struct fab_mr *mr, const void *source, uin
 }
 
 /*
- * A UMR changes a key. Its first block says which fields to set, its second has their values, and
- * a bind's third has the memory behind the key. This writes the first and clears the second.
+ * A UMR's first block says which fields of the key to set, its second has their values, and a
+ * bind's third names the memory behind the key. This writes the first block, and returns the
+ * second, zeroed.
  */
 static struct mlx5_wqe_mkey_context_seg *
 umr_begin(struct mlx5_send_queue *sq, uint8_t check, uint64_t fields, uint16_t list_segments)
@@ -223,34 +228,33 @@ mlx5_key_revoke(struct fab_qp *base, const struct fab_key *key)
 }
 
 /*
- * Only the last WQE asks for a completion. The register takes its first word; or, if it is the
- * only new one, all of it (BlueFlame), which saves the card a read across the bus.
+ * Only the last WQE asks for a completion. The doorbell is that WQE's first word. If it is the only
+ * new WQE, the doorbell is all of it (BlueFlame), which saves the card a read across the bus.
  */
 void
 mlx5_flush(struct fab_qp *base)
 {
 	struct mlx5_qp *qp = mlx5_qp_of(base);
 	struct mlx5_send_queue *sq = &qp->sq;
-	uint32_t operations = qp->verbs.posted - sq->rung;
+	uint32_t operations = qp->verbs.posted - sq->announced;
 	void *reg = (void *)*sq->half;
 	uint8_t *wqe = sq->last;
-	/* Huge if the ring wrapped, which rules BlueFlame out. */
+	/* If the WQE reached the queue's end, this is huge, which rules BlueFlame out. */
 	size_t size = sq->next - wqe;
 
 	if (unlikely(operations == 0))
 		return;
-	sq->rung = qp->verbs.posted;
-	sq->operations[(size_t)(wqe - sq->start) / MLX5_BLOCK] = sq->rung;
+	sq->announced = qp->verbs.posted;
+	sq->operations[(size_t)(wqe - sq->start) / MLX5_BLOCK] = sq->announced;
 	*sq->half ^= sq->half_size;
 	wqe[FLAGS_OFFSET] |= MLX5_WQE_CTRL_CQ_UPDATE;
 
 	mlx5_publish_barrier();
 	*sq->record = htobe32(sq->control >> HEAD_SHIFT);
 	mlx5_register_barrier();
-	if (operations == 1 && size - 1 < sq->blueflame_max) {
+	if (operations == 1 && size - 1 < sq->blueflame_max)
 		mlx5_write_blocks(reg, wqe, size);
-	} else {
+	else
 		mlx5_write_word(reg, *(const mlx5_word *)wqe);
-	}
 	mlx5_register_barrier();
 }

@@ -5,7 +5,7 @@
 
 #include "mlx5.h"
 
-/* Each of these makes libmlx5 lay its queues out in a way that we do not parse. */
+/* Each of these variables makes libmlx5 lay its queues out in a way that we do not parse. */
 static bool
 supports(struct ibv_device *device)
 {
@@ -24,9 +24,10 @@ supports(struct ibv_device *device)
 }
 
 /*
- * libmlx5 shares send registers between threads, under a lock that is not ours to take. A thread
- * domain has one to itself, which is what makes BlueFlame safe. Where there is none to be had, as
- * on hosts without write combining, QPs ring with one atomic word.
+ * BlueFlame takes many stores, so no other thread may write the same register. libmlx5 shares
+ * registers between threads, under a lock that we cannot take, but gives a thread domain one to
+ * itself. If there is none to be had, as on hosts without write combining, each doorbell is a
+ * single 8-byte store, which needs no lock.
  */
 static void
 claim_register(struct mlx5_cq *cq)
@@ -84,26 +85,27 @@ cq_stop(struct verbs_cq *base)
 }
 
 static int
-ring_start(struct verbs_hw_cq *base)
+hw_cq_start(struct verbs_hw_cq *base)
 {
-	struct mlx5_ring *ring = mlx5_ring_of(base);
+	struct mlx5_hw_cq *hw_cq = mlx5_hw_cq_of(base);
 	struct mlx5dv_cq cq = {0};
 	struct mlx5dv_obj query = {.cq = {.in = base->ibv, .out = &cq}};
 
-	if (mlx5dv_init_obj(&query, MLX5DV_OBJ_CQ) != 0 || cq.cqe_size != sizeof(*ring->start))
+	if (mlx5dv_init_obj(&query, MLX5DV_OBJ_CQ) != 0 || cq.cqe_size != sizeof(*hw_cq->start))
 		return -EOPNOTSUPP;
-	ring->next = ring->start = cq.buf;
-	ring->end = ring->start + cq.cqe_cnt;
-	ring->record = cq.dbrec;
-	ring->number = cq.cqn;
-	ring->arm_register = (uint8_t *)cq.cq_uar + MLX5_CQ_DOORBELL;
-	/* As if written on the lap before the first, so that the owner bit alone tells. */
-	for (struct mlx5_cqe64 *cqe = ring->start; cqe != ring->end; cqe++)
+	hw_cq->next = hw_cq->start = cq.buf;
+	hw_cq->end = hw_cq->start + cq.cqe_cnt;
+	hw_cq->record = cq.dbrec;
+	hw_cq->number = cq.cqn;
+	hw_cq->arm_register = (uint8_t *)cq.cq_uar + MLX5_CQ_DOORBELL;
+	/* Mark the CQEs as left from an earlier lap, so that a poll need only test the owner bit.
+	 */
+	for (struct mlx5_cqe64 *cqe = hw_cq->start; cqe != hw_cq->end; cqe++)
 		mlx5dv_set_cqe_owner(cqe, 1);
 	return 0;
 }
 
-/* libmlx5's own switch for BlueFlame. */
+/* Obeys the variable with which users turn BlueFlame off in libmlx5. */
 static bool
 blueflame_is_wanted(void)
 {
@@ -120,7 +122,7 @@ doorbell_start(struct mlx5_send_queue *sq, struct mlx5_cq *cq, const struct mlx5
 	sq->record = &layout->dbrec[MLX5_SND_DBR];
 	sq->own_half = (uintptr_t)layout->bf.reg;
 	sq->half = private_register ? &cq->half : &sq->own_half;
-	/* Only the first QP sets it, since the CQ's thread may be ringing for the others. */
+	/* Only the first QP sets it, since the CQ's thread may be using it for the others. */
 	if (private_register && !cq->has_register) {
 		cq->half = sq->own_half;
 		cq->has_register = true;
@@ -180,16 +182,16 @@ static const struct fab_burst_ops burst_ops = {
 static const struct verbs_datapath datapath = {
 	.burst = &burst_ops,
 	.cq_size = sizeof(struct mlx5_cq),
-	.hw_cq_size = sizeof(struct mlx5_ring),
+	.hw_cq_size = sizeof(struct mlx5_hw_cq),
 	.qp_size = sizeof(struct mlx5_qp),
 	.supports = supports,
 	.cq_start = cq_start,
 	.cq_stop = cq_stop,
-	.hw_cq_start = ring_start,
+	.hw_cq_start = hw_cq_start,
 	.qp_start = qp_start,
 	.qp_free = qp_free,
 	.post_receives = mlx5_post_receives,
-	.hw_cq_arm = mlx5_ring_arm,
+	.hw_cq_arm = mlx5_hw_cq_arm,
 };
 
 static bool
