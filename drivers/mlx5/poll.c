@@ -7,11 +7,14 @@
 #define QP_NUMBER_MASK 0xffffffU
 #define INDEX_MASK 0xffffffU
 #define KIND_MASK 0xfc /* of op_own: the type, and where the data is */
+#define SEND_OPCODE_SHIFT 24
 #define ARM_SEQUENCE_SHIFT 28
 #define ARM_SEQUENCE_MASK 3U
 
 /* In a CQE's last word: the QP number, the type, where the data is, and the owner bit. */
 #define SAME_KIND_MASK htobe64(UINT64_C(0x00ffffff000000fd))
+
+#define ERROR_BYTE(cqe, name) (((const uint8_t *)(cqe))[offsetof(struct mlx5_err_cqe, name)])
 
 enum {
 	RECORD_CONSUMED,
@@ -64,7 +67,7 @@ status_of(const struct mlx5_cqe64 *cqe)
 		[MLX5_CQE_SYNDROME_RNR_RETRY_EXC_ERR] = IBV_WC_RNR_RETRY_EXC_ERR,
 		[MLX5_CQE_SYNDROME_REMOTE_ABORTED_ERR] = IBV_WC_REM_ABORT_ERR,
 	};
-	uint8_t status = statuses[((const uint8_t *)cqe)[offsetof(struct mlx5_err_cqe, syndrome)]];
+	uint8_t status = statuses[ERROR_BYTE(cqe, syndrome)];
 
 	return status != IBV_WC_SUCCESS ? status : IBV_WC_GENERAL_ERR;
 }
@@ -139,13 +142,45 @@ on_message(struct verbs_cq *cq, struct verbs_qp *qp, const struct mlx5_cqe64 *cq
 	return next != wc;
 }
 
-static unsigned int
-on_failed_receive(struct verbs_cq *cq, struct verbs_qp *qp, const struct mlx5_cqe64 *cqe,
-                  enum ibv_wc_status status, struct fab_wc *wc)
+/* What the WQE of an error CQE was, for the log. */
+static const char *
+failed_work(const struct mlx5_cqe64 *cqe)
+{
+	if (cqe->op_own >> 4 != MLX5_CQE_REQ_ERR)
+		return "receive WQE";
+	switch (be32toh(cqe->sop_drop_qpn) >> SEND_OPCODE_SHIFT) {
+	case MLX5_OPCODE_SEND:
+		return "SEND WQE";
+	case MLX5_OPCODE_RDMA_WRITE:
+		return "RDMA WRITE WQE";
+	case MLX5_OPCODE_UMR:
+		return "UMR WQE";
+	default:
+		return "unknown WQE";
+	}
+}
+
+/* Keeps the card's own account of the failure, which its maker's support will ask for. */
+static __rte_noinline unsigned int
+on_error(struct verbs_cq *cq, struct verbs_qp *qp, const struct mlx5_cqe64 *cqe, struct fab_wc *wc)
+{
+	const struct verbs_failure failure = {
+		.status = status_of(cqe),
+		.vendor_error = ERROR_BYTE(cqe, vendor_err_synd),
+		.work = failed_work(cqe),
+		.index = be16toh(cqe->wqe_counter),
+	};
+
+	verbs_note_failure(qp, failure);
+	return verbs_on_error(cq, qp, failure.status, wc);
+}
+
+/* A receive WQE was used up without bringing a message. A shared buffer must not be lost. */
+static void
+recycle_buffer(struct verbs_cq *cq, const struct mlx5_cqe64 *cqe)
 {
 	if (cq->srq != NULL)
 		verbs_shared_recycle(cq, take_shared(cq, cqe));
-	return verbs_on_error(cq, qp, status, wc);
 }
 
 /* Handles any one CQE. qp is NULL if unknown. Returns how many completions it stored: 0 or 1. */
@@ -160,11 +195,13 @@ on_any(struct verbs_cq *cq, struct verbs_qp *qp, const struct mlx5_cqe64 *cqe, s
 	case MLX5_CQE_REQ:
 		return qp != NULL ? on_sent(cq, qp, cqe, wc) : verbs_on_sent(cq, NULL, 0, wc);
 	case MLX5_CQE_RESP_ERR:
-		return on_failed_receive(cq, qp, cqe, status_of(cqe), wc);
+		recycle_buffer(cq, cqe);
+		return on_error(cq, qp, cqe, wc);
 	case MLX5_CQE_RESP_WR_IMM: /* uses up a receive buffer without filling it */
-		return on_failed_receive(cq, qp, cqe, IBV_WC_REM_INV_REQ_ERR, wc);
+		recycle_buffer(cq, cqe);
+		return verbs_on_error(cq, qp, IBV_WC_REM_INV_REQ_ERR, wc);
 	case MLX5_CQE_REQ_ERR:
-		return verbs_on_error(cq, qp, status_of(cqe), wc);
+		return on_error(cq, qp, cqe, wc);
 	default:
 		return verbs_on_error(cq, qp, IBV_WC_GENERAL_ERR, wc);
 	}

@@ -9,8 +9,7 @@
 static bool
 supports(struct ibv_device *device)
 {
-	static const char *const switches[] = {"MLX5_CQE_SIZE", "MLX5_QP_SIGNATURE",
-	                                       "MLX5_SRQ_SIGNATURE"};
+	static const char *const switches[] = {"MLX5_QP_SIGNATURE", "MLX5_SRQ_SIGNATURE"};
 
 	if (!mlx5dv_is_supported(device))
 		return false;
@@ -82,6 +81,22 @@ cq_stop(struct verbs_cq *base)
 	ibv_dealloc_td(cq->thread_domain);
 	cq->thread_domain = NULL;
 	cq->has_register = false;
+}
+
+/*
+ * We parse 64-byte CQEs. Asking for them overrides MLX5_CQE_SIZE, which DPDK's own mlx5 driver sets
+ * to 128 in the whole process if it was built for 128-byte cache lines, as is usual on arm64.
+ */
+static struct ibv_cq *
+create_cq(struct ibv_context *context, int size, void *cq_context, struct ibv_comp_channel *channel,
+          int vector)
+{
+	struct ibv_cq_init_attr_ex attr = {
+		.cqe = size, .cq_context = cq_context, .channel = channel, .comp_vector = vector};
+	struct mlx5dv_cq_init_attr layout = {.comp_mask = MLX5DV_CQ_INIT_ATTR_MASK_CQE_SIZE,
+	                                     .cqe_size = sizeof(struct mlx5_cqe64)};
+
+	return ibv_cq_ex_to_cq(mlx5dv_create_cq(context, &attr, &layout));
 }
 
 static int
@@ -187,6 +202,7 @@ static const struct verbs_datapath datapath = {
 	.supports = supports,
 	.cq_start = cq_start,
 	.cq_stop = cq_stop,
+	.create_cq = create_cq,
 	.hw_cq_start = hw_cq_start,
 	.qp_start = qp_start,
 	.qp_free = qp_free,

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What only the mlx5 data path can get wrong, beyond the driver contract. Runs on the model. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "driver/contract.h"
+#include "mlx5-model/control.h"
 #include "mlx5/mlx5.h"
 
 #define THREAD_DOMAINS_MAX 1024
@@ -21,7 +23,7 @@ test_auto_picks_mlx5_with_blueflame(void **state)
 	assert_int_equal(send_queue_of(fix.ab)->blueflame_max, MLX5_WQE_MAX);
 }
 
-/* WQEs of one to four blocks drift, so that each kind straddles the ring's end at each place. */
+/* WQEs of one to four blocks drift, so that each kind straddles the queue's end at each place. */
 static void
 test_every_kind_of_wqe_wraps(void **state)
 {
@@ -114,15 +116,68 @@ test_f41_works_without_a_register_of_its_own(void **state)
 }
 
 static void
-test_f41_auto_takes_verbs_for_an_unknown_cqe_size(void **state)
+test_f41_auto_takes_verbs_for_an_unknown_wqe_layout(void **state)
 {
 	const struct fab_driver *driver;
 
 	(void)state;
-	setenv("MLX5_CQE_SIZE", "128", 1);
+	setenv("MLX5_QP_SIGNATURE", "1", 1);
 	driver = fab_driver_find("auto", fix.a->addr);
-	unsetenv("MLX5_CQE_SIZE");
+	unsetenv("MLX5_QP_SIGNATURE");
 	assert_string_equal(driver->name, "verbs");
+}
+
+/* DPDK's own mlx5 driver sets this variable if built for 128-byte cache lines, as on arm64. */
+static void
+test_runs_where_dpdk_asks_for_128_byte_cqes(void **state)
+{
+	setenv("MLX5_CQE_SIZE", "128", 1);
+	assert_string_equal(fab_driver_find("auto", fix.specs[0].addr)->name, "mlx5");
+	connected(state);
+	unsetenv("MLX5_CQE_SIZE");
+	/* With 128-byte CQEs, the card would put up to 64 bytes of a message in the CQE. */
+	for (uint32_t length = 1; length <= 80; length++) {
+		send_filled(fix.ab, length, length);
+		expect_filled(fix.ba, length, length);
+	}
+	link_settle(fix.ab);
+}
+
+/* Waits for the connection to fail and closes it, which is when the driver logs the cause. */
+static void
+expect_logged(struct link *link, const char *work, enum ibv_wc_status status, uint8_t syndrome)
+{
+	char log[1024] = "", vendor[32];
+	FILE *stream = fmemopen(log, sizeof(log) - 1, "w");
+
+	END_WAIT(link->end, link->error != 0);
+	rte_openlog_stream(stream);
+	link_close(link);
+	rte_openlog_stream(NULL);
+	fclose(stream);
+	snprintf(vendor, sizeof(vendor), "%#x", MLX5_MODEL_VENDOR_SYNDROME(syndrome));
+	assert_contains(log, work);
+	assert_contains(log, ibv_wc_status_str(status));
+	assert_contains(log, vendor);
+}
+
+static void
+test_a_refused_write_is_logged_with_its_syndromes(void **state __rte_unused)
+{
+	uint8_t unregistered[8];
+
+	/* This message takes the send queue's blocks 0 and 1. */
+	send_filled(fix.ab, 100, 0);
+	link_write(fix.ab, fix.source, unregistered, sizeof(unregistered), 0, 0);
+	expect_logged(fix.ab, "RDMA WRITE WQE 2 ", IBV_WC_LOC_PROT_ERR,
+	              MLX5_CQE_SYNDROME_LOCAL_PROT_ERR);
+}
+
+static void
+test_a_refused_bind_is_logged_with_its_syndromes(void **state __rte_unused)
+{
+	link_bind(fix.ba, fix.sink, fix.sink->addr, fix.sink->length + 1);
+	expect_logged(fix.ba, "UMR WQE 0 ", IBV_WC_MW_BIND_ERR, MLX5_CQE_SYNDROME_MW_BIND_ERR);
 }
 
 int
@@ -134,12 +189,14 @@ main(void)
 		CASE(test_counters_wrap, connected),
 		CASE(test_stale_cqes_do_not_reach_a_qp_with_the_same_number, connected),
 		CASE(test_f41_works_without_a_register_of_its_own, opened),
-		CASE(test_f41_auto_takes_verbs_for_an_unknown_cqe_size, opened),
+		CASE(test_f41_auto_takes_verbs_for_an_unknown_wqe_layout, opened),
+		CASE(test_runs_where_dpdk_asks_for_128_byte_cqes, NULL),
+		CASE(test_a_refused_write_is_logged_with_its_syndromes, with_memory),
+		CASE(test_a_refused_bind_is_logged_with_its_syndromes, with_memory),
 	};
 	int failures = 0;
 
-	fix.specs[0] = (struct end_spec){"mlx5", end_parse_addr("192.0.2.1")};
-	fix.specs[1] = (struct end_spec){"mlx5", end_parse_addr("192.0.2.2")};
+	use_test_addresses("mlx5");
 	for (int shared = 0; shared <= 1; shared++) {
 		fix.shared = shared;
 		failures += cmocka_run_group_tests(tests, NULL, NULL);
