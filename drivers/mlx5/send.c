@@ -61,20 +61,17 @@ append(struct mlx5_qp *qp, uint8_t opcode, size_t size, uint8_t flags, uint32_t 
 	wqe[1] = htobe64((uint64_t)flags << 32 | immediate);
 }
 
-/*
- * As append(), but for any place in the queue and after any WQE. The WQE after a UMR gets a fence,
- * or the card could send a key to the peer before the key works.
- */
+/* As append(), but for any place in the queue, and with a fence if one is due. */
 static __rte_always_inline void
 commit(struct mlx5_qp *qp, uint8_t opcode, size_t size, uint32_t immediate)
 {
 	struct mlx5_send_queue *sq = &qp->sq;
-	bool after_umr = sq->direct_end == NULL;
+	bool needs_fence = sq->direct_end == NULL;
 
-	append(qp, opcode, size, after_umr ? MLX5_WQE_CTRL_INITIATOR_SMALL_FENCE : 0, immediate);
+	append(qp, opcode, size, needs_fence ? MLX5_WQE_CTRL_INITIATOR_SMALL_FENCE : 0, immediate);
 	if (sq->next >= sq->end)
 		sq->next = sq->start + (sq->next - sq->end);
-	sq->direct_end = opcode == MLX5_OPCODE_UMR ? NULL : sq->end - MLX5_WQE_MAX;
+	sq->direct_end = sq->end - MLX5_WQE_MAX;
 }
 
 static inline void
@@ -208,9 +205,16 @@ mlx5_key_bind(struct fab_qp *base, const struct fab_mr *mr, void *sink, uint32_t
 	extent->mkey = htobe32(verbs_region_of(mr)->lkey);
 	extent->address = htobe64(key->addr);
 	commit(qp, MLX5_OPCODE_UMR, 3 * MLX5_BLOCK, window->rkey);
+	/* Without a fence on the next WQE, the card could send the key to the peer before it works.
+	 */
+	qp->sq.direct_end = NULL;
 	return 0;
 }
 
+/*
+ * No fence follows an invalidation, as in Linux's own mlx5 driver, because no later WQE depends on
+ * it. The sink and the window are used again only after its completion.
+ */
 int
 mlx5_key_revoke(struct fab_qp *base, const struct fab_key *key)
 {

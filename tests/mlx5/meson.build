@@ -3,8 +3,27 @@ if mlx5_model.length() == 0
     subdir_done()
 endif
 
-test('mlx5-driver', mlx5_model_run, kwargs: on_model,
-    args: executable('test_mlx5', 'test_mlx5.c', dependencies: driver_rig))
+test_mlx5 = executable('test_mlx5', 'test_mlx5.c', dependencies: driver_rig)
+test('mlx5-driver', mlx5_model_run, kwargs: on_model, args: test_mlx5)
+test('mlx5-port', mlx5_model_run, kwargs: on_model,
+    args: executable('test_port', 'test_port.c', '../e2e/pair.c', dependencies: test_common))
+test('mlx5-early-reuse', find_program('test_early_reuse.sh'), kwargs: on_model,
+    args: executable('early_reuse', 'early_reuse.c', dependencies: driver_rig))
+
+# The harsh mode: seed 1 by default, and more seeds in the suite "long".
+harsh_runs = {
+    'driver': [test_mlx5],
+    'contract': [test_contract, 'mlx5', '10.0.0.1', 'mlx5', '10.0.0.2'],
+    'e2e': [test_e2e, 'mlx5', e2e_nids[0], 'verbs', e2e_nids[1]],
+}
+foreach name, command: harsh_runs
+    test('harsh-' + name, mlx5_model_run, kwargs: on_harsh_model, args: command)
+    foreach seed: range(2, 12)
+        test('harsh-@0@-seed-@1@'.format(name, seed), mlx5_model_run, args: command,
+            kwargs: on_model + {'suite': 'long',
+                'env': mlx5_model_env + {'MLX5_MODEL_HARSH': seed.to_string()}})
+    endforeach
+endforeach
 
 # The data path takes only macros from DPDK, so the host's headers serve for arm64 too.
 portable_flags = ['-std=c11', '-D_GNU_SOURCE']
