@@ -37,11 +37,8 @@ struct mlx5_send_queue {
 	uint8_t *direct_end;
 	/* Between send_begin and send_end: the message, if it is not being written into its WQE. */
 	uint8_t *elsewhere;
-	/*
-	 * The first word of the next SEND's control segment (block count, opcode and QP number),
-	 * shifted up by a byte so that the 16-bit block count wraps by overflowing the word.
-	 */
-	uint64_t control;
+	/* The constant part of a control segment's first word: see control_word() in send.c. */
+	uint64_t control_base;
 	uint8_t *start;
 	uint8_t *last; /* where the latest WQE starts */
 	uint8_t *end;

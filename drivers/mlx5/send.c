@@ -6,10 +6,12 @@
 
 #define SEGMENT 16U
 #define FLAGS_OFFSET offsetof(struct mlx5_wqe_ctrl_seg, fm_ce_se)
-/* Where the fields of mlx5_send_queue.control start. */
+/* Where the fields of control_word() start. */
 #define HEAD_SHIFT 48
 #define OPCODE_SHIFT 40
 #define QP_NUMBER_SHIFT 16
+/* Turns a distance in the queue into a block count at HEAD_SHIFT. */
+#define BYTES_TO_HEAD ((UINT64_C(1) << HEAD_SHIFT) / MLX5_BLOCK)
 #define NO_QP 0xffffffU
 
 #define UMR_FLAG(name) MLX5_WQE_UMR_CTRL_FLAG_##name
@@ -37,8 +39,20 @@ mlx5_send_queue_start(struct mlx5_qp *qp, void *start, uint32_t blocks)
 	sq->end = sq->start + blocks * MLX5_BLOCK;
 	sq->direct_end = sq->end - MLX5_WQE_MAX;
 	sq->block_mask = blocks - 1;
-	sq->control = (uint64_t)MLX5_OPCODE_SEND << OPCODE_SHIFT | (uint64_t)qp->verbs.number
-	                                                                   << QP_NUMBER_SHIFT;
+	sq->control_base = (uint64_t)MLX5_OPCODE_SEND << OPCODE_SHIFT;
+	sq->control_base |= (uint64_t)qp->verbs.number << QP_NUMBER_SHIFT;
+	sq->control_base -= (uintptr_t)start * BYTES_TO_HEAD;
+}
+
+/*
+ * The first word of a SEND at sq.next: the count of blocks posted so far, the opcode and the QP
+ * number. It is shifted up by a byte, so that the 16-bit count wraps by overflowing the word. The
+ * count follows from the WQE's address, since control_base grows by the queue's size on each lap.
+ */
+static inline uint64_t
+control_word(const struct mlx5_send_queue *sq)
+{
+	return (uintptr_t)sq->next * BYTES_TO_HEAD + sq->control_base;
 }
 
 /*
@@ -46,15 +60,14 @@ mlx5_send_queue_start(struct mlx5_qp *qp, void *start, uint32_t blocks)
  * operation. The caller deals with fences and with the queue's end.
  */
 static __rte_always_inline void
-append(struct mlx5_qp *qp, uint8_t opcode, size_t size, uint8_t flags, uint32_t immediate)
+append(struct mlx5_qp *qp, uint8_t opcode, uint32_t size, uint8_t flags, uint32_t immediate)
 {
 	struct mlx5_send_queue *sq = &qp->sq;
-	uint64_t control = sq->control ^ (uint64_t)(MLX5_OPCODE_SEND ^ opcode) << OPCODE_SHIFT;
-	size_t span = RTE_ALIGN_CEIL(size, MLX5_BLOCK);
+	uint64_t control = control_word(sq) ^ (uint64_t)(MLX5_OPCODE_SEND ^ opcode) << OPCODE_SHIFT;
+	uint32_t span = RTE_ALIGN_CEIL(size, MLX5_SEND_WQE_BB);
 	mlx5_word *wqe = (mlx5_word *)sq->next;
 
 	qp->verbs.posted++;
-	sq->control += span * ((UINT64_C(1) << HEAD_SHIFT) / MLX5_BLOCK);
 	sq->last = sq->next;
 	sq->next += span;
 	wqe[0] = htobe64(control >> 8 | (size + SEGMENT - 1) / SEGMENT);
@@ -63,14 +76,16 @@ append(struct mlx5_qp *qp, uint8_t opcode, size_t size, uint8_t flags, uint32_t 
 
 /* As append(), but for any place in the queue, and with a fence if one is due. */
 static __rte_always_inline void
-commit(struct mlx5_qp *qp, uint8_t opcode, size_t size, uint32_t immediate)
+commit(struct mlx5_qp *qp, uint8_t opcode, uint32_t size, uint32_t immediate)
 {
 	struct mlx5_send_queue *sq = &qp->sq;
 	bool needs_fence = sq->direct_end == NULL;
 
 	append(qp, opcode, size, needs_fence ? MLX5_WQE_CTRL_INITIATOR_SMALL_FENCE : 0, immediate);
-	if (sq->next >= sq->end)
-		sq->next = sq->start + (sq->next - sq->end);
+	if (sq->next >= sq->end) {
+		sq->next -= sq->end - sq->start;
+		sq->control_base += (sq->end - sq->start) * BYTES_TO_HEAD;
+	}
 	sq->direct_end = sq->end - MLX5_WQE_MAX;
 }
 
@@ -78,7 +93,7 @@ static inline void
 set_inline_length(uint8_t *wqe, uint32_t length)
 {
 	((struct mlx5_wqe_inl_data_seg *)(wqe + SEGMENT))->byte_count =
-		htobe32(length | MLX5_INLINE_SEG);
+		htobe32(length + MLX5_INLINE_SEG);
 }
 
 /* A large message needs a registered buffer. A small one is staged, and copied into its WQE. */
@@ -254,7 +269,7 @@ mlx5_flush(struct fab_qp *base)
 	wqe[FLAGS_OFFSET] |= MLX5_WQE_CTRL_CQ_UPDATE;
 
 	mlx5_publish_barrier();
-	*sq->record = htobe32(sq->control >> HEAD_SHIFT);
+	*sq->record = htobe32(control_word(sq) >> HEAD_SHIFT);
 	mlx5_register_barrier();
 	if (operations == 1 && size - 1 < sq->blueflame_max)
 		mlx5_write_blocks(reg, wqe, size);
