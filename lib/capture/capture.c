@@ -209,7 +209,7 @@ static void
 write_pack(struct capture *capture, const struct entry *entry, uint32_t records)
 {
 	const struct pack_header *pack = (const struct pack_header *)entry->data;
-	const struct pack_record *record = (const struct pack_record *)(pack + 1);
+	const struct pack_record *record = pack_first(pack);
 	struct o2ib_ends ends = ends_of(capture, &entry->head);
 	alignas(8) uint8_t buffer[ROCE_MESSAGE_MAX];
 	struct o2ib_immediate *message = (struct o2ib_immediate *)buffer;
@@ -222,6 +222,8 @@ write_pack(struct capture *capture, const struct entry *entry, uint32_t records)
 
 		fields.src_nid = ends.src_nid;
 		fields.dst_nid = ends.dst_nid;
+		if (pack_is_routed(pack->type))
+			lnet_decode_ends(pack_ends(pack), &fields);
 		o2ib_encode_header(&message->header, &ends, O2IB_IMMEDIATE,
 		                   sizeof(*message) + length);
 		message->header.credits = i == 0 ? pack->credits : 0;

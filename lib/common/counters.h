@@ -12,7 +12,8 @@
 /* clang-format off */
 #define COUNTERS(X) \
 	X(tx_messages, "PUTs and GETs sent") \
-	X(tx_bytes, "Bytes that those PUTs carried and those GETs asked for") \
+	X(tx_bytes, "Bytes that those PUTs carried, those GETs asked for, and REPLYs carried") \
+	X(tx_payload_bytes, "Bytes sent in PUTs and REPLYs") \
 	X(tx_failed, "Descriptors that completed with an error") \
 	X(tx_timeouts, "Descriptors that failed at their deadline") \
 	X(tx_backpressure, "Submissions that met max_queued_bytes") \
@@ -23,12 +24,14 @@
 	X(tx_keepalives, "Keepalives that fell due") \
 	X(tx_blocked, "Times that sending waited for the driver, a window or a bounce buffer") \
 	X(rx_messages, "PUTs and GETs handed to the application") \
+	X(rx_bytes, "Bytes received in PUTs and REPLYs") \
 	X(rx_dropped, "Requests that were unmatched, misaddressed or lost with their connection") \
 	X(rx_wire_messages, "Receives of every kind") \
 	X(rx_pings, "Pings answered") \
 	X(rx_early, "Messages held because they came before ESTABLISHED") \
 	X(rx_stalls, "Times that a peer's messages waited for a response descriptor") \
 	X(rx_stale_responses, "ACKs and REPLYs that nothing waited for") \
+	X(rx_relayed, "Receive buffers passed to another queue, whose requests they answer") \
 	X(responses_dropped, "ACKs and REPLYs whose connection was gone") \
 	X(rdma_writes, "RDMA WRITEs posted") \
 	X(bounced, "Transfers copied through a bounce buffer") \
@@ -65,6 +68,7 @@
 	X(peers_reclaimed, "Idle peer records freed") \
 	X(link_downs, "Times that the link went down") \
 	X(device_losses, "Times that the device went away") \
+	X(misuses, "Calls by the application that broke the API's rules; the log names each") \
 	X(capture_dropped, "Records that the capture file had no room for") \
 	X(events_overwritten, "Events that nobody collected")
 /* clang-format on */
@@ -79,8 +83,12 @@ struct counters {
 static inline void
 counter_add(_Atomic uint64_t *counter, uint64_t amount)
 {
+#ifdef __x86_64__ /* The same in one instruction, where compilers use three. */
+	__asm__("addq %1, %0" : "+m"(*(uint64_t *)counter) : "er"(amount) : "cc");
+#else
 	atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + amount,
 	                      memory_order_relaxed);
+#endif
 }
 
 #define COUNT_N(owner, name, amount) counter_add(&(owner)->counters.name, amount)

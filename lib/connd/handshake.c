@@ -51,7 +51,7 @@ handshake_offer(const struct connd *connd, uint16_t depth)
 	/* A pack has no checksum. Depth 1 keeps no credit for the responses that it may need. */
 	if (!connd->conf->packing || connd->conf->cksum || depth == 1)
 		return O2IB_CONN_NOOP;
-	return O2IB_CONN_NOOP | O2IB_CONN_PACKING |
+	return O2IB_CONN_NOOP | O2IB_CONN_PACKING | O2IB_CONN_ROUTED_PACKS |
 	       (connd->dev->long_messages ? O2IB_CONN_LONG_PACKS : 0);
 }
 
@@ -71,6 +71,7 @@ handshake_terms(const struct o2ib_connect *theirs, uint8_t offer, uint16_t depth
 
 		terms.pack_max = is_long ? PACK_LONG_MAX : O2IB_MESSAGE_MAX;
 		terms.inline_max = is_long ? O2_INLINE_LONG : O2_INLINE_MAX;
+		terms.routed_packs = (shared & O2IB_CONN_ROUTED_PACKS) != 0;
 	}
 	return terms;
 }
@@ -80,5 +81,6 @@ handshake_agreed(const struct conn_terms *terms)
 {
 	return (terms->o2pmd ? O2IB_CONN_NOOP : 0) |
 	       (terms->pack_max != 0 ? O2IB_CONN_PACKING : 0) |
+	       (terms->routed_packs ? O2IB_CONN_ROUTED_PACKS : 0) |
 	       (terms->pack_max == PACK_LONG_MAX ? O2IB_CONN_LONG_PACKS : 0);
 }

@@ -62,6 +62,29 @@ unsigned int o2_peer_list(const struct o2_port *port, uint32_t *cursor, struct o
  */
 int o2_peer_get(const struct o2_port *port, o2_nid_t nid, struct o2_peer_info *info);
 
+/** What has passed between the port and one next hop. Reserved is zero. */
+struct o2_peer_traffic {
+	o2_nid_t nid;
+	uint64_t tx_messages; /**< PUTs and GETs sent to it. */
+	uint64_t tx_bytes;    /**< The payloads of the PUTs and REPLYs sent to it. */
+	uint64_t rx_messages; /**< Its PUTs and GETs that were handed to the application. */
+	uint64_t rx_bytes;    /**< The payloads of its PUTs and REPLYs. */
+	uint64_t reserved[3];
+};
+
+/**
+ * Read the traffic of peers, a page at a time. A peer is listed while it has a connection or a
+ * waiting request; its counts start again from 0 if it returns after that. Any thread.
+ *
+ * @param port The port to read.
+ * @param[in,out] cursor 0 for the first page; the call advances it.
+ * @param[out] traffic Receives the peers, in no particular order.
+ * @param count The room in @p traffic.
+ * @return How many it stored; fewer than @p count at the end.
+ */
+unsigned int o2_peer_traffic_list(const struct o2_port *port, uint32_t *cursor,
+                                  struct o2_peer_traffic *traffic, unsigned int count);
+
 /**
  * Connect now, without waiting for a send. Unless the peer is up already, an event tells the
  * outcome, once "timeout" has passed at the latest and the dial then under way has ended. Any

@@ -23,6 +23,7 @@ struct conn_terms {
 	uint16_t max_frags;
 	uint16_t pack_max;   /* the longest pack; 0 without packing */
 	uint16_t inline_max; /* the longest payload in one */
+	bool routed_packs;   /* packs may name other ends than the connection's */
 	bool o2pmd;
 };
 

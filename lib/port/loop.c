@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Driving a port: the clock goes in here, and all sleeping is done here. */
+/* Driving a port. This file gives the steps the time, and does all the sleeping. */
+#include "loop.h"
+
 #include <limits.h>
 #include <poll.h>
 #include <sched.h>
@@ -7,14 +9,11 @@
 #include <rte_pause.h>
 
 #include "common/nanotime.h"
-#include "o2_loop.h"
-#include "port.h"
 
-/* A control step makes system calls, so a thread that also moves data takes few of them. */
-#define CONTROL_INTERVAL (500 * MICROSECOND)
 /* An idle loop spins this long, then yields until SLEEP_AFTER, then sleeps. */
 #define YIELD_AFTER (50 * MICROSECOND)
 #define SLEEP_AFTER (500 * MICROSECOND)
+#define BUSY_ROUNDS 32
 #define WORK_INTERVAL_MS 10
 
 static int
@@ -43,7 +42,7 @@ sleep_on(int fd, int timeout_ms)
 unsigned int
 o2_queue_poll(struct o2_queue *queue)
 {
-	return queue_step(queue, port_now(queue->setup.port));
+	return queue_poll_at(queue, port_now(queue->setup.port));
 }
 
 int
@@ -72,6 +71,19 @@ o2_queue_wake(struct o2_queue *queue)
 	wakeup_force(&queue->wakeup);
 }
 
+void
+o2_port_stop(struct o2_port *port)
+{
+	port->ni.stopping = true;
+	wakeup_force(connd_wakeup(port->connd));
+}
+
+bool
+o2_port_stopped(const struct o2_port *port)
+{
+	return connd_stopped(port->connd);
+}
+
 /* Loops that sleep must learn that the port has stopped. */
 static void
 announce_stop(struct o2_port *port)
@@ -89,6 +101,11 @@ after_control_step(struct o2_port *port)
 	/* A lost device returns with its link down, so this precedes O2_EVENT_LINK_UP. */
 	if (unlikely(!connd_link_up(port->connd)))
 		port_describe(port, port->info);
+	if (unlikely(port->link_changed != NULL &&
+	             port->link_was_up != connd_link_up(port->connd))) {
+		port->link_was_up = !port->link_was_up;
+		port->link_changed(port->link_arg, port->link_was_up);
+	}
 	announce_stop(port);
 }
 
@@ -109,6 +126,8 @@ o2_control_arm(struct o2_port *port)
 	uint64_t deadline = connd_arm(port->connd, now);
 
 	after_control_step(port);
+	/* Whatever ends the sleep, o2_port_poll() must look at the control step then. */
+	port->next_control = 0;
 	return o2_port_stopped(port) != was_stopped ? 0 : milliseconds_until(deadline, now);
 }
 
@@ -122,14 +141,10 @@ unsigned int
 o2_port_poll(struct o2_port *port)
 {
 	uint64_t now = port_now(port);
-	unsigned int work = 0;
+	unsigned int work = control_if_due(port, now);
 
-	if (unlikely(now >= port->next_control || connd_has_mail(port->connd))) {
-		work = o2_control_poll(port);
-		port->next_control = work != 0 ? now : now + CONTROL_INTERVAL;
-	}
 	for (uint32_t i = 0; i < port->queue_count; i++)
-		work += queue_step(port->queues[i], now);
+		work += queue_poll_at(port->queues[i], now);
 	return work;
 }
 
@@ -138,7 +153,7 @@ o2_port_wait(struct o2_port *port, int timeout_ms)
 {
 	struct pollfd watched[1 + MAX_QUEUES] = {{.fd = o2_control_fd(port), .events = POLLIN}};
 
-	/* Whatever one step hands to another that is armed already, its doorbell reports. */
+	/* If one step hands work to another that is armed already, it wakes that one. */
 	timeout_ms = shorter(o2_control_arm(port), timeout_ms);
 	for (uint32_t i = 0; i < port->queue_count; i++) {
 		timeout_ms = shorter(o2_queue_arm(port->queues[i]), timeout_ms);
@@ -147,7 +162,6 @@ o2_port_wait(struct o2_port *port, int timeout_ms)
 	}
 	if (timeout_ms != 0 && ni_can_sleep(&port->ni))
 		poll(watched, 1 + port->queue_count, timeout_ms);
-	port->next_control = 0;
 }
 
 int
@@ -158,28 +172,42 @@ o2_control_loop(void *port)
 	return 0;
 }
 
-static void
-back_off(struct o2_queue *queue, uint64_t idle_for)
+bool
+o2_idle_step(struct o2_idle *idle, const struct o2_port *port, bool worked)
 {
-	if (idle_for < YIELD_AFTER || queue->ni->conf->spin)
+	uint64_t *since = &idle->internal[0], *rounds = &idle->internal[1];
+
+	if (worked) {
+		*since = *rounds = 0;
+		return false;
+	}
+	/* A reply is usually near, and a pause or a look at the clock would only delay it. */
+	if (++*rounds < BUSY_ROUNDS)
+		return false;
+
+	uint64_t now = port_now(port);
+
+	if (*since == 0)
+		*since = now;
+	if (now - *since < YIELD_AFTER || port->conf->spin)
 		rte_pause();
-	else if (idle_for < SLEEP_AFTER)
+	else if (now - *since < SLEEP_AFTER)
 		sched_yield();
 	else
-		o2_queue_wait(queue, WORK_INTERVAL_MS);
+		return true;
+	return false;
 }
 
 int
 o2_queue_loop(struct o2_queue *queue, o2_work_fn *work, void *arg)
 {
 	struct o2_port *port = queue->setup.port;
-	uint64_t last_busy = port_now(port);
+	struct o2_idle idle = {0};
 
 	for (;;) {
 		/* Read first, so that work still sees the completions of the stop. */
 		bool stopped = o2_port_stopped(port);
-		uint64_t now = port_now(port);
-		unsigned int polled = queue_step(queue, now);
+		unsigned int polled = o2_queue_poll(queue);
 		int worked = work != NULL ? work(queue, arg) : 0;
 
 		if (worked < 0)
@@ -187,9 +215,7 @@ o2_queue_loop(struct o2_queue *queue, o2_work_fn *work, void *arg)
 		if (stopped && rte_ring_empty(queue->inbox) &&
 		    (worked == 0 || STAILQ_EMPTY(&queue->done)))
 			return 0;
-		if (polled != 0 || worked != 0)
-			last_busy = now;
-		else
-			back_off(queue, now - last_busy);
+		if (o2_idle_step(&idle, port, polled != 0 || worked != 0))
+			o2_queue_wait(queue, WORK_INTERVAL_MS);
 	}
 }

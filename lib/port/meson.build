@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lib_sources += files(
-    'audit.c',
     'buf_pool.c',
     'inspect.c',
     'loop.c',
     'mem.c',
+    'open.c',
     'peers.c',
-    'port.c',
+    'port_node.c',
     'stats.c',
     'telemetry.c',
     'version.c',

@@ -26,6 +26,27 @@ o2_peer_get(const struct o2_port *port, o2_nid_t nid, struct o2_peer_info *info)
 	return -ENOENT;
 }
 
+/* A cursor is a queue's index above a position in that queue's table of peers. */
+#define CURSOR_QUEUE_SHIFT 24
+
+unsigned int
+o2_peer_traffic_list(const struct o2_port *port, uint32_t *cursor, struct o2_peer_traffic *traffic,
+                     unsigned int count)
+{
+	uint32_t index = *cursor >> CURSOR_QUEUE_SHIFT;
+	uint32_t position = *cursor & ((1U << CURSOR_QUEUE_SHIFT) - 1);
+	unsigned int stored = 0;
+
+	for (; index < port->conf->queues; index++, position = 0) {
+		stored += queue_read_traffic(port->queues[index], &position, traffic + stored,
+		                             count - stored);
+		if (stored == count)
+			break;
+	}
+	*cursor = index << CURSOR_QUEUE_SHIFT | position;
+	return stored;
+}
+
 unsigned int
 o2_event_burst(struct o2_port *port, struct o2_event *events, unsigned int count)
 {

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* First fit in a bitmap. A buffer never spans two of its words, which keeps the search to shifts.
+/*
+ * The bounce pool's allocator: first fit in a bitmap of 32 KiB granules. A buffer never spans two
+ * words of the bitmap, so a search needs only shifts.
  */
 #include "bounce.h"
 
@@ -59,7 +61,7 @@ bounce_pool_fini(struct bounce_pool *pool, struct fab_dev *dev)
 	free(pool->used);
 }
 
-/* Keep the run that is nearest to being free. */
+/* Set aside for waiter the run of granules that is nearest to being free. */
 static void
 keep_run(struct bounce_pool *pool, uint32_t length, const void *waiter)
 {

@@ -11,7 +11,10 @@ struct bounce_pool {
 	struct fab_mr *mr; /* NULL if the pool is configured away */
 	uint64_t *used;    /* a bit for each granule */
 	uint32_t words;
-	/* The first who found no room has a run kept for it, or small buffers could starve it. */
+	/*
+	 * The first asker that found no room has a run of granules set aside. Otherwise a stream of
+	 * small buffers could keep a large one waiting for ever.
+	 */
 	const void *waiter;
 	uint32_t kept_word;
 	uint64_t kept;
@@ -27,10 +30,10 @@ void bounce_pool_fini(struct bounce_pool *pool, struct fab_dev *dev);
 /* What a buffer of that length takes from the pool. */
 uint32_t bounce_size(uint32_t length);
 
-/* 1 byte to 1 MiB. NULL while there is no room. */
+/* Take a buffer of 1 byte to 1 MiB, or NULL while there is no room. asker names the transfer. */
 uint8_t *bounce_get(struct bounce_pool *pool, uint32_t length, const void *asker);
 
-/* It will not ask again. */
+/* The asker will not ask again, so nothing need be set aside for it. */
 static inline void
 bounce_give_up(struct bounce_pool *pool, const void *asker)
 {

@@ -7,7 +7,10 @@
 /* Connections made within this time of each other come from one round of dials. */
 #define SIBLING_TIME (100 * MILLISECOND)
 #define LINGER_TIME (500 * MILLISECOND)
-/* Some devices never say that a QP has drained. A busy CQ gets longer, for what it may hold. */
+/*
+ * Some devices never say that a QP has drained, so the wait has a limit. It is longer if the CQ is
+ * never empty, since the QP's last completions may then lie behind many others.
+ */
 #define DRAIN_TIME (50 * MILLISECOND)
 #define BUSY_DRAIN_TIME (200 * MILLISECOND)
 #define BUSY_DRAIN_POLLS 16 /* so that a queue that is seldom polled still gets its backlog */
@@ -15,7 +18,7 @@
 size_t
 queue_conn_size(uint16_t receives)
 {
-	return sizeof(struct conn) + receives * sizeof(struct slot);
+	return sizeof(struct conn) + receives * sizeof(struct rx_buffer);
 }
 
 static void
@@ -43,7 +46,10 @@ enter(struct conn *conn, enum conn_state state)
 	conn->since = queue->now;
 }
 
-/* The handshake waits while an earlier connection drains, whose messages must come first. */
+/*
+ * Tell control that the peer's new connections are attached, so that their handshakes go on. That
+ * waits while an earlier connection drains, because its last messages must be delivered first.
+ */
 static void
 announce_attached(struct peer *peer)
 {
@@ -62,6 +68,24 @@ announce_attached(struct peer *peer)
 }
 
 static void
+init_buffers(struct conn *conn)
+{
+	/* Siblings have the same tags, so their tickets start far apart. */
+	uint64_t first = (1 + ((uint64_t)conn->queue->setup.position << 16)) * TICKET_USE |
+	                 (uint64_t)conn->tag << TICKET_TAG_SHIFT;
+
+	conn->buffer_count = conn->shared->receives;
+	for (uint32_t i = conn->buffer_count; i-- > 0;) {
+		conn->buffers[i] = (struct rx_buffer){
+			.entry.stqe_next = conn->free_buffers,
+			.conn = conn,
+			.ticket = first | i << TICKET_INDEX_SHIFT,
+		};
+		conn->free_buffers = &conn->buffers[i];
+	}
+}
+
+static void
 attach(struct o2_queue *queue, struct shared_conn *shared)
 {
 	struct conn *conn = shared->queue_space;
@@ -73,34 +97,39 @@ attach(struct o2_queue *queue, struct shared_conn *shared)
 	conn->qp = shared->qp;
 	conn->tag = shared->tag;
 	conn->notice_slot.notice.shared = shared;
-	conn->owed_limit = UINT16_MAX;
+	conn->owed_limit = UINT32_MAX;
 	STAILQ_INIT(&conn->in_flight);
 	STAILQ_INIT(&conn->filled);
 	STAILQ_INIT(&conn->refusals);
 	STAILQ_INIT(&conn->sinks);
 	STAILQ_INIT(&conn->sources);
-	for (uint32_t i = shared->receives; i-- > 0;) {
-		conn->slots[i] = (struct slot){.entry.stqe_next = conn->free_slots, .conn = conn};
-		conn->free_slots = &conn->slots[i];
-	}
+	init_buffers(conn);
 	TAILQ_INSERT_TAIL(&conn->peer->conns, conn, peer_entry);
 	queue->conns[CONN_TAG_INDEX(shared->tag)] = conn;
 	queue->burst.qp_attach(conn->qp);
 	if (peer != NULL) {
 		announce_attached(peer);
 	} else {
-		conn->deaf = true;
+		conn->violated = true;
 		conn_stop(conn, -ENOBUFS, "its queue has max_peers peers already");
 	}
 }
 
-/* The high-water mark, scaled to the negotiated depth so that it can always be reached. */
+/* "peer_credits_hiw", scaled to the negotiated depth so that it can always be reached. */
 static uint16_t
 owed_limit(const struct o2_conf *conf, uint16_t depth)
 {
 	uint32_t mark = RTE_MIN(conf->peer_credits_hiw, conf->peer_credits - 1);
 
 	return RTE_MAX(mark != 0 ? depth * mark / conf->peer_credits : depth / 2U, 1U);
+}
+
+static void
+init_prefix(struct immediate_prefix *prefix, struct o2ib_ends ends)
+{
+	o2ib_encode_header(&prefix->header, &ends, O2IB_IMMEDIATE, 0);
+	prefix->ends = (struct lnet_ends){htole64(ends.dst_nid), htole64(ends.src_nid),
+	                                  htole32(O2_PID), htole32(O2_PID)};
 }
 
 static void
@@ -116,8 +145,12 @@ adopt_terms(struct conn *conn)
 	conn->owed_limit = owed_limit(ni->conf, terms.depth);
 	conn->kept_credits = terms.o2pmd && terms.depth > 1;
 	conn->inspected = ni->conf->cksum || ni->capture != NULL;
-	conn->outgoing = (struct o2ib_ends){ni->nid, ni->incarnation, nid, terms.incarnation};
-	conn->incoming = (struct o2ib_ends){nid, terms.incarnation, ni->nid, ni->incarnation};
+	conn->receives_plainly = ni->capture == NULL && !conn->violated;
+	conn->inline_max = RTE_MAX((uint32_t)terms.inline_max, O2_INLINE_MAX);
+	init_prefix(&conn->outgoing,
+	            (struct o2ib_ends){ni->nid, ni->incarnation, nid, terms.incarnation});
+	init_prefix(&conn->incoming,
+	            (struct o2ib_ends){nid, terms.incarnation, ni->nid, ni->incarnation});
 }
 
 /* A peer that dials again may have lost its earlier connections. A NOOP on each finds out. */
@@ -131,7 +164,7 @@ conns_probe(struct o2_queue *queue, struct peer *peer)
 	peer_schedule(queue, peer);
 }
 
-/* One that lingers toward an earlier incarnation must not be taken for a way to this one. */
+/* A connection to an earlier life of the peer must not carry messages for this one. */
 static void
 stop_stale(const struct conn *fresh)
 {
@@ -156,12 +189,17 @@ establish(struct conn *conn)
 	stop_stale(conn);
 	conns_probe(conn->queue, conn->peer);
 	TAILQ_INSERT_TAIL(&conn->peer->open, conn, open_entry);
+	peer_update_sender(conn->peer);
+	peer_announce(conn->queue, conn->peer, QUEUE_PEER_CONNECTED, conn->terms.incarnation, 0);
 	receive_early(conn->peer, NULL);
 	if (conn->early_error != 0)
 		conn_failed(conn, conn->early_error);
 }
 
-/* Its requests may still arrive, so those that follow them wait until it is destroyed. */
+/*
+ * The requests on a closing connection may still arrive. To keep the order, the peer's later
+ * requests wait until that connection is destroyed.
+ */
 static void
 retire(struct conn *conn)
 {
@@ -181,6 +219,7 @@ linger(struct conn *conn, int status)
 	retire(conn);
 	conn->status = status;
 	enter(conn, CONN_LINGERING);
+	peer_update_sender(conn->peer);
 	peer_schedule(conn->queue, conn->peer);
 }
 
@@ -188,12 +227,13 @@ static void
 leave_open_list(struct conn *conn)
 {
 	struct peer *peer = conn->peer;
-	struct request *request;
+	struct response *response;
 
 	TAILQ_REMOVE(&peer->open, conn, open_entry);
-	while (TAILQ_EMPTY(&peer->open) && (request = STAILQ_FIRST(&peer->responses)) != NULL) {
+	peer_update_sender(peer);
+	while (TAILQ_EMPTY(&peer->open) && (response = STAILQ_FIRST(&peer->responses)) != NULL) {
 		STAILQ_REMOVE_HEAD(&peer->responses, entry);
-		response_drop(conn->queue, request, conn->status);
+		response_drop(conn->queue, response, conn->status);
 	}
 	peer_schedule(conn->queue, peer);
 }
@@ -221,6 +261,8 @@ conn_stop(struct conn *conn, int status, const char *why)
 
 	if (conn->state >= CONN_STOPPED)
 		return;
+	if (conn->queue->writer.conn == conn)
+		writer_finish(conn->queue);
 	retire(conn);
 	conn->status = status_for_descriptors(status);
 	enter(conn, CONN_STOPPED);
@@ -234,9 +276,10 @@ conn_stop(struct conn *conn, int status, const char *why)
 void
 conn_violated(struct conn *conn, const char *why)
 {
-	if (conn->deaf)
+	if (conn->violated)
 		return;
-	conn->deaf = true;
+	conn->violated = true;
+	conn->receives_plainly = false;
 	COUNT(conn->queue, protocol_errors);
 	conn_stop(conn, -EPROTO, why);
 }
@@ -264,19 +307,22 @@ drain(struct conn *conn)
 	receive_early(conn->peer, NULL);
 }
 
-/* Its held messages must go now, so those ahead of them cannot wait for ESTABLISHED any longer. */
+/*
+ * The early messages of a connection that is leaving must be dealt with now. To keep the order, so
+ * must those ahead of them, even if their own connections have not had ESTABLISHED yet.
+ */
 static void
 hurry_earlier(const struct conn *leaving)
 {
-	const struct slot *slot, *last = NULL;
+	const struct rx_buffer *buffer, *last = NULL;
 
-	STAILQ_FOREACH(slot, &leaving->peer->early, entry)
-		if (slot->conn == leaving)
-			last = slot;
-	for (slot = STAILQ_FIRST(&leaving->peer->early); last != NULL && slot != last;
-	     slot = STAILQ_NEXT(slot, entry))
-		if (!slot->conn->established && slot->conn->shared->passive)
-			adopt_terms(slot->conn);
+	STAILQ_FOREACH(buffer, &leaving->peer->early, entry)
+		if (buffer->conn == leaving)
+			last = buffer;
+	for (buffer = STAILQ_FIRST(&leaving->peer->early); last != NULL && buffer != last;
+	     buffer = STAILQ_NEXT(buffer, entry))
+		if (!buffer->conn->established && buffer->conn->shared->passive)
+			adopt_terms(buffer->conn);
 }
 
 static void
@@ -285,7 +331,6 @@ detach(struct conn *conn)
 	hurry_earlier(conn);
 	receive_early(conn->peer, conn);
 	conn->queue->burst.qp_detach(conn->qp);
-	conn->queue->conns[CONN_TAG_INDEX(conn->tag)] = NULL;
 	enter(conn, CONN_DETACHED);
 	tell_control(conn, NOTICE_DRAINED);
 	announce_attached(conn->peer);
@@ -297,14 +342,16 @@ fail_descriptor(struct conn *conn, struct tx *tx)
 	struct o2_queue *queue = conn->queue;
 
 	/* A sink whose DONE came has its data, and its key died with the QP. */
-	if (tx->step == TX_FILLED || tx->step == TX_REVOKING)
+	if (tx->state == TX_FILLED || tx->state == TX_REVOKING) {
 		sink_finish(queue, tx);
-	else if (tx->step == TX_SENT && tx->exchange.acked)
-		tx_sent(conn, tx);
-	else if (tx->deadline != 0 && tx->deadline <= queue->now)
-		tx_complete(queue, tx, -ETIMEDOUT);
-	else
-		tx_complete(queue, tx, conn->status);
+	} else if (tx->state == TX_WRITTEN && tx->rendezvous.acked) {
+		tx_written(conn, tx);
+	} else {
+		conn->shared->failed_work = true;
+		tx_complete(queue, tx,
+		            tx->deadline != 0 && tx->deadline <= queue->now ? -ETIMEDOUT
+		                                                            : conn->status);
+	}
 }
 
 /* Only now that the QP is gone is every buffer safe from the device and the peer. */
@@ -312,7 +359,7 @@ static void
 destroyed(struct conn *conn)
 {
 	struct tx_list *lists[] = {&conn->in_flight, &conn->filled, &conn->sinks, &conn->sources};
-	struct slot *slot;
+	struct rx_buffer *buffer;
 	struct tx *tx;
 
 	for (size_t i = 0; i < RTE_DIM(lists); i++) {
@@ -325,15 +372,19 @@ destroyed(struct conn *conn)
 		tx_stop_awaiting(tx);
 		fail_descriptor(conn, tx);
 	}
-	while ((slot = STAILQ_FIRST(&conn->refusals)) != NULL) {
+	while ((buffer = STAILQ_FIRST(&conn->refusals)) != NULL) {
 		STAILQ_REMOVE_HEAD(&conn->refusals, entry);
-		slot_free(conn->queue, slot);
+		rx_buffer_free(conn->queue, buffer);
 	}
 	conn->transfer_work = 0;
 	conn->peer->retiring -= conn->retiring;
 	conn->retiring = false;
+	peer_update_sender(conn->peer);
 	peer_schedule(conn->queue, conn->peer);
 	enter(conn, CONN_RECLAIMING);
+	if (conn->established)
+		peer_announce(conn->queue, conn->peer, QUEUE_PEER_CONN_LOST,
+		              conn->terms.incarnation, conn->status);
 }
 
 void
@@ -359,6 +410,7 @@ conn_handle_notice(struct o2_queue *queue, const struct notice *notice)
 void
 conn_release(struct conn *conn)
 {
+	conn->queue->conns[CONN_TAG_INDEX(conn->tag)] = NULL;
 	TAILQ_REMOVE(&conn->peer->conns, conn, peer_entry);
 	peer_watch(conn->queue, conn->peer);
 	tell_control(conn, NOTICE_RELEASED);
@@ -367,11 +419,10 @@ conn_release(struct conn *conn)
 static void
 reclaimed(struct conn *conn)
 {
-	if (conn->queue->repost.count != 0)
-		repost_flush(conn->queue);
+	repost_flush_any(conn->queue);
 	enter(conn, CONN_HELD);
 	tell_control(conn, NOTICE_RECLAIMED);
-	if (conn->slots_held == 0)
+	if (conn->buffers_held == 0)
 		conn_release(conn);
 }
 

@@ -1,298 +1,320 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Handing requests to the application, and answering those that are the port's own. */
-#include <errno.h>
-
+/* Handing received requests to the application. Peers take turns, and payloads are not copied. */
 #include "internal.h"
 
-/* Pings may borrow this share of the application's descriptors. */
-#define OWN_TX_SHARE 64
+/* One peer's turn: the next place in the caller's array, and what the turn has come to. */
+struct handover {
+	struct o2_rx *rx;
+	struct o2_rx *end;
+	uint64_t bytes;
+	bool stalled; /* the peer's next request waits for one of the queue's "responses" */
+};
 
-void
-slot_refuse(struct slot *slot)
+/* Who a buffer's messages are from. */
+struct sender {
+	o2_nid_t nid, via;
+	uint64_t incarnation;
+	uint32_t pid;
+};
+
+static __rte_always_inline struct sender
+sender_of(const struct conn *conn, o2_nid_t hop, o2_nid_t nid, uint32_t pid)
 {
-	struct conn *conn = slot->conn;
-	uint8_t type = ((const struct o2ib_header *)slot->buffer)->type;
-
-	if ((type != O2IB_PUT_REQ && type != O2IB_GET_REQ) || !conn_can_post(conn)) {
-		slot_put(conn->queue, slot);
-		return;
-	}
-	STAILQ_INSERT_TAIL(&conn->refusals, slot, entry);
-	conn_add_transfer_work(conn);
+	if (likely(nid == hop))
+		return (struct sender){nid, 0, conn->terms.incarnation, pid};
+	return (struct sender){nid, hop, 0, pid};
 }
 
-void
-slot_fail(struct slot *slot, int status)
-{
-	/* Decoding left this word 0, and a slot has no room of its own. */
-	((struct o2ib_header *)slot->buffer)->checksum = -status;
-	slot_refuse(slot);
-}
-
-void
-message_drop(struct o2_queue *queue, struct slot *slot, struct request *request)
-{
-	COUNT(queue, rx_dropped);
-	if (request != NULL)
-		respond(queue, request, ACK_UNMATCHED);
-	slot_refuse(slot);
-}
-
-/* A ping whose sink is large enough to come as a GET_REQ needs a descriptor for its write. */
-static void
-write_ping(struct o2_queue *queue, struct slot *slot, uint32_t length)
-{
-	struct o2_tx *pub;
-
-	if (queue->bounce[false].mr == NULL ||
-	    queue->own_txs > queue->ni->conf->ntx / OWN_TX_SHARE ||
-	    tx_pool_get(queue->setup.pool, &pub, 1) != 0) {
-		slot_fail(slot, -ENOBUFS);
-		return;
-	}
-	queue->own_txs++;
-	pub->buf = &queue->ping;
-	pub->length = sizeof(queue->ping);
-	tx_of(pub)->submitter = NULL;
-	tx_of(pub)->deadline = 0;
-	source_serve_get(slot, tx_of(pub), length);
-}
-
-static void
-answer_for_port(struct o2_queue *queue, struct slot *slot, struct request *request)
-{
-	uint32_t length = request->response.length;
-
-	/* A push is acknowledged and discarded: a simple node keeps no one's interfaces. */
-	if (request->response.type == LNET_REPLY) {
-		length = RTE_MIN(length, (uint32_t)sizeof(queue->ping));
-		COUNT(queue, rx_pings);
-	}
-	if (request->form == REQUEST_GET_REQ)
-		write_ping(queue, slot, length);
-	else
-		slot_refuse(slot);
-	respond(queue, request, length);
-}
-
-bool
-deliver_to_port(struct o2_queue *queue, struct slot *slot, const struct lnet_fields *fields)
-{
-	struct request *request = is_for_port(fields->portal, fields->match_bits)
-	                                  ? request_get(queue, slot, fields)
-	                                  : NULL;
-
-	if (request != NULL)
-		answer_for_port(queue, slot, request);
-	return request != NULL;
-}
-
+/* Fill in all of a message but its place. */
 static __rte_always_inline void
-describe(struct o2_rx *rx, struct slot *slot, o2_nid_t hop, const struct lnet_fields *fields,
-         const void *data)
+describe(struct o2_rx *rx, const struct sender *sender, const struct lnet_fields *fields,
+         const void *data, uint8_t op, uint16_t flags)
 {
-	rx->nid = fields->src_nid;
-	rx->via = fields->src_nid == hop ? 0 : hop;
+	/* These four are neighbours in struct o2_rx, so they are stored as one word. */
+	uint64_t word =
+		htole64(fields->portal | op << 8 | flags << 16 | (uint64_t)sender->pid << 32);
+
+	RTE_BUILD_BUG_ON(BYTE_ORDER != LITTLE_ENDIAN ||
+	                 offsetof(struct o2_rx, pid) != offsetof(struct o2_rx, portal) + 4);
+	rx->nid = sender->nid;
+	rx->via = sender->via;
 	rx->match_bits = fields->match_bits;
 	rx->hdr_data = fields->hdr_data;
 	rx->data = data;
 	rx->length = fields->length;
 	rx->offset = fields->offset;
-	rx->portal = fields->portal;
-	rx->op = O2_PUT;
-	rx->flags = 0;
-	rx->pid = fields->src_pid;
-	rx->internal[0] = slot;
-	rx->internal[1] = NULL;
+	memcpy((uint8_t *)rx + offsetof(struct o2_rx, portal), &word, sizeof(word));
+	rx->incarnation = sender->incarnation;
 }
 
-/* The place in the caller's array, and whether the peer can go on. */
-struct handover {
-	struct o2_rx *rx;
-	struct o2_rx *end;
-	bool stalled;
-};
-
-/* Any request but the plainest. It is handed over, dealt with here, or left as stalled. */
-static void
-deliver_other(struct o2_queue *queue, struct slot *slot, const struct lnet_fields *fields,
-              const void *data, struct handover *to)
+static __rte_always_inline struct rx_place *
+place_in(struct o2_rx *rx)
 {
-	struct request *request = request_get(queue, slot, fields);
+	return (struct rx_place *)rx_place_of(rx);
+}
 
-	if (request == NULL) {
-		to->stalled = true;
-	} else if (is_for_port(fields->portal, fields->match_bits)) {
-		answer_for_port(queue, slot, request);
-	} else if (fields->portal >= O2_PORTALS ||
-	           (request->form != REQUEST_INLINE && !conn_can_post(slot->conn))) {
-		message_drop(queue, slot, request);
+/*
+ * Deal with a message of any kind: hand it over, answer it, or drop it. False if it must wait for
+ * one of the "responses". The loops below leave all but the usual inline requests to this.
+ */
+static __rte_noinline bool
+deliver_any(struct o2_queue *queue, struct rx_buffer *buffer, struct rx_place place,
+            struct handover *to)
+{
+	struct conn *conn = buffer->conn;
+	struct lnet_fields fields;
+	const void *payload = message_decode(buffer, place.record, &fields);
+	struct sender sender = sender_of(conn, conn->peer->nid, fields.src_nid, fields.src_pid);
+	bool is_inline = buffer->form != RX_OTHER, is_get = fields.type == LNET_GET;
+	bool wants_ack = !is_get && !lnet_handle_is_none(fields.handle);
+
+	if (fields.dst_nid != queue->ni->nid) {
+		fields.length = lnet_payload_length(&fields);
+		fields.portal = 0;
+		describe(to->rx, &sender, &fields, is_inline ? payload : NULL, OP_TRANSIT, 0);
 	} else {
-		struct o2_rx *rx = to->rx++;
-		bool has_data = fields->type == LNET_PUT && request->form == REQUEST_INLINE;
-
-		describe(rx, slot, request->peer->nid, fields, has_data ? data : NULL);
-		rx->internal[1] = request;
-		if (fields->type == LNET_GET)
-			rx->op = O2_GET;
-		else if (!lnet_handle_is_none(fields->handle))
-			rx->flags = O2_RX_ACK;
-	}
-}
-
-/* Hand over the plain PUTs that have the first one's length and portal. Returns the next record. */
-static inline const struct pack_record *
-deliver_like_first(struct slot *slot, o2_nid_t nid, const struct pack_record *record,
-                   const void *end, struct o2_rx **next_rx, const struct o2_rx *rx_end)
-{
-	struct lnet_fields fields = {
-		.src_nid = nid,
-		.src_pid = O2_PID,
-		.length = le16toh(record->length),
-		.portal = record->portal,
-	};
-	const size_t size = pack_record_size(PACK_PUT, fields.length);
-	const uint32_t form = pack_form(record);
-	struct o2_rx *rx = *next_rx;
-	const size_t most = RTE_MIN((size_t)(rx_end - rx),
-	                            (size_t)pack_fitting((uintptr_t)end - (uintptr_t)record, size));
-	const struct o2_rx *const stop = rx + most;
-	const word_pair source = {nid, 0};
-	const word_pair internal = {(uintptr_t)slot, 0};
-	uint64_t portal_to_pid;
-	struct o2_rx model;
-
-	/* What they share is stored from registers, as wide as it goes. */
-	describe(&model, slot, nid, &fields, NULL);
-	memcpy(&portal_to_pid, RTE_PTR_ADD(&model, offsetof(struct o2_rx, portal)), 8);
-#pragma GCC unroll 4
-	do {
-		*(word_pair *)&rx->nid = source;
-		memcpy(RTE_PTR_ADD(rx, offsetof(struct o2_rx, portal)), &portal_to_pid, 8);
-		*(word_pair *)rx->internal = internal;
-		*(word_pair *)&rx->match_bits =
-			(word_pair){le64toh(record->match_bits), le64toh(record->hdr_data)};
-		rx->data = record + 1;
-		rx->length = fields.length;
-		rx->offset = le32toh(record->offset);
-		record = (const void *)((const uint8_t *)record + size);
-	} while (++rx != stop && pack_form(record) == form);
-	*next_rx = rx;
-	return record;
-}
-
-/* Returns whether the pack is finished; if not, peer->cursor marks the place. */
-static inline bool
-deliver_pack(struct o2_queue *queue, struct peer *peer, struct slot *slot, struct handover *to)
-{
-	const struct pack_header *header = slot->buffer;
-	const struct pack_record *record =
-		peer->cursor != NULL ? peer->cursor : (const void *)(header + 1);
-	const void *end = (const uint8_t *)header + le16toh(header->length);
-	struct o2_rx *rx = to->rx, *const rx_end = to->end;
-	const o2_nid_t nid = peer->nid;
-
-	while (record != end && rx != rx_end) {
-		if (likely(record->kind == PACK_PUT && record->portal < O2_PORTALS &&
-		           !is_for_port(record->portal, le64toh(record->match_bits)))) {
-			/* On the ping portal, the next one may be a push. */
-			record = deliver_like_first(slot, nid, record, end, &rx,
-			                            record->portal == O2_PING_PORTAL ? rx + 1
-			                                                             : rx_end);
-			continue;
+		if (!response_reserve(queue, conn->peer)) {
+			to->stalled = true;
+			return false;
 		}
-
-		struct lnet_fields fields;
-		const void *data = pack_decode(record, &fields);
-		/* Read it now: dealing with the last message frees the buffer. */
-		const struct pack_record *next = pack_next(record);
-
-		fields.src_nid = nid;
-		to->rx = rx;
-		deliver_other(queue, slot, &fields, data, to);
-		rx = to->rx;
-		if (to->stalled)
-			break;
-		record = next;
+		place.ticket |= TICKET_RESPONSE;
+		if (ping_is_for_port(queue, &fields)) {
+			ping_answer(queue, buffer, &place);
+			return true;
+		}
+		if (fields.portal >= O2_PORTALS || (!is_inline && !conn_can_post(conn))) {
+			message_drop(queue, buffer, &place);
+			return true;
+		}
+		if (is_inline && !is_get && !wants_ack) {
+			response_unreserve(queue, conn->peer);
+			place.ticket &= ~TICKET_RESPONSE;
+		}
+		describe(to->rx, &sender, &fields, is_inline && !is_get ? payload : NULL,
+		         is_get ? O2_GET : O2_PUT, wants_ack ? O2_RX_ACK : 0);
 	}
+	to->bytes += is_inline ? lnet_payload_length(&fields) : 0;
+	*place_in(to->rx++) = place;
+	return true;
+}
+
+/*
+ * Hand over a record of a pack of requests, if it is of a usual kind and valid. Returns the next
+ * record, or NULL if it did nothing. The record's fixed part lies inside the pack.
+ */
+static __rte_always_inline const struct pack_record *
+deliver_record(struct o2_queue *queue, const struct rx_buffer *buffer, uint64_t ticket,
+               const struct sender *sender, const struct pack_record *record,
+               const struct pack_record *end, struct o2_rx *rx, uint64_t *bytes)
+{
+	enum pack_kind kind = record->kind;
+	struct lnet_fields fields = {
+		.length = le16toh(record->length),
+		.match_bits = le64toh(record->match_bits),
+		.hdr_data = le64toh(record->hdr_data),
+		.portal = record->portal,
+		.offset = le32toh(record->offset),
+	};
+	uint32_t payload = fields.length;
+	uintptr_t next;
+
+	if (unlikely(fields.portal >= O2_PORTALS || fields.match_bits == O2_PING_MATCH_BITS ||
+	             payload > O2_INLINE_LONG))
+		return NULL;
+	if (likely(kind == PACK_PUT)) {
+		next = (uintptr_t)record + pack_record_size(PACK_PUT, payload);
+		if (unlikely(next > (uintptr_t)end))
+			return NULL;
+		describe(rx, sender, &fields, record + 1, O2_PUT, 0);
+	} else {
+		next = (uintptr_t)record + pack_record_size(PACK_PUT_ACKED, payload);
+		if (unlikely(next > (uintptr_t)end || kind > PACK_GET ||
+		             (kind == PACK_GET ? payload != 0
+		                               : lnet_handle_is_none(*pack_handle(record))) ||
+		             !response_reserve(queue, buffer->conn->peer)))
+			return NULL;
+		ticket |= TICKET_RESPONSE;
+		if (kind == PACK_GET) {
+			fields.length = fields.hdr_data;
+			fields.hdr_data = 0;
+			describe(rx, sender, &fields, NULL, O2_GET, 0);
+		} else {
+			describe(rx, sender, &fields, pack_handle(record) + 1, O2_PUT, O2_RX_ACK);
+		}
+	}
+	*bytes += payload;
+	*place_in(rx) = (struct rx_place){ticket, record, (const void *)next};
+	return (const void *)next;
+}
+
+/* Hand over one record the general way. Returns the next, or NULL if the pack goes no further. */
+static __rte_noinline const struct pack_record *
+deliver_any_record(struct o2_queue *queue, struct rx_buffer *buffer,
+                   const struct pack_record *record, struct handover *to)
+{
+	const struct pack_record *end = pack_end(buffer->data);
+	const char *fault =
+		pack_check_record(record, end, pack_holds_responses(rx_buffer_type(buffer)));
+
+	if (fault != NULL) {
+		conn_violated(buffer->conn, fault);
+		pack_cut_short(queue, buffer, record);
+		return end;
+	}
+
+	struct rx_place place = {buffer->ticket, record, pack_next(record)};
+
+	return deliver_any(queue, buffer, place, to) ? place.next : NULL;
+}
+
+/* Returns whether the pack is finished. If it is not, peer->cursor marks the place. */
+static __rte_always_inline bool
+deliver_pack(struct o2_queue *queue, struct peer *peer, struct rx_buffer *buffer,
+             struct handover *to)
+{
+	const struct pack_header *header = buffer->data;
+	const struct pack_record *record = peer->cursor != NULL ? peer->cursor : buffer->unsettled;
+	const struct pack_record *const end = pack_end(header), *last = end - 1, *next;
+	struct sender sender = {peer->nid, 0, buffer->conn->terms.incarnation, O2_PID};
+	const uint64_t ticket = buffer->ticket;
+	struct o2_rx *rx = to->rx, *const rx_end = to->end;
+	uint64_t bytes = 0;
+
+	if (unlikely(pack_is_routed(header->type))) {
+		const struct lnet_ends *ends = pack_ends(header);
+
+		sender = sender_of(buffer->conn, peer->nid, le64toh(ends->src_nid),
+		                   le32toh(ends->src_pid));
+		if (le64toh(ends->dst_nid) != queue->ni->nid)
+			last = NULL;
+	}
+	do {
+		next = likely((uintptr_t)record <= (uintptr_t)last)
+		               ? deliver_record(queue, buffer, ticket, &sender, record, end, rx,
+		                                &bytes)
+		               : NULL;
+		if (likely(next != NULL)) {
+			rx++;
+		} else {
+			to->rx = rx;
+			next = deliver_any_record(queue, buffer, record, to);
+			rx = to->rx;
+			if (next == NULL)
+				break;
+		}
+		record = next;
+	} while (record != end && rx != rx_end);
 	to->rx = rx;
+	to->bytes += bytes;
 	peer->cursor = record != end ? record : NULL;
 	return record == end;
 }
 
-static inline bool
-deliver_single(struct o2_queue *queue, struct peer *peer, struct slot *slot, struct handover *to)
+/* Hand over an IMMEDIATE, if it holds a usual request for this port. */
+static __rte_always_inline bool
+deliver_immediate(struct o2_queue *queue, struct peer *peer, const struct rx_buffer *buffer,
+                  struct o2_rx *rx, uint64_t *bytes)
 {
-	const struct o2ib_immediate *message = slot->buffer;
+	const struct o2ib_immediate *message = buffer->data;
 	const struct lnet_header *lnet = &message->lnet;
+	bool is_put = lnet->type == htole32(LNET_PUT);
+	struct lnet_fields fields = {
+		.length = le32toh(is_put ? lnet->payload_length : lnet->get.sink_length),
+		.match_bits = le64toh(lnet->match_bits),
+		.hdr_data = is_put ? le64toh(lnet->put.hdr_data) : 0,
+		.portal = le32toh(is_put ? lnet->put.portal : lnet->get.portal),
+		.offset = le32toh(is_put ? lnet->put.offset : lnet->get.offset),
+	};
+	uint64_t ticket = buffer->ticket;
 
-	if (likely(message->header.type == O2IB_IMMEDIATE && lnet->type == htole32(LNET_PUT) &&
-	           lnet_handle_is_none(lnet->handle) && le32toh(lnet->put.portal) < O2_PORTALS)) {
-		struct lnet_fields fields = {
-			.src_nid = le64toh(lnet->src_nid),
-			.src_pid = le32toh(lnet->src_pid),
-			.match_bits = le64toh(lnet->match_bits),
-			.hdr_data = le64toh(lnet->put.hdr_data),
-			.length = le32toh(lnet->payload_length),
-			.offset = le32toh(lnet->put.offset),
-			.portal = le32toh(lnet->put.portal),
-		};
+	/* Portal 0 may hold a ping, and a router may have a message for another node. */
+	if (unlikely(fields.portal - 1 >= O2_PORTALS - 1 ||
+	             lnet->dst_nid != buffer->conn->incoming.ends.dst_nid))
+		return false;
 
-		describe(to->rx++, slot, peer->nid, &fields, message->payload);
-		return true;
+	struct sender sender =
+		sender_of(buffer->conn, peer->nid, le64toh(lnet->src_nid), le32toh(lnet->src_pid));
+
+	if (likely(is_put && lnet_handle_is_none(lnet->handle))) {
+		describe(rx, &sender, &fields, message->payload, O2_PUT, 0);
+	} else if (likely(response_reserve(queue, peer))) {
+		ticket |= TICKET_RESPONSE;
+		describe(rx, &sender, &fields, is_put ? message->payload : NULL,
+		         is_put ? O2_PUT : O2_GET, is_put ? O2_RX_ACK : 0);
+	} else {
+		return false;
 	}
-
-	struct lnet_fields fields;
-
-	lnet_decode(lnet, &fields);
-	deliver_other(queue, slot, &fields, message->payload, to);
-	return !to->stalled;
+	*bytes += le32toh(lnet->payload_length);
+	place_in(rx)->ticket = ticket;
+	return true;
 }
 
-static inline void
+static __rte_always_inline void
 deliver_from(struct o2_queue *queue, struct peer *peer, struct handover *to)
 {
-	struct slot *slot = STAILQ_FIRST(&peer->ready);
+	struct rx_buffer *buffer = STAILQ_FIRST(&peer->ready);
 
-	while (slot != NULL && to->rx != to->end) {
-		/* Dealing with a message may put its slot on another list. */
-		struct slot *next = STAILQ_NEXT(slot, entry);
+	do {
+		/* Dealing with a message may put its buffer on another list. */
+		struct rx_buffer *next = STAILQ_NEXT(buffer, entry);
 
-		if (!(slot->packed ? deliver_pack(queue, peer, slot, to)
-		                   : deliver_single(queue, peer, slot, to)))
+		if (buffer->form == RX_PACK) {
+			if (!deliver_pack(queue, peer, buffer, to))
+				break;
+		} else if (likely(buffer->form == RX_IMMEDIATE) &&
+		           likely(deliver_immediate(queue, peer, buffer, to->rx, &to->bytes))) {
+			to->rx++;
+		} else if (!deliver_any(queue, buffer, (struct rx_place){.ticket = buffer->ticket},
+		                        to)) {
 			break;
-		slot = next;
-	}
-	STAILQ_FIRST(&peer->ready) = slot;
-	if (slot == NULL)
+		}
+		buffer = next;
+	} while (buffer != NULL && to->rx != to->end);
+	STAILQ_FIRST(&peer->ready) = buffer;
+	if (buffer == NULL)
 		STAILQ_INIT(&peer->ready);
+}
+
+/* The peer has had its turn, and is at the head of to_deliver. */
+static __rte_always_inline void
+end_turn(struct o2_queue *queue, struct peer *peer, bool stalled)
+{
+	struct conn *conn;
+
+	TAILQ_REMOVE(&queue->to_deliver, peer, deliver_entry);
+	if (likely(STAILQ_EMPTY(&peer->ready))) {
+		peer->deliver_turn = TURN_NONE;
+		TAILQ_FOREACH(conn, &peer->open, open_entry)
+			if (unlikely(conn->peer_credits <= conn->kept_credits))
+				conn_check_credits(conn);
+	} else if (unlikely(stalled)) {
+		peer->deliver_turn = TURN_BLOCKED;
+		TAILQ_INSERT_TAIL(&queue->stalled, peer, deliver_entry);
+		COUNT(queue, rx_stalls);
+	} else {
+		TAILQ_INSERT_TAIL(&queue->to_deliver, peer, deliver_entry);
+	}
 }
 
 unsigned int
 deliver(struct o2_queue *queue, struct o2_rx *rxs, unsigned int count)
 {
-	struct handover to = {.rx = rxs, .end = rxs + count};
+	struct o2_rx *rx = rxs, *const end = rxs + count;
 	struct peer *peer;
-	struct conn *conn;
 
-	while (to.rx != to.end && (peer = TAILQ_FIRST(&queue->to_deliver)) != NULL) {
-		TAILQ_REMOVE(&queue->to_deliver, peer, deliver_entry);
-		to.stalled = false;
+	while (rx != end && (peer = TAILQ_FIRST(&queue->to_deliver)) != NULL) {
+		struct handover to = {.rx = rx, .end = end};
+
 		deliver_from(queue, peer, &to);
-		if (STAILQ_EMPTY(&peer->ready)) {
-			peer->deliver_turn = TURN_NONE;
-			TAILQ_FOREACH(conn, &peer->open, open_entry)
-				conn_check_credits(conn);
-		} else if (unlikely(to.stalled)) {
-			peer->deliver_turn = TURN_BLOCKED;
-			TAILQ_INSERT_TAIL(&queue->stalled, peer, deliver_entry);
-			COUNT(queue, rx_stalls);
-		} else {
-			TAILQ_INSERT_TAIL(&queue->to_deliver, peer, deliver_entry);
-		}
+		counter_add(&peer->traffic->rx_messages, to.rx - rx);
+		peer_count_received(queue, peer, to.bytes);
+		rx = to.rx;
+		end_turn(queue, peer, to.stalled);
 	}
-	COUNT_N(queue, rx_messages, to.rx - rxs);
-	return to.rx - rxs;
+	count = rx - rxs;
+	COUNT_N(queue, rx_messages, count);
+	queue_flush_batches(queue);
+	return count;
 }
 
 unsigned int
@@ -300,11 +322,16 @@ o2_rx_burst(struct o2_queue *queue, struct o2_rx *rxs, unsigned int count)
 {
 	OWNED_BY_CALLER(queue);
 
+	if (queue->hooks.rx_room != NULL)
+		count = RTE_MIN(count, *queue->hooks.rx_room);
 	if (TAILQ_EMPTY(&queue->to_deliver))
-		return unlikely(queue->feeders != NULL) ? feed_collect(queue, rxs, count) : 0;
-	if (unlikely(queue->feed.client != NULL))
-		return 0;
-	count = deliver(queue, rxs, count);
-	queue_flush_batches(queue);
-	return count;
+		return unlikely(queue->forwarders != NULL) ? forward_collect(queue, rxs, count) : 0;
+	return likely(queue->forward.client == NULL) ? deliver(queue, rxs, count) : 0;
+}
+
+void
+transit_header(struct o2_queue *queue, const struct o2_rx *rx, struct lnet_fields *header)
+{
+	message_decode(ticket_find(queue, rx_place_of(rx)->ticket), rx_place_of(rx)->record,
+	               header);
 }

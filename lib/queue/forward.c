@@ -8,11 +8,12 @@
 #include "internal.h"
 #include "wire/pack.h"
 
-#define FEED_MESSAGES 1023
-/* More than one connection can have unsettled. A verdict then always finds room. */
-#define FEED_UNSETTLED 131071
+#define FORWARD_MESSAGES 1023
+/* More than one connection can have unsettled. A settlement then always finds room. */
+#define FORWARD_UNSETTLED 131071
 
-static_assert(FEED_UNSETTLED > UINT8_MAX * (PACK_LONG_MAX / sizeof(struct pack_record)), "feed");
+static_assert(FORWARD_UNSETTLED > UINT8_MAX * (PACK_LONG_MAX / sizeof(struct pack_record)),
+              "forward");
 
 void
 outbox_flush(struct o2_queue *queue)
@@ -40,112 +41,120 @@ int
 o2_queue_forward(struct o2_queue *queue, struct o2_queue *client)
 {
 	const unsigned int flags = RING_F_SP_ENQ | RING_F_SC_DEQ;
-	struct feed *feed = &queue->feed;
+	struct rx_forward *forward = &queue->forward;
 	int socket = queue->ni->dev->socket;
 
 	if (queue->cq == NULL || client->cq != NULL || queue->ni != client->ni)
 		return -EINVAL;
-	if (feed->client != NULL)
+	if (forward->client != NULL)
 		return -EEXIST;
-	feed->messages = eal_ring_create(FEED_MESSAGES, sizeof(struct o2_rx), flags, socket);
-	feed->verdicts = eal_ring_create(FEED_UNSETTLED, sizeof(struct settlement), flags, socket);
-	if (feed->messages == NULL || feed->verdicts == NULL) {
-		feed_fini(feed);
+	forward->messages = eal_ring_create(FORWARD_MESSAGES, sizeof(struct o2_rx), flags, socket);
+	forward->settlements =
+		eal_ring_create(FORWARD_UNSETTLED, sizeof(struct settlement), flags, socket);
+	if (forward->messages == NULL || forward->settlements == NULL) {
+		forward_fini(forward);
 		return -ENOMEM;
 	}
-	feed->client = client;
-	feed->next = client->feeders;
-	client->feeders = client->next_feeder = queue;
+	forward->client = client;
+	forward->next = client->forwarders;
+	client->forwarders = client->next_forwarder = queue;
 	return 0;
 }
 
 void
-feed_fini(struct feed *feed)
+forward_fini(struct rx_forward *forward)
 {
-	rte_free(feed->messages);
-	rte_free(feed->verdicts);
-	*feed = (struct feed){0};
+	rte_free(forward->messages);
+	rte_free(forward->settlements);
+	*forward = (struct rx_forward){0};
 }
 
 static unsigned int
-feed_room(const struct feed *feed)
+forward_room(const struct rx_forward *forward)
 {
-	return RTE_MIN(rte_ring_free_count(feed->messages), FEED_UNSETTLED - feed->unsettled);
+	return RTE_MIN(rte_ring_free_count(forward->messages),
+	               FORWARD_UNSETTLED - forward->unsettled);
 }
 
 bool
-feed_can_move(const struct o2_queue *queue)
+forward_can_move(const struct o2_queue *queue)
 {
-	return !TAILQ_EMPTY(&queue->to_deliver) && feed_room(&queue->feed) != 0;
+	return !TAILQ_EMPTY(&queue->to_deliver) && forward_room(&queue->forward) != 0;
 }
 
 unsigned int
-feed_step(struct o2_queue *queue)
+forward_step(struct o2_queue *queue)
 {
-	struct feed *feed = &queue->feed;
+	struct rx_forward *forward = &queue->forward;
 	struct settlement settlements[QUEUE_BURST];
 	struct o2_rx rxs[QUEUE_BURST];
-	unsigned int settled = rte_ring_sc_dequeue_burst_elem(
-		feed->verdicts, settlements, sizeof(*settlements), RTE_DIM(settlements), NULL);
+	unsigned int settled =
+		rte_ring_sc_dequeue_burst_elem(forward->settlements, settlements,
+	                                       sizeof(*settlements), RTE_DIM(settlements), NULL);
 
 	for (unsigned int i = 0; i < settled; i++)
-		settle(queue, &settlements[i]);
-	feed->unsettled -= settled;
+		forward->unsettled -=
+			settle(queue, &settlements[i], "o2_rx_release, _drop or _accept");
 
 	unsigned int count =
-		deliver(queue, rxs, RTE_MIN(feed_room(feed), (unsigned int)QUEUE_BURST));
+		deliver(queue, rxs, RTE_MIN(forward_room(forward), (unsigned int)QUEUE_BURST));
 
 	if (count != 0) {
-		feed->unsettled += count;
-		rte_ring_sp_enqueue_bulk_elem(feed->messages, rxs, sizeof(*rxs), count, NULL);
-		wakeup_notify(&feed->client->wakeup);
+		forward->unsettled += count;
+		rte_ring_sp_enqueue_bulk_elem(forward->messages, rxs, sizeof(*rxs), count, NULL);
+		wakeup_notify(&forward->client->wakeup);
 	}
 	return settled + count;
 }
 
 unsigned int
-feed_collect(struct o2_queue *client, struct o2_rx *rxs, unsigned int count)
+forward_collect(struct o2_queue *client, struct o2_rx *rxs, unsigned int count)
 {
-	struct o2_queue *first = client->next_feeder;
+	struct o2_queue *first = client->next_forwarder;
 	unsigned int taken = 0;
 
 	do {
-		struct o2_queue *feeder = client->next_feeder;
-		unsigned int got = rte_ring_sc_dequeue_burst_elem(
-			feeder->feed.messages, rxs + taken, sizeof(*rxs), count - taken, NULL);
+		struct o2_queue *forwarder = client->next_forwarder;
+		unsigned int got =
+			rte_ring_sc_dequeue_burst_elem(forwarder->forward.messages, rxs + taken,
+		                                       sizeof(*rxs), count - taken, NULL);
 
-		/* It may have gone to sleep on a full ring. */
+		/* The data queue may have gone to sleep on a full ring. */
 		if (got != 0)
-			wakeup_notify(&feeder->wakeup);
+			wakeup_notify(&forwarder->wakeup);
 		taken += got;
-		client->next_feeder =
-			feeder->feed.next != NULL ? feeder->feed.next : client->feeders;
-	} while (taken < count && client->next_feeder != first);
+		client->next_forwarder = forwarder->forward.next != NULL ? forwarder->forward.next
+		                                                         : client->forwarders;
+	} while (taken < count && client->next_forwarder != first);
 	return taken;
 }
 
 bool
-feed_has_messages(const struct o2_queue *client)
+forward_has_messages(const struct o2_queue *client)
 {
-	for (const struct o2_queue *feeder = client->feeders; feeder != NULL;
-	     feeder = feeder->feed.next)
-		if (!rte_ring_empty(feeder->feed.messages))
+	for (const struct o2_queue *forwarder = client->forwarders; forwarder != NULL;
+	     forwarder = forwarder->forward.next)
+		if (!rte_ring_empty(forwarder->forward.messages))
 			return true;
 	return false;
 }
 
-void
-feed_return(struct settlement *settlement)
+bool
+forward_settlement(struct o2_queue *client, const struct o2_rx *rx,
+                   const struct settlement *settlement)
 {
-	/* Neither pointer changes while the message is unsettled. */
-	const struct o2_queue *feeder = settlement->slot->conn->queue;
+	const struct o2_queue *home =
+		client->setup.queues[ni_home(client->ni, rx->via != 0 ? rx->via : rx->nid)];
 
-	rte_ring_sp_enqueue_elem(feeder->feed.verdicts, settlement, sizeof(*settlement));
+	return home->forward.client == client &&
+	       rte_ring_sp_enqueue_elem(home->forward.settlements, (void *)settlement,
+	                                sizeof(*settlement)) == 0;
 }
 
 void
-feed_wake_feeders(struct o2_queue *client)
+forward_wake_forwarders(struct o2_queue *client)
 {
-	for (struct o2_queue *feeder = client->feeders; feeder != NULL; feeder = feeder->feed.next)
-		wakeup_notify(&feeder->wakeup);
+	for (struct o2_queue *forwarder = client->forwarders; forwarder != NULL;
+	     forwarder = forwarder->forward.next)
+		wakeup_notify(&forwarder->wakeup);
 }

@@ -16,7 +16,7 @@ conn_record(const struct conn *conn, bool outgoing, const void *message, uint32_
 		.length = length,
 	};
 
-	capture_add(conn->queue->capture, &record);
+	capture_add(conn->queue->ni->capture, &record);
 }
 
 void
@@ -24,6 +24,6 @@ conn_inspect(const struct conn *conn, void *message, uint32_t length)
 {
 	if (conn->queue->ni->conf->cksum)
 		o2ib_seal(message);
-	if (conn->queue->capture != NULL)
+	if (conn->queue->ni->capture != NULL)
 		conn_record(conn, true, message, length);
 }

@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lib_sources += files(
-    'audit.c',
     'bounce.c',
     'complete.c',
     'conn.c',
@@ -8,12 +7,15 @@ lib_sources += files(
     'deliver.c',
     'forward.c',
     'inspect.c',
+    'match.c',
     'payload.c',
     'peer.c',
+    'ping.c',
     'pool.c',
-    'push.c',
     'queue.c',
     'receive.c',
+    'relay.c',
+    'reserve.c',
     'respond.c',
     'send.c',
     'settle.c',
@@ -21,4 +23,6 @@ lib_sources += files(
     'sink.c',
     'source.c',
     'submit.c',
+    'turn.c',
+    'writer.c',
 )

@@ -4,18 +4,8 @@
 
 #include <errno.h>
 
-#include "tx.h"
-
-static bool
-region_holds(const struct fab_mr *mr, struct iovec frag)
-{
-	size_t offset = (uintptr_t)frag.iov_base - (uintptr_t)mr->addr;
-
-	return offset <= mr->length && frag.iov_len <= mr->length - offset;
-}
-
 int
-payload_check(const struct o2_tx *tx, const struct o2_port *port)
+payload_check(const struct o2_tx *tx, const struct queue_group *group)
 {
 	uint32_t count = tx->iovcnt == 0 ? 1 : tx->iovcnt;
 	size_t total = 0;
@@ -24,7 +14,7 @@ payload_check(const struct o2_tx *tx, const struct o2_port *port)
 		return -EMSGSIZE;
 	if (tx->iovcnt != 0 && tx->buf == NULL)
 		return -EINVAL;
-	if (tx->mem != NULL && tx->mem->port != port)
+	if (tx->mem != NULL && tx->mem->group != group)
 		return -EFAULT;
 	for (uint32_t i = 0; i < count; i++) {
 		struct iovec frag = payload_frag(tx, i);
@@ -33,11 +23,22 @@ payload_check(const struct o2_tx *tx, const struct o2_port *port)
 			continue;
 		if (frag.iov_base == NULL || frag.iov_len > O2_MTU)
 			return -EINVAL;
-		if (tx->mem != NULL && !region_holds(tx->mem->mr, frag))
+		if (tx->mem != NULL && !region_holds(tx->mem, frag.iov_base, frag.iov_len))
 			return -EFAULT;
 		total += frag.iov_len;
 	}
 	return total == tx->length ? 0 : -EINVAL;
+}
+
+static void
+copy_piece(const struct o2_tx *tx, void *to, const void *from, size_t length)
+{
+	if (length == 0)
+		return;
+	if (payload_is_on_device(tx))
+		tx->mem->copy(to, from, length, tx->mem->copy_arg);
+	else
+		memcpy(to, from, length);
 }
 
 void
@@ -47,7 +48,7 @@ payload_gather(const struct o2_tx *tx, void *to, uint32_t length)
 		struct iovec frag = payload_frag(tx, i);
 		uint32_t piece = RTE_MIN(frag.iov_len, (size_t)length - done);
 
-		copy_small((uint8_t *)to + done, frag.iov_base, piece);
+		copy_piece(tx, (uint8_t *)to + done, frag.iov_base, piece);
 		done += piece;
 	}
 }
@@ -59,18 +60,9 @@ payload_scatter(const struct o2_tx *tx, const void *from, uint32_t length)
 		struct iovec frag = payload_frag(tx, i);
 		uint32_t piece = RTE_MIN(frag.iov_len, (size_t)length - done);
 
-		copy_small(frag.iov_base, (const uint8_t *)from + done, piece);
+		copy_piece(tx, frag.iov_base, (const uint8_t *)from + done, piece);
 		done += piece;
 	}
-}
-
-void
-payload_send(const struct conn *conn, const struct o2_tx *tx, void *to, uint32_t length)
-{
-	if (tx->iovcnt == 0)
-		copy_to_message(conn, to, tx->buf, length);
-	else
-		payload_gather(tx, to, length);
 }
 
 void

@@ -1,91 +1,79 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A queue's record of a next hop: its connections, and what waits to go out or be handed over. */
+/* A queue's record of a next hop: its connections, and what waits to be sent or handed over. */
 #ifndef O2_QUEUE_PEER_H
 #define O2_QUEUE_PEER_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/queue.h>
 
 #include "conn.h"
-#include "wire/pack.h"
-
-enum request_form {
-	REQUEST_INLINE,
-	REQUEST_PUT_REQ,
-	REQUEST_GET_REQ,
-};
 
 /*
- * A received request that needs an answer. It is reserved before the application sees the
- * message, so settling a message never fails, and an answer never pins a receive buffer.
+ * An ACK or a REPLY that could not be sent at once. A request that needs an answer reserves one of
+ * these before the application sees it. So settling a message never fails, and a response that
+ * waits for a credit does not hold the request's receive buffer.
  */
-struct request {
-	STAILQ_ENTRY(request) entry;
+struct response {
+	STAILQ_ENTRY(response) entry;
 	struct peer *peer;
-	struct tx *source;    /* a REPLY's data; NULL for a ping's */
-	uint64_t incarnation; /* of the requester */
-	uint32_t tag;         /* of the connection that brought it */
-	struct lnet_fields
-		response; /* an ACK or a REPLY, for all of the length until it is settled */
-	uint8_t form;     /* enum request_form */
+	struct tx *source;    /* the data of a REPLY; NULL for an ACK, or the answer to a ping */
+	uint64_t incarnation; /* of the next hop, when the request came */
+	uint32_t tag;         /* of the connection that brought the request */
+	struct lnet_fields fields;
 };
 
-STAILQ_HEAD(request_list, request);
-TAILQ_HEAD(conn_list, conn);
+STAILQ_HEAD(response_list, response);
 
-/* The queue's lists that a peer can be on. */
+/* Which of the queue's lists a peer is on, for sending and again for delivering. */
 enum peer_turn {
 	TURN_NONE,
-	TURN_DUE,     /* queue->to_push, or queue->to_deliver */
+	TURN_DUE,     /* queue->to_send, or queue->to_deliver */
 	TURN_BLOCKED, /* queue->blocked, or queue->stalled */
+};
+
+/* A peer's counters. They lie apart from its record because any thread may read them. */
+struct peer_traffic {
+	_Atomic o2_nid_t nid; /* 0 while there is no such peer */
+	_Atomic uint64_t tx_messages, tx_bytes, rx_messages, rx_bytes;
 };
 
 struct peer {
 	o2_nid_t nid;
 	struct tx_list waiting; /* requests, in the order of submission */
 	uint64_t waiting_bytes;
-	struct request_list responses; /* they go first */
-	struct conn_list open;         /* OPEN and LINGERING, oldest first unless they rotate */
-	uint32_t retiring; /* connections whose requests a newer one must not overtake */
-	uint8_t push_turn; /* enum peer_turn */
+	/* The connection that the next request goes on, or NULL if requests must wait. */
+	struct conn *sender;
+	struct peer_traffic *traffic;
+	struct response_list responses; /* they are sent before requests */
+	uint32_t responses_reserved;    /* this peer's part of the queue's "responses" */
+	uint8_t send_turn;              /* enum peer_turn */
 	uint8_t deliver_turn;
-	bool watched; /* on the deadline scan's list */
-	bool moved;   /* it sent a request or a response since the last scan */
-	TAILQ_ENTRY(peer) push_entry;
+	bool watched; /* it is on the deadline scan's list */
+	bool moved;   /* something was sent to it since the last scan */
 
-	/* Came before their connection's ESTABLISHED, or behind one that did, on any connection. */
-	struct slot_list early;
-	struct slot_list ready;           /* received, and not yet handed over */
-	const struct pack_record *cursor; /* inside the first ready slot, or NULL */
+	/*
+	 * Messages that came before their connection's ESTABLISHED, and all that came after one of
+	 * those on any connection, so that the order is kept.
+	 */
+	struct rx_buffer_list early;
+	struct rx_buffer_list ready;      /* requests that wait for o2_rx_burst() */
+	const struct pack_record *cursor; /* how far the first of those is handed over, or NULL */
 	TAILQ_ENTRY(peer) deliver_entry;
-	uint32_t requests;
+	TAILQ_ENTRY(peer) send_entry;
+	struct conn_list open; /* OPEN and LINGERING, oldest first unless they take turns */
 
-	uint32_t keys;
-	uint32_t bounce_bytes[2]; /* of sources, and of sinks */
+	uint32_t retiring; /* closing connections, whose requests a newer one must not overtake */
+	uint32_t keys;     /* memory windows that its sinks hold */
+	uint32_t bounce_bytes[2]; /* by enum bounce_use */
 	struct conn_list conns;   /* in every state */
 	TAILQ_ENTRY(peer) watch_entry;
-	uint64_t stalled_since;
-	bool wanted; /* as control last heard */
+	uint64_t stalled_since; /* when it last had a backlog and took nothing, or 0 */
+	bool wanted;            /* control was last told that it needs a connection */
 	struct notice_slot notice_slot;
 };
 
 TAILQ_HEAD(peer_list, peer);
-
-void peer_init(struct peer *peer, o2_nid_t nid);
-
-struct peer *peer_find(struct o2_queue *queue, o2_nid_t nid);
-
-/* Find or create. NULL if the table is full. */
-struct peer *peer_get(struct o2_queue *queue, o2_nid_t nid);
-
-/* Free the record if nothing refers to it. Only the deadline scan does, so others can hold one. */
-void peer_reclaim(struct o2_queue *queue, struct peer *peer);
-
-/* Tell control if the need for a connection has changed. */
-void peer_update_want(struct o2_queue *queue, struct peer *peer);
-
-/* Fail every request that has not been sent. */
-void peer_fail_waiting(struct o2_queue *queue, struct peer *peer, int status);
 
 #endif /* O2_QUEUE_PEER_H */

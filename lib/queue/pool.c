@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Creating the descriptor pool, and taking from it. */
+/* The descriptor pool. Under AddressSanitizer, the public part of a free descriptor is poisoned. */
 #include "pool.h"
 
 #include <errno.h>
@@ -34,8 +34,8 @@ tx_init(struct rte_mempool *mempool __rte_unused, void *arg __rte_unused, void *
 {
 	struct tx *tx = object;
 
-	*tx = (struct tx){.index = index};
-	ASAN_POISON_MEMORY_REGION(tx, sizeof(*tx));
+	*tx = (struct tx){.state = TX_FREE, .index = index};
+	ASAN_POISON_MEMORY_REGION(&tx->pub, sizeof(tx->pub));
 }
 
 static void
@@ -80,27 +80,66 @@ tx_pool_get(const struct tx_pool *pool, struct o2_tx **txs, unsigned int count)
 		struct tx *tx;
 
 		memcpy(&tx, &objects[i], sizeof(tx));
-		ASAN_UNPOISON_MEMORY_REGION(tx, sizeof(*tx));
+		ASAN_UNPOISON_MEMORY_REGION(&tx->pub, sizeof(tx->pub));
+		tx->state = TX_IDLE;
 		tx->pub = (struct o2_tx){0};
 		txs[i] = &tx->pub;
 	}
 	return 0;
 }
 
-void
+unsigned int
 tx_pool_put(const struct tx_pool *pool, struct o2_tx *const *txs, unsigned int count)
 {
+	unsigned int batch = 0, refused = 0;
 	void *objects[PUT_BATCH];
 
-	while (count > 0) {
-		unsigned int batch = RTE_MIN(count, (unsigned int)PUT_BATCH);
+	for (unsigned int i = 0; i < count; i++) {
+		struct tx *tx = tx_of(txs[i]);
 
-		for (unsigned int i = 0; i < batch; i++) {
-			objects[i] = tx_of(txs[i]);
-			ASAN_POISON_MEMORY_REGION(objects[i], sizeof(struct tx));
+		if (unlikely(tx->state != TX_IDLE)) {
+			refused++;
+			continue;
 		}
-		rte_mempool_put_bulk(pool->mempool, objects, batch);
-		txs += batch;
-		count -= batch;
+		tx->state = TX_FREE;
+		ASAN_POISON_MEMORY_REGION(&tx->pub, sizeof(tx->pub));
+		objects[batch++] = tx;
+		if (batch == PUT_BATCH) {
+			rte_mempool_put_bulk(pool->mempool, objects, batch);
+			batch = 0;
+		}
 	}
+	if (batch != 0)
+		rte_mempool_put_bulk(pool->mempool, objects, batch);
+	return refused;
+}
+
+struct region_search {
+	const struct o2_mem *mem;
+	bool found;
+};
+
+/*
+ * Other threads change their descriptors while this reads them, which the sanitizers would report.
+ * The answer is right all the same: a program that may free the region has no descriptor that both
+ * names it and is in flight, at any moment of the search.
+ */
+static __attribute__((no_sanitize("address", "thread"))) void
+search_descriptor(struct rte_mempool *mempool __rte_unused, void *arg, void *object,
+                  unsigned int index __rte_unused)
+{
+	const volatile struct tx *tx = object;
+	struct region_search *search = arg;
+
+	if (tx->state > TX_FREE && tx->pub.mem == search->mem)
+		search->found = true;
+}
+
+bool
+tx_pool_uses_region(const struct tx_pool *pool, const struct o2_mem *mem)
+{
+	struct region_search search = {.mem = mem};
+
+	rte_mempool_obj_iter(pool->mempool, search_descriptor, &search);
+	return search.found;
 }

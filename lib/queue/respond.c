@@ -1,243 +1,192 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The ACKs and REPLYs that we owe. */
+/* The ACKs and REPLYs that we owe, and could not write at the moment their request was settled. */
 #include <errno.h>
 
-#include "internal.h"
-#include "payload.h"
+#include "writer.h"
 
-static enum request_form
-form_of(const struct slot *slot)
+struct response *
+response_create(struct o2_queue *queue, const struct rx_buffer *buffer,
+                const struct pack_record *record)
 {
-	uint8_t type = ((const struct o2ib_header *)slot->buffer)->type;
+	struct response *response = STAILQ_FIRST(&queue->free_responses);
+	const struct conn *conn = buffer->conn;
+	struct lnet_fields request;
 
-	if (type == O2IB_PUT_REQ)
-		return REQUEST_PUT_REQ;
-	return type == O2IB_GET_REQ ? REQUEST_GET_REQ : REQUEST_INLINE;
-}
-
-struct request *
-request_get(struct o2_queue *queue, struct slot *slot, const struct lnet_fields *fields)
-{
-	uint32_t total = queue->ni->conf->responses;
-	struct request *request = STAILQ_FIRST(&queue->free_requests);
-	struct peer *peer = slot->conn->peer;
-
-	if (peer_requests_full(queue, peer))
-		return NULL;
-	if (request != NULL)
-		STAILQ_REMOVE_HEAD(&queue->free_requests, entry);
-	else if (queue->requests_made < total)
-		request = &queue->requests[queue->requests_made++];
+	if (response != NULL)
+		STAILQ_REMOVE_HEAD(&queue->free_responses, entry);
 	else
-		return NULL;
-	peer->requests++;
-	*request = (struct request){
-		.peer = peer,
-		.incarnation = slot->conn->terms.incarnation,
-		.tag = slot->conn->tag,
-		.form = form_of(slot),
-		.response =
+		response = &queue->responses[queue->responses_made++];
+	message_decode(buffer, record, &request);
+	*response = (struct response){
+		.peer = conn->peer,
+		.incarnation = conn->terms.incarnation,
+		.tag = conn->tag,
+		.fields =
 			{
-				.type = fields->type == LNET_GET ? LNET_REPLY : LNET_ACK,
-				.length = fields->length,
-				.dst_nid = fields->src_nid,
+				.type = request.type == LNET_GET ? LNET_REPLY : LNET_ACK,
+				.length = request.length,
+				.dst_nid = request.src_nid,
 				.src_nid = queue->ni->nid,
-				.dst_pid = fields->src_pid,
+				.dst_pid = request.src_pid,
 				.src_pid = O2_PID,
-				.handle = fields->handle,
-				.match_bits = fields->match_bits,
+				.handle = request.handle,
+				.match_bits = request.match_bits,
 			},
 	};
-	return request;
+	return response;
 }
 
 void
-request_put(struct o2_queue *queue, struct request *request)
+responses_unstall(struct o2_queue *queue, struct peer *freed_by)
 {
 	struct peer *peer;
 
-	if (peer_requests_full(queue, request->peer) && !STAILQ_EMPTY(&request->peer->waiting))
-		peer_schedule(queue, request->peer);
-	request->peer->requests--;
-	peer_watch(queue, request->peer);
-	STAILQ_INSERT_HEAD(&queue->free_requests, request, entry);
-	if (likely(TAILQ_EMPTY(&queue->stalled)))
-		return;
+	/* At depth 1, our requests were leaving the only credit to a response for this peer. */
+	if (!STAILQ_EMPTY(&freed_by->waiting))
+		peer_schedule(queue, freed_by);
 	TAILQ_FOREACH(peer, &queue->stalled, deliver_entry)
 		peer->deliver_turn = TURN_DUE;
 	TAILQ_CONCAT(&queue->to_deliver, &queue->stalled, deliver_entry);
 }
 
 void
-response_drop(struct o2_queue *queue, struct request *request, int status)
+response_free(struct o2_queue *queue, struct response *response)
 {
-	if (request->source != NULL)
-		tx_complete(queue, request->source, status);
-	COUNT(queue, responses_dropped);
-	request_put(queue, request);
+	response_unreserve(queue, response->peer);
+	peer_watch(queue, response->peer);
+	STAILQ_INSERT_HEAD(&queue->free_responses, response, entry);
 }
 
 void
-respond(struct o2_queue *queue, struct request *request, uint32_t length)
+response_drop(struct o2_queue *queue, struct response *response, int status)
 {
-	struct lnet_fields *response = &request->response;
-	struct peer *peer = request->peer;
+	if (response->source != NULL)
+		tx_complete(queue, response->source, status);
+	COUNT(queue, responses_dropped);
+	response_free(queue, response);
+}
+
+/* Turn a response into "nothing matched". False if its requester would not understand that. */
+static bool
+make_unmatched(struct response *response, const struct conn *conn)
+{
+	response->fields.type = LNET_ACK;
+	response->fields.length = ACK_UNMATCHED;
+	return conn->terms.o2pmd && response->fields.dst_nid == conn->peer->nid;
+}
+
+void
+response_queue(struct o2_queue *queue, struct response *response, uint32_t length)
+{
+	struct peer *peer = response->peer;
 	const struct conn *conn = TAILQ_FIRST(&peer->open);
 
-	if (request->form == REQUEST_GET_REQ ||
-	    (response->type == LNET_ACK && lnet_handle_is_none(response->handle))) {
-		request_put(queue, request);
-		return;
-	}
-	/* Nobody is dialled for a response: the requester has seen its connection fail. */
-	if (conn == NULL || conn->terms.incarnation != request->incarnation) {
-		response_drop(queue, request, -ECONNRESET);
-		return;
-	}
-	if (length == ACK_UNMATCHED) {
-		if (!conn->terms.o2pmd || response->dst_nid != peer->nid) {
-			request_put(queue, request);
-			return;
-		}
-		response->type = LNET_ACK;
-	}
-	response->length = length;
-	STAILQ_INSERT_TAIL(&peer->responses, request, entry);
-	peer_schedule(queue, peer);
-}
-
-static uint32_t
-payload_length(const struct request *request)
-{
-	return request->response.type == LNET_REPLY ? request->response.length : 0;
-}
-
-static bool
-is_packable(const struct conn *conn, const struct request *request)
-{
-	return conn->terms.pack_max != 0 && request->response.dst_nid == conn->peer->nid &&
-	       request->response.dst_pid == O2_PID &&
-	       payload_length(request) <= conn->terms.inline_max;
-}
-
-static bool
-needs_rendezvous(const struct conn *conn, const struct request *request)
-{
-	return payload_length(request) > O2_INLINE_MAX && !is_packable(conn, request);
-}
-
-static uint32_t
-packed_size(const struct request *request)
-{
-	return pack_record_size(PACK_REPLY, payload_length(request));
-}
-
-/* Copy the first response's payload into the message that the next operation posts. */
-static void
-take_inline(struct conn *conn, struct request *request, void *payload)
-{
-	if (request->source != NULL) {
-		payload_send(conn, &request->source->pub, payload, payload_length(request));
-		tx_in_flight(conn, request->source, TX_SENT);
-		request->source->last_op++;
+	response->fields.length = length;
+	if (response->fields.type == LNET_ACK && lnet_handle_is_none(response->fields.handle)) {
+		response_free(queue, response);
+	} else if (conn == NULL || conn->terms.incarnation != response->incarnation) {
+		/* Nobody is dialled for a response: the requester has seen its connection fail. */
+		response_drop(queue, response, -ECONNRESET);
+	} else if (length != ACK_UNMATCHED || make_unmatched(response, conn)) {
+		STAILQ_INSERT_TAIL(&peer->responses, response, entry);
+		peer_schedule(queue, peer);
 	} else {
-		memcpy(payload, &conn->queue->ping, payload_length(request));
+		response_free(queue, response);
+	}
+}
+
+static bool
+needs_rendezvous(const struct conn *conn, const struct response *response)
+{
+	const struct lnet_fields *fields = &response->fields;
+	bool direct = fields->dst_nid == conn->peer->nid && fields->dst_pid == O2_PID;
+
+	if (response->source == NULL || fields->length == 0)
+		return false;
+	return fields->length > (direct ? conn->inline_max : O2_INLINE_MAX) ||
+	       !payload_can_copy(&response->source->pub);
+}
+
+static bool
+send_inline(struct o2_queue *queue, struct conn *conn, struct response *response)
+{
+	struct lnet_ends ends = lnet_ends_of(&response->fields);
+	uint32_t length = lnet_payload_length(&response->fields);
+	struct tx *source = response->source;
+
+	if (queue->writer.conn != conn)
+		writer_finish(queue);
+	writer_bind(queue, conn, &ends, true, false);
+
+	void *payload = writer_add(queue, &response->fields, STAILQ_NEXT(response, entry) == NULL);
+
+	if (payload == NULL)
+		return false;
+	if (source != NULL) {
+		payload_send(queue, &source->pub, payload, length);
+		queue->writer.foreign |= source->submitter != queue;
+		writer_keep(&queue->writer, source);
+	} else {
+		memcpy(payload, ping_data(queue), length);
+	}
+	return true;
+}
+
+/* False if the driver has no room. */
+static bool
+send_first(struct o2_queue *queue, struct conn *conn, struct response *response)
+{
+	bool bulk = needs_rendezvous(conn, response);
+	/* Only now is the connection known, and so whether the data has to be an RDMA source. */
+	int status = bulk ? source_check(queue, response->source) : 0;
+
+	if (status != 0) {
+		tx_complete(queue, response->source, status);
+		response->source = NULL;
+		COUNT(queue, rx_dropped);
+		if (make_unmatched(response, conn))
+			return true;
+	} else if (bulk) {
+		if (!source_announce(conn, response->source, &response->fields))
+			return false;
+		peer_count_sent(queue, conn->peer, 0, response->fields.length, 0);
+	} else if (!send_inline(queue, conn, response)) {
+		return false;
 	}
 	STAILQ_REMOVE_HEAD(&conn->peer->responses, entry);
-	request_put(conn->queue, request);
-}
-
-static bool
-send_pack(struct conn *conn, struct request *request)
-{
-	uint32_t room = STAILQ_NEXT(request, entry) != NULL
-	                        ? conn->terms.pack_max
-	                        : sizeof(struct pack_header) + packed_size(request);
-	uint8_t *pack = conn->queue->burst.send_begin(conn->qp, room);
-	uint32_t length = sizeof(struct pack_header);
-	uint32_t tag = request->tag;
-
-	if (pack == NULL)
-		return false;
-	do {
-		uint8_t *payload =
-			pack_encode((struct pack_record *)(pack + length), &request->response);
-
-		length += packed_size(request);
-		clear_padding(payload, payload_length(request));
-		take_inline(conn, request, payload);
-		request = STAILQ_FIRST(&conn->peer->responses);
-	} while (request != NULL && request->tag == tag && is_packable(conn, request) &&
-	         length + packed_size(request) <= room);
-	pack_encode_header((struct pack_header *)pack, PACK_RESPONSES, length);
-	conn->credits--;
-	COUNT(conn->queue, tx_packs);
-	conn_post(conn, pack, length);
+	response_free(queue, response);
 	return true;
 }
 
 static bool
-send_immediate(struct conn *conn, struct request *request)
+has_credit_for(const struct conn *conn, const struct response *response)
 {
-	struct o2ib_immediate *message =
-		conn->queue->burst.send_begin(conn->qp, sizeof(*message) + payload_length(request));
+	const struct writer *writer = &conn->queue->writer;
 
-	if (message == NULL)
-		return false;
-
-	uint32_t length = immediate_encode(conn, message, &request->response);
-
-	take_inline(conn, request, message->payload);
-	conn->credits--;
-	conn_post(conn, message, length);
-	return true;
-}
-
-static bool
-send_put_req(struct conn *conn, struct request *request)
-{
-	void *message = conn->queue->burst.send_begin(conn->qp, sizeof(struct o2ib_put_req));
-
-	if (message == NULL)
-		return false;
-	source_announce(conn, request->source, message, &request->response);
-	STAILQ_REMOVE_HEAD(&conn->peer->responses, entry);
-	request_put(conn->queue, request);
-	return true;
-}
-
-static bool
-send_first(struct conn *conn)
-{
-	struct request *request = STAILQ_FIRST(&conn->peer->responses);
-
-	if (is_packable(conn, request))
-		return send_pack(conn, request);
-	if (needs_rendezvous(conn, request))
-		return send_put_req(conn, request);
-	return send_immediate(conn, request);
-}
-
-static bool
-has_credit_for(const struct conn *conn, const struct request *request)
-{
-	return conn->credits != 0 && (conn->reserved != 0 || !needs_rendezvous(conn, request));
+	if (needs_rendezvous(conn, response))
+		return conn->credits != 0 && conn->reserved != 0;
+	/* An open pack has spent its credit already. */
+	return conn->credits != 0 ||
+	       (writer->conn == conn && writer->pack_type == PACK_RESPONSES &&
+	        response->fields.dst_nid == conn->peer->nid && response->fields.dst_pid == O2_PID &&
+	        writer_has_room(writer, lnet_payload_length(&response->fields)));
 }
 
 /*
- * The connection that brought the request. If that has no credit, any other, unless a NOOP has yet
- * to show that it lives: the requester may have closed it unheard, and would wait out its deadline.
+ * Choose the connection for a response. Prefer the one that the request came on. Otherwise use any
+ * open one with a credit, but skip those with a keepalive pending: the peer may already have closed
+ * them, and the response would be lost.
  */
 static struct conn *
-route_of(struct o2_queue *queue, const struct request *request, bool *try_again)
+choose_conn(struct o2_queue *queue, const struct response *response, bool *try_again)
 {
-	struct conn *conn = queue_find_conn(queue, request->tag);
+	struct conn *conn = queue_find_conn(queue, response->tag);
 
-	if (conn != NULL && conn->peer == request->peer && conn_can_post(conn) &&
-	    has_credit_for(conn, request))
+	if (conn != NULL && conn->peer == response->peer && conn_can_post(conn) &&
+	    has_credit_for(conn, response))
 		return conn;
-	TAILQ_FOREACH(conn, &request->peer->open, open_entry) {
-		if (!has_credit_for(conn, request))
+	TAILQ_FOREACH(conn, &response->peer->open, open_entry) {
+		if (!has_credit_for(conn, response))
 			continue;
 		if (!conn->keepalive_due && conn->noops_in_flight == 0)
 			return conn;
@@ -247,19 +196,21 @@ route_of(struct o2_queue *queue, const struct request *request, bool *try_again)
 }
 
 bool
-responses_push(struct o2_queue *queue, struct peer *peer)
+responses_send(struct o2_queue *queue, struct peer *peer)
 {
-	const struct request *request;
+	struct response *response;
+	bool try_again = false;
 
-	while ((request = STAILQ_FIRST(&peer->responses)) != NULL) {
-		bool try_again = false;
-		struct conn *conn = route_of(queue, request, &try_again);
+	while ((response = STAILQ_FIRST(&peer->responses)) != NULL) {
+		struct conn *conn = choose_conn(queue, response, &try_again);
 
 		if (conn == NULL)
-			return !try_again;
-		if (!send_first(conn))
-			return false;
+			break;
+		try_again = !send_first(queue, conn, response);
+		if (try_again)
+			break;
 		peer->moved = true;
 	}
-	return true;
+	writer_finish(queue);
+	return !try_again;
 }

@@ -2,351 +2,217 @@
 /* Sending a peer's waiting requests: on which connection, and in which form. */
 #include <errno.h>
 
-#include "internal.h"
-#include "payload.h"
+#include "writer.h"
 
 enum progress {
 	PROGRESS_MADE,
 	PROGRESS_NO_CREDIT, /* a message from the peer will end the wait */
-	PROGRESS_NO_ROOM,   /* try again at the next poll */
+	PROGRESS_NO_ROOM,   /* the driver is full: try again at the next poll */
 };
 
-static __rte_always_inline struct lnet_fields
-put_fields(o2_nid_t self, const struct o2_tx *tx)
-{
-	return (struct lnet_fields){
-		.type = LNET_PUT,
-		.length = tx->length,
-		.dst_nid = tx->nid,
-		.src_nid = self,
-		.dst_pid = O2_PID,
-		.src_pid = O2_PID,
-		.handle = LNET_NO_HANDLE,
-		.match_bits = tx->match_bits,
-		.hdr_data = tx->hdr_data,
-		.portal = tx->portal,
-		.offset = tx->offset,
-	};
-}
-
-static enum tx_expects
-expectation(const struct o2_tx *tx)
+static enum pack_kind
+kind_of(const struct o2_tx *tx)
 {
 	if (tx->op == O2_GET)
-		return EXPECTS_REPLY;
-	return (tx->flags & O2_TX_ACK) != 0 ? EXPECTS_ACK : EXPECTS_NOTHING;
+		return PACK_GET;
+	return (tx->flags & O2_TX_ACK) != 0 ? PACK_PUT_ACKED : PACK_PUT;
+}
+
+/* The request's header, with no handle yet. */
+static void
+describe(const struct o2_queue *queue, const struct tx *tx, struct lnet_fields *fields)
+{
+	if (tx->pub.op == OP_TRANSIT) {
+		*fields = tx->transit;
+		return;
+	}
+	*fields = request_fields(&tx->pub, kind_of(&tx->pub), LNET_NO_HANDLE);
+	fields->dst_nid = tx->pub.nid;
+	fields->src_nid = queue->ni->nid;
+	fields->dst_pid = fields->src_pid = O2_PID;
 }
 
 void
-request_fields(struct o2_queue *queue, struct tx *tx, struct lnet_fields *fields)
+request_header(struct o2_queue *queue, struct tx *tx, struct lnet_fields *fields)
 {
-	*fields = put_fields(queue->ni->nid, &tx->pub);
-	if (tx->pub.op == O2_GET) {
-		fields->type = LNET_GET;
-		fields->hdr_data = 0;
-	}
-	if (expectation(&tx->pub) != EXPECTS_NOTHING)
-		fields->handle = (struct lnet_handle){queue->ni->incarnation, tx_cookie(queue, tx)};
+	describe(queue, tx, fields);
+	if (tx->pub.op != OP_TRANSIT && kind_of(&tx->pub) != PACK_PUT)
+		fields->handle = (struct lnet_handle){queue->instance, tx_cookie(queue, tx)};
 }
 
-static inline uint32_t
-inline_length(const struct o2_tx *tx)
-{
-	return tx->op == O2_PUT ? tx->length : 0;
-}
-
+/* A ping travels alone, so that it is answered even while earlier requests are not collected. */
 static void
-take_first(struct o2_queue *queue, struct peer *peer)
+bind_for(struct o2_queue *queue, struct conn *conn, const struct lnet_fields *fields)
 {
-	uint32_t length = STAILQ_FIRST(&peer->waiting)->pub.length;
+	struct lnet_ends ends = lnet_ends_of(fields);
+	bool is_request = fields->type == LNET_PUT || fields->type == LNET_GET;
 
-	STAILQ_REMOVE_HEAD(&peer->waiting, entry);
-	peer->waiting_bytes -= length;
-	COUNT(queue, tx_messages);
-	COUNT_N(queue, tx_bytes, length);
+	writer_bind(queue, conn, &ends, !is_request,
+	            is_request && (fields->portal > UINT8_MAX ||
+	                           is_ping_or_push(fields->portal, fields->match_bits)));
 }
 
-/* Move the waiting list's front, up to last, to the connection as one run that op completes. */
+bool
+transit_bind(struct o2_queue *queue, struct conn *conn, const struct lnet_fields *header)
+{
+	bind_for(queue, conn, header);
+	return lnet_payload_length(header) <= writer_inline_max(&queue->writer);
+}
+
+/* Take the requests before next off the waiting list. They may be on another list already. */
 static inline void
-take_run(struct conn *conn, struct tx *last, uint32_t op, uint32_t count, uint64_t bytes)
+take_first(struct peer *peer, struct tx *next, uint64_t length)
 {
-	struct peer *peer = conn->peer;
-	struct tx *first = STAILQ_FIRST(&peer->waiting);
-
-	first->run_last = last;
-	first->last_op = op;
-	tx_list_move_front(&conn->in_flight, &peer->waiting, last);
-	peer->waiting_bytes -= bytes;
-	COUNT_N(conn->queue, tx_messages, count);
-	COUNT_N(conn->queue, tx_bytes, bytes);
+	STAILQ_FIRST(&peer->waiting) = next;
+	if (next == NULL)
+		STAILQ_INIT(&peer->waiting);
+	peer->waiting_bytes -= length;
 }
 
-/* The first waiting request is in the message that the next operation posts. */
-static void
-take_inline(struct conn *conn, struct tx *tx)
+/* Why the writer could not take a message. */
+static enum progress
+why_not(const struct conn *conn, bool for_response)
 {
-	take_first(conn->queue, conn->peer);
-	tx->exchange.expects = expectation(&tx->pub);
-	if (tx->exchange.expects != EXPECTS_NOTHING) {
-		tx_await(conn, tx, TX_AWAIT_RESPONSE);
-		return;
-	}
-	tx_in_flight(conn, tx, TX_SENT);
-	tx->last_op++;
-}
-
-/* Pack the plain PUTs at the front that are like the first, as far as they fit. */
-static __rte_always_inline uint8_t *
-pack_like_first(struct conn *conn, struct tx *tx, uint8_t *at, const uint8_t *limit,
-                uint32_t length)
-{
-	const size_t size = pack_record_size(PACK_PUT, length);
-	const uint8_t *const start = at, *const last_start = limit - size;
-	const uint32_t form =
-		pack_form(&(struct pack_record){.length = htole16(length), .kind = PACK_PUT});
-	const enum tx_step step = tx->step;
-	struct tx *last;
-
-	do {
-		struct pack_record *record = (struct pack_record *)at;
-
-		*(word_pair *)at =
-			(word_pair){htole64(tx->pub.match_bits), htole64(tx->pub.hdr_data)};
-		memcpy(at + offsetof(struct pack_record, length), &form, sizeof(form));
-		record->portal = tx->pub.portal;
-		record->offset = htole32(tx->pub.offset);
-		clear_padding(at + sizeof(*record), length);
-		copy_to_message(conn, at + sizeof(*record), tx->pub.buf, length);
-		at += size;
-		last = tx;
-		tx = STAILQ_NEXT(tx, entry);
-	} while (tx != NULL && tx->step == step && tx->pub.length == length && at <= last_start);
-
-	uint32_t count = (uint32_t)(at - start) / (uint32_t)size;
-
-	take_run(conn, last, conn->posted + 1, count, (uint64_t)count * length);
-	return at;
-}
-
-static inline uint8_t *
-pack_plain_run(struct conn *conn, struct tx *tx, uint8_t *at, const uint8_t *limit)
-{
-	uint32_t length = tx->pub.length;
-
-	/* For one or two words, choosing how to copy and pad would cost more than the copy. */
-	if (length == 8)
-		return pack_like_first(conn, tx, at, limit, 8);
-	if (length == 16)
-		return pack_like_first(conn, tx, at, limit, 16);
-	return pack_like_first(conn, tx, at, limit, length);
+	return conn_has_credit(conn, for_response) ? PROGRESS_NO_ROOM : PROGRESS_NO_CREDIT;
 }
 
 /*
- * A GET is packed if its REPLY can be. A ping travels alone, so that it is answered even while
- * requests before it are not collected.
+ * Send the simple requests at the front that have one destination. With several connections, which
+ * take turns, send no more than one SEND holds.
  */
-static bool
-is_packable(const struct conn *conn, const struct tx *tx)
+static enum progress
+send_simple(struct o2_queue *queue, struct conn *conn, struct tx *first)
 {
-	return tx->pub.length <= conn->terms.inline_max &&
-	       (tx_is_plain(tx) || (tx->pub.nid == conn->peer->nid &&
-	                            !is_for_port(tx->pub.portal, tx->pub.match_bits)));
-}
-
-static uint32_t
-packed_size(const struct o2_tx *tx)
-{
-	return pack_record_size(expectation(tx) == EXPECTS_NOTHING ? PACK_PUT : PACK_PUT_ACKED,
-	                        inline_length(tx));
-}
-
-static uint8_t *
-pack_other(struct conn *conn, struct tx *tx, uint8_t *at)
-{
-	struct lnet_fields fields;
-
-	request_fields(conn->queue, tx, &fields);
-
-	uint8_t *payload = pack_encode((struct pack_record *)at, &fields);
-
-	clear_padding(payload, inline_length(&tx->pub));
-	payload_send(conn, &tx->pub, payload, inline_length(&tx->pub));
-	take_inline(conn, tx);
-	return at + packed_size(&tx->pub);
-}
-
-/* Send as many waiting requests as one pack holds. It never waits for more. */
-static inline enum progress
-send_pack(struct conn *conn, struct tx *tx)
-{
-	struct o2_queue *queue = conn->queue;
-	uint32_t room = STAILQ_NEXT(tx, entry) != NULL
-	                        ? conn->terms.pack_max
-	                        : sizeof(struct pack_header) + packed_size(&tx->pub);
-	uint8_t *pack = queue->burst.send_begin(conn->qp, room);
-
-	if (unlikely(pack == NULL))
-		return PROGRESS_NO_ROOM;
-
-	uint8_t *at = pack + sizeof(struct pack_header);
-
-	do {
-		at = tx_is_plain(tx) ? pack_plain_run(conn, tx, at, pack + room)
-		                     : pack_other(conn, tx, at);
-		tx = STAILQ_FIRST(&conn->peer->waiting);
-	} while (tx != NULL && is_packable(conn, tx) && at + packed_size(&tx->pub) <= pack + room);
-	pack_encode_header((struct pack_header *)pack, PACK_REQUESTS, at - pack);
-	conn->credits--;
-	COUNT(queue, tx_packs);
-	conn_post(conn, pack, at - pack);
-	return PROGRESS_MADE;
-}
-
-static __rte_always_inline uint32_t
-encode_headers(const struct conn *conn, struct o2ib_immediate *message,
-               const struct lnet_fields *fields)
-{
-	uint32_t payload = lnet_has_payload(fields->type) ? fields->length : 0;
-
-	lnet_encode(&message->lnet, fields);
-	return o2ib_encode_header(&message->header, &conn->outgoing, O2IB_IMMEDIATE,
-	                          sizeof(*message) + payload);
-}
-
-uint32_t
-immediate_encode(const struct conn *conn, struct o2ib_immediate *message,
-                 const struct lnet_fields *fields)
-{
-	return encode_headers(conn, message, fields);
-}
-
-/* Send the plain PUTs at the front, an IMMEDIATE each. With several connections, only one. */
-static inline enum progress
-send_plain_run(struct conn *conn)
-{
-	struct o2_queue *queue = conn->queue;
-	struct tx *tx = STAILQ_FIRST(&conn->peer->waiting), *last = NULL;
-	const enum tx_step step = tx->step;
-	uint32_t most = queue->conns_per_peer == 1 ? conn->credits - conn->kept_credits : 1;
+	struct writer *writer = &queue->writer;
+	const bool one_send = queue->conns_per_peer != 1;
+	struct tx *tx = first;
 	uint64_t bytes = 0;
-	uint32_t count = 0;
+	bool foreign = false;
 
-	for (; count < most && tx != NULL && tx->step == step && tx->pub.length <= O2_INLINE_MAX;
-	     tx = STAILQ_NEXT(tx, entry)) {
+	writer_bind_requests(queue, conn, tx->pub.nid, tx->pub.via);
+	do {
+		struct tx *next = STAILQ_NEXT(tx, entry);
 		uint32_t length = tx->pub.length;
-		struct o2ib_immediate *message =
-			queue->burst.send_begin(conn->qp, sizeof(*message) + length);
 
-		if (unlikely(message == NULL))
+		if (unlikely(!writer_copy_request(queue, tx, next == NULL)))
 			break;
-
-		struct lnet_fields fields = put_fields(conn->outgoing.src_nid, &tx->pub);
-
-		encode_headers(conn, message, &fields);
-		copy_to_message(conn, message->payload, tx->pub.buf, length);
-		conn_post(conn, message, sizeof(*message) + length);
-		last = tx;
+		foreign |= tx->submitter != queue;
 		bytes += length;
-		count++;
+		tx = next;
+	} while (tx != NULL && tx->state == TX_WAITING_SIMPLE &&
+	         writer_takes(writer, tx->pub.nid, tx->pub.via, tx->pub.length) &&
+	         (likely(!one_send) || writer_has_room(writer, tx->pub.length)));
+	if (tx == first)
+		return why_not(conn, false);
+	writer->foreign |= foreign;
+	take_first(conn->peer, tx, bytes);
+	return PROGRESS_MADE;
+}
+
+/* Send the first waiting request through the writer, which is bound for it. */
+static enum progress
+send_inline(struct o2_queue *queue, struct tx *tx, const struct lnet_fields *fields)
+{
+	struct writer *writer = &queue->writer;
+	struct tx *next = STAILQ_NEXT(tx, entry);
+	bool in_transit = tx->pub.op == OP_TRANSIT;
+	void *payload = in_transit ? writer_add(queue, fields, next == NULL)
+	                           : writer_add_request(queue, tx, next == NULL);
+
+	if (payload == NULL)
+		return why_not(writer->conn, writer->for_responses);
+	if (in_transit) {
+		tx->transit.dst_nid = 0;
+		tx->pub.status = 0;
+		tx->pub.actual = tx->pub.length;
+		writer_keep(writer, tx);
 	}
-	if (unlikely(count == 0))
-		return PROGRESS_NO_ROOM;
-	conn->credits -= count;
-	take_run(conn, last, conn->posted, count, bytes);
+	payload_send(queue, &tx->pub, payload, lnet_payload_length(fields));
+	writer->foreign |= tx->submitter != queue;
+	take_first(writer->conn->peer, next, tx->pub.length);
 	return PROGRESS_MADE;
 }
 
 static enum progress
-send_immediate(struct conn *conn, struct tx *tx, const struct lnet_fields *fields)
+fail_first(struct o2_queue *queue, struct peer *peer, struct tx *tx, int status)
 {
-	struct o2ib_immediate *message =
-		conn->queue->burst.send_begin(conn->qp, sizeof(*message) + inline_length(&tx->pub));
-
-	if (message == NULL)
-		return PROGRESS_NO_ROOM;
-
-	uint32_t length = immediate_encode(conn, message, fields);
-
-	payload_send(conn, &tx->pub, message->payload, inline_length(&tx->pub));
-	take_inline(conn, tx);
-	conn->credits--;
-	conn_post(conn, message, length);
+	take_first(peer, STAILQ_NEXT(tx, entry), tx->pub.length);
+	tx_complete(queue, tx, status);
 	return PROGRESS_MADE;
 }
 
+/* Send the PUT_REQ of the first waiting request. */
 static enum progress
-send_put_req(struct conn *conn, struct tx *tx, const struct lnet_fields *fields)
+send_bulk(struct o2_queue *queue, struct conn *conn, struct tx *tx, bool is_response)
 {
-	if (conn->reserved == 0)
-		return PROGRESS_NO_CREDIT;
-
-	void *message = conn->queue->burst.send_begin(conn->qp, sizeof(struct o2ib_put_req));
-
-	if (message == NULL)
-		return PROGRESS_NO_ROOM;
-	take_first(conn->queue, conn->peer);
-	tx->exchange.expects = expectation(&tx->pub);
-	source_announce(conn, tx, message, fields);
-	return PROGRESS_MADE;
-}
-
-/* 0, or why the request cannot go to this peer. */
-static int
-objection(const struct conn *conn, const struct tx *tx, const struct lnet_fields *fields)
-{
-	const struct o2_tx *pub = &tx->pub;
-	bool maybe_kernel = !conn->terms.o2pmd || pub->nid != conn->peer->nid;
-
-	if (maybe_kernel && lnet_harms_kernel(fields, pub->iovcnt == 0 ? pub->buf : NULL))
-		return -EPERM;
-	if (inline_length(pub) > O2_INLINE_MAX && !source_is_possible(conn->queue, tx))
-		return -ENOBUFS;
-	return 0;
-}
-
-/* Send the first waiting request in a message of its own. */
-static enum progress
-send_alone(struct conn *conn, struct tx *tx)
-{
-	struct o2_queue *queue = conn->queue;
+	struct tx *next = STAILQ_NEXT(tx, entry);
+	int status = source_check(queue, tx);
 	struct lnet_fields fields;
 
-	request_fields(queue, tx, &fields);
+	if (status != 0)
+		return fail_first(queue, conn->peer, tx, status);
+	if (conn->reserved == 0 || !conn_has_credit(conn, is_response))
+		return PROGRESS_NO_CREDIT;
+	request_header(queue, tx, &fields);
+	tx->pub.status = 0;
+	tx->pub.actual = tx->pub.length;
+	if (!source_announce(conn, tx, &fields))
+		return PROGRESS_NO_ROOM;
+	tx->rendezvous.wants_ack = tx->pub.op == O2_PUT && (tx->pub.flags & O2_TX_ACK) != 0;
+	take_first(conn->peer, next, tx->pub.length);
+	peer_count_sent(queue, conn->peer, !is_response, tx->pub.length, 0);
+	return PROGRESS_MADE;
+}
 
-	int status = objection(conn, tx, &fields);
+/* Whether a request of our own could crash the node that it is for, if that is a kernel. */
+static bool
+is_harmful(const struct conn *conn, const struct o2_tx *tx, const struct lnet_fields *fields)
+{
+	bool maybe_kernel = !conn->terms.o2pmd || tx->nid != conn->peer->nid;
 
-	if (status != 0) {
-		STAILQ_REMOVE_HEAD(&conn->peer->waiting, entry);
-		conn->peer->waiting_bytes -= tx->pub.length;
-		tx_complete(queue, tx, status);
-		return PROGRESS_MADE;
-	}
-	if (inline_length(&tx->pub) > O2_INLINE_MAX)
-		return send_put_req(conn, tx, &fields);
-	if (tx->pub.op == O2_GET && !is_for_port(tx->pub.portal, tx->pub.match_bits) &&
-	    sink_suits_get_req(conn, tx)) {
-		take_first(queue, conn->peer);
+	return maybe_kernel && tx->op != OP_TRANSIT &&
+	       lnet_harms_kernel(fields, payload_is_flat(tx) ? tx->buf : NULL);
+}
+
+/* Send the first waiting request, whatever its kind. */
+static enum progress
+send_any(struct o2_queue *queue, struct conn *conn, struct tx *tx)
+{
+	struct lnet_fields fields;
+
+	describe(queue, tx, &fields);
+	if (is_harmful(conn, &tx->pub, &fields))
+		return fail_first(queue, conn->peer, tx, -EPERM);
+	if (tx->pub.op == O2_GET && sink_suits_get_req(conn, tx)) {
+		if (!conn_has_credit(conn, false))
+			return PROGRESS_NO_CREDIT;
+		take_first(conn->peer, STAILQ_NEXT(tx, entry), tx->pub.length);
+		peer_count_sent(queue, conn->peer, 1, 0, tx->pub.length);
 		sink_start_get(conn, tx);
 		return PROGRESS_MADE;
 	}
-	return send_immediate(conn, tx, &fields);
+
+	uint32_t payload = lnet_payload_length(&fields);
+
+	if (payload <= conn->inline_max && (payload == 0 || payload_can_copy(&tx->pub))) {
+		bind_for(queue, conn, &fields);
+		if (payload <= writer_inline_max(&queue->writer))
+			return send_inline(queue, tx, &fields);
+	}
+	return send_bulk(queue, conn, tx, fields.type == LNET_REPLY);
 }
 
-static inline enum progress
-send_requests(struct conn *conn)
+static enum progress
+send_some(struct o2_queue *queue, struct conn *conn)
 {
 	struct tx *tx = STAILQ_FIRST(&conn->peer->waiting);
 
-	if (conn->credits <= conn->kept_credits || conn->state != CONN_OPEN)
+	if (conn->state != CONN_OPEN)
 		return PROGRESS_NO_CREDIT;
-	/* The only credit is kept for a response while the peer's next request waits for one. */
-	if (unlikely(conn->terms.depth == 1) && peer_requests_full(conn->queue, conn->peer))
-		return PROGRESS_NO_CREDIT;
-	if (conn->terms.pack_max != 0 && is_packable(conn, tx))
-		return send_pack(conn, tx);
-	if (tx_is_plain(tx) && conn->terms.o2pmd && tx->pub.length <= O2_INLINE_MAX)
-		return send_plain_run(conn);
-	return send_alone(conn, tx);
+	if (tx->state == TX_WAITING_SIMPLE &&
+	    tx->pub.length <= (tx->pub.nid == conn->peer->nid ? conn->inline_max : O2_INLINE_MAX))
+		return send_simple(queue, conn, tx);
+	return send_any(queue, conn, tx);
 }
 
 /*
@@ -354,14 +220,14 @@ send_requests(struct conn *conn)
  * when a race has left two. Otherwise the connections take turns.
  */
 bool
-requests_push(struct o2_queue *queue, struct peer *peer)
+requests_send(struct o2_queue *queue, struct peer *peer)
 {
 	struct conn *conn = TAILQ_FIRST(&peer->open);
 	struct conn *first_idle = NULL;
 	bool blocked = false;
 
 	while (!STAILQ_EMPTY(&peer->waiting)) {
-		enum progress progress = send_requests(conn);
+		enum progress progress = send_some(queue, conn);
 
 		blocked |= progress == PROGRESS_NO_ROOM;
 		peer->moved |= progress == PROGRESS_MADE;
@@ -370,6 +236,7 @@ requests_push(struct o2_queue *queue, struct peer *peer)
 				break;
 			continue;
 		}
+		writer_finish(queue);
 		if (progress == PROGRESS_MADE)
 			first_idle = NULL;
 		else if (first_idle == NULL)
@@ -380,5 +247,6 @@ requests_push(struct o2_queue *queue, struct peer *peer)
 		if (conn == first_idle)
 			break;
 	}
+	writer_finish(queue);
 	return !blocked;
 }

@@ -1,116 +1,328 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The application's verdict on a message: release it, drop it, or give it a buffer. */
+/*
+ * Settling messages: releasing, answering or dropping them, or giving them a buffer.
+ *
+ * A pack's buffer is posted again once all its records are settled. They usually are in order, and
+ * then buffer->unsettled just moves on. A record that is settled early is marked in place, and
+ * skipped later. Either way, a record that is settled for the second time is recognised.
+ */
 #include <errno.h>
 
-#include "internal.h"
-#include "payload.h"
+#include "writer.h"
 
-static void
-reply_from(struct o2_queue *queue, const struct settlement *settlement)
+#define NOT_UNSETTLED "a message is settled already, or is another queue's, and was left alone"
+
+/* The buffer of a message that is still unsettled, or NULL. */
+static __rte_always_inline struct rx_buffer *
+find_unsettled(const struct o2_queue *queue, const struct rx_place *place)
 {
-	struct request *request = settlement->request;
+	struct rx_buffer *buffer = ticket_find(queue, place->ticket);
 
-	settlement->tx->step = TX_REPLYING;
-	request->source = settlement->tx;
-	respond(queue, request, settlement->length);
-	slot_put(queue, settlement->slot);
+	if (unlikely(buffer == NULL) || buffer->form != RX_PACK ||
+	    likely(place->record == buffer->unsettled))
+		return buffer;
+	return place->record > buffer->unsettled && (place->record->kind & RECORD_SETTLED) == 0
+	               ? buffer
+	               : NULL;
 }
 
-static void
-accept_bulk(struct o2_queue *queue, const struct settlement *settlement)
+static const struct pack_record *
+record_after(const struct pack_record *record)
 {
-	struct request *request = settlement->request;
-	struct tx *tx = settlement->tx;
-	bool is_get = request->response.type == LNET_REPLY;
-	/* A long pack may spare it the write, but its connection is not chosen yet. */
-	bool writes = request->form == REQUEST_GET_REQ || settlement->length > O2_INLINE_MAX;
+	return RTE_PTR_ADD(
+		record, pack_record_size(record->kind & ~RECORD_SETTLED, le16toh(record->length)));
+}
 
-	tx->deadline = 0;
-	tx->pub.status = 0;
-	tx->pub.actual = settlement->length;
-	if (is_get && writes && !source_is_possible(queue, tx)) {
-		if (request->form == REQUEST_GET_REQ) {
-			request_put(queue, request);
-			slot_fail(settlement->slot, -ENOBUFS);
-		} else {
-			message_drop(queue, settlement->slot, request);
-		}
-		tx_complete(queue, tx, -ENOBUFS);
-	} else if (request->form == REQUEST_PUT_REQ) {
-		tx->exchange.request = request;
-		sink_accept_put(settlement->slot, tx, settlement->length);
-	} else if (request->form == REQUEST_GET_REQ) {
-		request_put(queue, request);
-		source_serve_get(settlement->slot, tx, settlement->length);
+/* The records that are settled in order have reached one that was settled early. */
+static __rte_noinline void
+skip_settled_early(struct o2_queue *queue, struct rx_buffer *buffer)
+{
+	const struct pack_record *record = buffer->unsettled, *end = pack_end(buffer->data);
+
+	for (; buffer->settled_early != 0 && (record->kind & RECORD_SETTLED) != 0;
+	     record = record_after(record))
+		buffer->settled_early--;
+	buffer->unsettled = record;
+	if (record == end) {
+		rx_buffer_free(queue, buffer);
+		return;
+	}
+	while (buffer->settled_early != 0 && (record->kind & RECORD_SETTLED) == 0)
+		record = record_after(record);
+	buffer->in_order_end = buffer->settled_early != 0 ? record : end;
+}
+
+/* A pack's first unsettled record is now next. Returns whether more are left in order. */
+static __rte_always_inline bool
+advance(struct o2_queue *queue, struct rx_buffer *buffer, const struct pack_record *next)
+{
+	buffer->unsettled = next;
+	if (likely(next != buffer->in_order_end))
+		return true;
+	if (likely(buffer->settled_early == 0))
+		rx_buffer_free(queue, buffer);
+	else
+		skip_settled_early(queue, buffer);
+	return false;
+}
+
+void
+message_consume(struct o2_queue *queue, struct rx_buffer *buffer, const struct rx_place *place)
+{
+	if (buffer->form != RX_PACK) {
+		rx_buffer_free(queue, buffer);
+	} else if (place->record == buffer->unsettled) {
+		advance(queue, buffer, place->next);
 	} else {
-		reply_from(queue, settlement);
+		((struct pack_record *)place->record)->kind |= RECORD_SETTLED;
+		buffer->settled_early++;
+		buffer->in_order_end = RTE_MIN(buffer->in_order_end, place->record);
 	}
 }
 
 void
-settle(struct o2_queue *queue, const struct settlement *settlement)
+pack_cut_short(struct o2_queue *queue, struct rx_buffer *buffer, const struct pack_record *bad)
 {
-	switch (settlement->verdict) {
-	case VERDICT_DELIVERED:
-		if (settlement->request != NULL)
-			respond(queue, settlement->request, settlement->length);
-		slot_put(queue, settlement->slot);
-		break;
-	case VERDICT_DROPPED:
-		message_drop(queue, settlement->slot, settlement->request);
-		break;
-	default:
-		accept_bulk(queue, settlement);
-		break;
+	((struct pack_header *)buffer->data)->length = htole16(RTE_PTR_DIFF(bad, buffer->data));
+	buffer->in_order_end = RTE_MIN(buffer->in_order_end, bad);
+	if (buffer->unsettled == bad)
+		rx_buffer_free(queue, buffer);
+}
+
+void
+message_drop(struct o2_queue *queue, struct rx_buffer *buffer, const struct rx_place *place)
+{
+	COUNT(queue, rx_dropped);
+	if ((place->ticket & TICKET_RESPONSE) != 0) {
+		if (rx_buffer_type(buffer) == O2IB_GET_REQ)
+			response_unreserve(queue, buffer->conn->peer);
+		else
+			response_queue(queue, response_create(queue, buffer, place->record),
+			               ACK_UNMATCHED);
+	}
+	if (buffer->form == RX_OTHER)
+		rendezvous_refuse(buffer, 0);
+	else
+		message_consume(queue, buffer, place);
+}
+
+/* Bind the writer for responses to the requests in a buffer. False if they cannot go at once. */
+static __rte_noinline bool
+bind_for_responses(struct o2_queue *queue, const struct rx_buffer *buffer)
+{
+	const struct o2ib_immediate *message = buffer->data;
+	const struct lnet_ends *theirs = (const struct lnet_ends *)&message->lnet;
+	struct writer *writer = &queue->writer;
+	struct conn *conn = buffer->conn;
+
+	if (!conn_can_post(conn) || buffer->form == RX_OTHER ||
+	    !STAILQ_EMPTY(&conn->peer->responses))
+		return false;
+	if (rx_buffer_type(buffer) == PACK_REQUESTS && writer->conn == NULL) {
+		writer_bind_direct(writer, conn, true);
+	} else {
+		struct lnet_ends ends = conn->outgoing.ends;
+
+		if (buffer->form == RX_PACK)
+			theirs = pack_is_routed(rx_buffer_type(buffer)) ? pack_ends(buffer->data)
+			                                                : &conn->incoming.ends;
+		ends.dst_nid = theirs->src_nid;
+		ends.dst_pid = theirs->src_pid;
+		writer_bind(queue, conn, &ends, true, false);
+	}
+	writer->answering = buffer->ticket;
+	return true;
+}
+
+/*
+ * Write the ACK or the REPLY for a request, straight from the request's header. Returns where its
+ * payload goes, or NULL if it cannot go at once.
+ */
+static __rte_always_inline void *
+write_response(struct o2_queue *queue, const struct rx_buffer *buffer, const struct o2_rx *rx,
+               enum pack_kind kind, uint32_t length, bool last)
+{
+	const struct o2ib_immediate *message = buffer->data;
+	struct writer *writer = &queue->writer;
+
+	if (writer->answering != buffer->ticket && !bind_for_responses(queue, buffer))
+		return NULL;
+	if (kind == PACK_REPLY && unlikely(length > O2_INLINE_MAX) &&
+	    length > writer_inline_max(writer))
+		return NULL;
+
+	bool packed = writer->pack_type != 0;
+	uint8_t *room = writer_make_room(queue, kind, kind == PACK_REPLY ? length : 0, last);
+
+	if (unlikely(room == NULL))
+		return NULL;
+	response_unreserve(queue, buffer->conn->peer);
+	return writer_encode(writer, packed, room, kind,
+	                     &(struct lnet_fields){
+				     .type = pack_lnet_type(kind),
+				     .length = length,
+				     .handle = buffer->form == RX_PACK
+	                                               ? *pack_handle(rx_place_of(rx)->record)
+	                                               : message->lnet.handle,
+				     .match_bits = rx->match_bits,
+			     });
+}
+
+/* Give a descriptor to a request whose data has yet to move. */
+static void
+accept_bulk(struct o2_queue *queue, struct rx_buffer *buffer, const struct settlement *settlement)
+{
+	const struct rx_place *place = &settlement->place;
+	struct tx *tx = settlement->tx;
+	struct response *response = (place->ticket & TICKET_RESPONSE) != 0
+	                                    ? response_create(queue, buffer, place->record)
+	                                    : NULL;
+
+	tx->deadline = 0;
+	if (tx->pub.timeout_ms != 0)
+		deadline_start(queue, tx, &(uint64_t){0});
+	tx->pub.status = 0;
+	tx->pub.actual = settlement->length;
+	if (rx_buffer_type(buffer) == O2IB_PUT_REQ) {
+		tx->rendezvous.ack = response;
+		sink_accept_put(buffer, tx, settlement->length);
+	} else if (rx_buffer_type(buffer) == O2IB_GET_REQ) {
+		response_free(queue, response);
+		source_serve_get(buffer, tx, settlement->length);
+	} else {
+		response->source = tx;
+		response_queue(queue, response, settlement->length);
+		message_consume(queue, buffer, place);
 	}
 }
 
-/* Settle it here, or from a client queue send the verdict to the queue that holds the message. */
-static void
-pass_verdict(struct o2_queue *queue, const struct o2_rx *rx, enum verdict verdict, struct tx *tx,
-             uint32_t length)
+bool
+settle(struct o2_queue *queue, const struct settlement *settlement, const char *call)
 {
-	struct settlement settlement = {rx->internal[0], rx->internal[1], tx, length, verdict};
+	const struct rx_place *place = &settlement->place;
+	struct rx_buffer *buffer = find_unsettled(queue, place);
 
-	if (queue->cq != NULL)
-		settle(queue, &settlement);
-	else
-		feed_return(&settlement);
+	if (buffer == NULL) {
+		queue_report_misuse(queue, call, NOT_UNSETTLED);
+		if (settlement->tx != NULL)
+			tx_complete(queue, settlement->tx, -EINVAL);
+		return false;
+	}
+	/* A rendezvous may keep the buffer for a while, but the message is settled now. */
+	if (buffer->form == RX_OTHER)
+		buffer->ticket += TICKET_USE;
+	if (settlement->action == SETTLE_DROPPED) {
+		message_drop(queue, buffer, place);
+	} else if (settlement->action == SETTLE_ACCEPTED) {
+		accept_bulk(queue, buffer, settlement);
+	} else {
+		if ((place->ticket & TICKET_RESPONSE) != 0)
+			response_queue(queue, response_create(queue, buffer, place->record),
+			               settlement->length);
+		message_consume(queue, buffer, place);
+	}
+	return true;
 }
 
-/* Answers go out at once. Bare credits can wait for the next poll, or a message to ride on. */
-static void
-send_answers(struct o2_queue *queue)
+/* Settle a message of any kind here or, from a client queue, at the queue that holds it. */
+static __rte_noinline void
+settle_any(struct o2_queue *queue, const struct o2_rx *rx, enum settle_action action, struct tx *tx,
+           uint32_t length, const char *call)
+{
+	struct settlement settlement = {*rx_place_of(rx), tx, length, action};
+
+	if (queue->cq != NULL) {
+		settle(queue, &settlement, call);
+	} else if (forward_settlement(queue, rx, &settlement)) {
+		queue->away += tx != NULL;
+	} else {
+		queue_report_misuse(queue, call, NOT_UNSETTLED);
+		if (tx != NULL)
+			tx_complete(queue, tx, -EINVAL);
+	}
+}
+
+/* End a call that has settled messages. Responses go out at once, and bare credits later. */
+static __rte_noinline void
+send_responses(struct o2_queue *queue)
 {
 	if (queue->cq != NULL)
-		queue_push(queue);
+		queue_send(queue);
 	else
-		feed_wake_feeders(queue);
-	queue_flush_batches(queue);
+		forward_wake_forwarders(queue);
+	queue_flush_others(queue);
+}
+
+/*
+ * Release the messages from rx on that lie next to each other in one buffer, and are alike in
+ * wanting an ACK. Returns the first that is left, which is rx if it needs settle_any().
+ */
+static __rte_always_inline const struct o2_rx *
+release_in_order(struct o2_queue *queue, const struct o2_rx *rx, const struct o2_rx *end, bool ack)
+{
+	const uint64_t ticket = rx_place_of(rx)->ticket;
+	struct rx_buffer *buffer = ticket_find(queue, ticket);
+
+	if (unlikely(buffer == NULL))
+		return rx;
+	if (buffer->form != RX_PACK) {
+		if (unlikely(rx->data == NULL) ||
+		    (ack &&
+		     !write_response(queue, buffer, rx, PACK_ACK, rx->length, rx + 1 == end)))
+			return rx;
+		rx_buffer_free(queue, buffer);
+		return rx + 1;
+	}
+	while (likely(rx_place_of(rx)->record == buffer->unsettled)) {
+		if (ack &&
+		    (unlikely(rx->data == NULL) ||
+		     !write_response(queue, buffer, rx, PACK_ACK, rx->length, rx + 1 == end)))
+			break;
+		if (!advance(queue, buffer, rx_place_of(rx++)->next) || rx == end ||
+		    rx_place_of(rx)->ticket != ticket)
+			break;
+	}
+	return rx;
+}
+
+/* o2_rx_release(), from the first message that may need a response. */
+static __rte_noinline void
+release_and_respond(struct o2_queue *queue, const struct o2_rx *rx, const struct o2_rx *end)
+{
+	while (rx != end) {
+		const struct o2_rx *left = (rx_place_of(rx)->ticket & TICKET_RESPONSE) != 0
+		                                   ? release_in_order(queue, rx, end, true)
+		                                   : release_in_order(queue, rx, end, false);
+
+		if (unlikely(left == rx)) {
+			settle_any(queue, rx, rx->data != NULL ? SETTLE_DELIVERED : SETTLE_DROPPED,
+			           NULL, rx->length, "o2_rx_release");
+			left++;
+		}
+		rx = left;
+	}
+	/* Releasing mere PUTs out of order is no reason to send what the application has added. */
+	if (queue->writer.conn == NULL || queue->writer.for_responses ||
+	    !TAILQ_EMPTY(&queue->to_send))
+		send_responses(queue);
+	else
+		queue_flush_batches(queue);
 }
 
 void
 o2_rx_release(struct o2_queue *queue, const struct o2_rx *rxs, unsigned int count)
 {
 	OWNED_BY_CALLER(queue);
-	const struct o2_rx *rx = rxs, *end = rxs + count;
+	const struct o2_rx *rx = rxs, *const end = rxs + count, *left;
 
-	if (likely(queue->cq != NULL)) {
-#pragma GCC unroll 8
-		for (; rx != end; rx++) {
-			if (unlikely(rx->internal[1] != NULL))
-				break;
-			slot_put(queue, rx->internal[0]);
+	for (; rx != end; rx = left) {
+		if (unlikely((rx_place_of(rx)->ticket & TICKET_RESPONSE) != 0) ||
+		    unlikely((left = release_in_order(queue, rx, end, false)) == rx)) {
+			release_and_respond(queue, rx, end);
+			return;
 		}
 	}
-	if (likely(rx == end)) {
-		queue_flush_batches(queue);
-		return;
-	}
-	for (; rx != end; rx++)
-		pass_verdict(queue, rx, rx->data != NULL ? VERDICT_DELIVERED : VERDICT_DROPPED,
-		             NULL, rx->length);
-	send_answers(queue);
+	queue_flush_batches(queue);
 }
 
 void
@@ -119,36 +331,95 @@ o2_rx_drop(struct o2_queue *queue, const struct o2_rx *rxs, unsigned int count)
 	OWNED_BY_CALLER(queue);
 
 	for (unsigned int i = 0; i < count; i++)
-		pass_verdict(queue, &rxs[i], VERDICT_DROPPED, NULL, 0);
-	send_answers(queue);
+		settle_any(queue, &rxs[i], SETTLE_DROPPED, NULL, 0, __func__);
+	send_responses(queue);
+}
+
+unsigned int
+o2_rx_reply_burst(struct o2_queue *queue, const struct o2_rx *rxs, const struct iovec *replies,
+                  unsigned int count)
+{
+	OWNED_BY_CALLER(queue);
+	const struct o2_rx *rx = rxs, *const end = rxs + count;
+	struct rx_buffer *buffer = NULL;
+
+	for (; rx != end && likely(rx->op == O2_GET && queue->cq != NULL); rx++, replies++) {
+		const struct rx_place *place = rx_place_of(rx);
+		uint32_t length = RTE_MIN(replies->iov_len, (size_t)rx->length);
+		/* The next record of the same pack needs no look-up. */
+		bool in_order = buffer != NULL &&
+		                place->ticket == (buffer->ticket | TICKET_RESPONSE) &&
+		                place->record == buffer->unsettled;
+
+		if (!in_order && unlikely((buffer = find_unsettled(queue, place)) == NULL)) {
+			queue_report_misuse(queue, __func__, NOT_UNSETTLED);
+			continue;
+		}
+
+		void *payload =
+			write_response(queue, buffer, rx, PACK_REPLY, length, rx + 1 == end);
+
+		if (unlikely(payload == NULL))
+			break;
+		copy_to_message(queue, payload, replies->iov_base, length);
+		if (in_order)
+			advance(queue, buffer, place->next);
+		else
+			message_consume(queue, buffer, place);
+	}
+	send_responses(queue);
+	return rx - rxs;
+}
+
+/* 0, or why the descriptor cannot take the message. */
+static int
+check_accept(struct o2_queue *queue, const struct o2_rx *rx, const struct o2_tx *tx)
+{
+	int status = payload_check(tx, queue->setup.group);
+
+	if (status != 0)
+		return status;
+	if (rx->data != NULL)
+		return payload_can_copy(tx) || RTE_MIN(rx->length, tx->length) == 0 ? 0
+		                                                                    : -EOPNOTSUPP;
+	/* The message's own queue may have been polled for the last time. */
+	return queue->cq != NULL || client_begin_handover(queue) ? 0 : -ESHUTDOWN;
 }
 
 void
-o2_rx_accept(struct o2_queue *queue, const struct o2_rx *rx, struct o2_tx *tx)
+o2_rx_accept(struct o2_queue *queue, const struct o2_rx *rx, struct o2_tx *pub)
 {
 	OWNED_BY_CALLER(queue);
-	struct tx *own = tx_of(tx);
-	uint32_t length = RTE_MIN(rx->length, tx->length);
-	int status = payload_check(tx, queue->setup.port);
+	struct tx *tx = tx_of(pub);
 
-	own->submitter = queue;
-	/* The message's own queue may have been polled for the last time. */
-	if (unlikely(queue->cq == NULL) && rx->data == NULL && !client_begin_handover(queue))
-		status = -ESHUTDOWN;
-	if (status != 0) {
-		pass_verdict(queue, rx, VERDICT_DROPPED, NULL, 0);
-		tx_complete(queue, own, status);
-	} else if (rx->data != NULL) {
-		payload_scatter(tx, rx->data, length);
-		tx->actual = length;
-		pass_verdict(queue, rx, VERDICT_DELIVERED, NULL, length);
-		tx_complete(queue, own, 0);
-	} else {
-		queue->away += queue->cq == NULL;
-		pass_verdict(queue, rx, VERDICT_ACCEPTED, own, length);
+	if (unlikely(!tx_is_owned(queue, tx))) {
+		queue_report_misuse(queue, __func__, TX_NOT_OWNED ", so its message was dropped");
+		settle_any(queue, rx, SETTLE_DROPPED, NULL, 0, __func__);
+		send_responses(queue);
+		return;
 	}
-	/* The answer waits for the next poll or burst, so that many accepts share one doorbell. */
+
+	uint32_t length = RTE_MIN(rx->length, pub->length);
+	int status = check_accept(queue, rx, pub);
+
+	tx->submitter = queue;
+	tx_enter(tx, TX_REPLYING);
+	/* The payload of a message that is settled already must not be read. */
+	if (rx->data != NULL && queue->cq != NULL && find_unsettled(queue, rx_place_of(rx)) == NULL)
+		status = -EINVAL;
+	if (status != 0) {
+		settle_any(queue, rx, SETTLE_DROPPED, NULL, 0, __func__);
+		tx_complete(queue, tx, status);
+	} else if (rx->data != NULL) {
+		payload_receive(pub, rx->data, length);
+		pub->actual = length;
+		settle_any(queue, rx, SETTLE_DELIVERED, NULL, length, __func__);
+		tx_complete(queue, tx, 0);
+	} else {
+		settle_any(queue, rx, SETTLE_ACCEPTED, tx, length, __func__);
+	}
+	/* The response waits for the next doorbell, so that many accepts share one. */
 	if (queue->cq == NULL)
-		feed_wake_feeders(queue);
+		forward_wake_forwarders(queue);
 	queue_flush_batches(queue);
 }

@@ -11,7 +11,7 @@
 #include "internal.h"
 #include "payload.h"
 
-/* Large messages in flight: one connection's worth and more, so that a stuck one leaves some. */
+/* Buffers for long SENDs: more than one connection can use, so that a stuck one leaves some. */
 static uint32_t
 send_buffers(const struct o2_conf *conf)
 {
@@ -31,21 +31,20 @@ static void
 init_lists(struct o2_queue *queue)
 {
 	STAILQ_INIT(&queue->done);
-	STAILQ_INIT(&queue->free_requests);
-	TAILQ_INIT(&queue->to_push);
+	STAILQ_INIT(&queue->free_responses);
+	TAILQ_INIT(&queue->to_send);
 	TAILQ_INIT(&queue->blocked);
 	TAILQ_INIT(&queue->to_deliver);
 	TAILQ_INIT(&queue->stalled);
 	TAILQ_INIT(&queue->watched);
 	TAILQ_INIT(&queue->closing);
-	peer_init(&queue->nobody, O2_NID_ANY);
-	/* No descriptor may take the fast path to it. */
-	queue->nobody.waiting_bytes = queue->max_queued_bytes;
-	queue->last_peer = &queue->nobody;
+	STAILQ_INIT(&queue->to_relay);
+	STAILQ_INIT(&queue->writer.copied);
+	peer_init(&queue->nobody, O2_NID_ANY, &queue->nobodys_traffic);
+	peers_forget_recent(queue);
 }
 
-/* The large tables come from calloc(), whose pages cost nothing until the queue's lcore uses them.
- */
+/* The large tables come from calloc(), whose pages cost nothing until they are used. */
 static bool
 make_tables(struct o2_queue *queue)
 {
@@ -53,14 +52,33 @@ make_tables(struct o2_queue *queue)
 	int socket = queue->ni->dev->socket;
 
 	queue->conns = calloc(conf->max_conns, sizeof(*queue->conns));
-	queue->by_cookie = calloc(queue->setup.pool->size, sizeof(*queue->by_cookie));
-	queue->requests = calloc(conf->responses, sizeof(*queue->requests));
+	queue->awaited = calloc(queue->setup.group->pool.size, sizeof(*queue->awaited));
+	queue->responses = calloc(conf->responses, sizeof(*queue->responses));
 	queue->peers = calloc(eal_nid_table_size(conf->max_peers), sizeof(*queue->peers));
+	queue->traffic = calloc(eal_nid_table_size(conf->max_peers), sizeof(*queue->traffic));
 	queue->peer_table = eal_nid_table_create(conf->max_peers, queue, socket);
-	return queue->conns != NULL && queue->by_cookie != NULL && queue->requests != NULL &&
-	       queue->peers != NULL && queue->peer_table != NULL &&
+	return queue->conns != NULL && queue->awaited != NULL && queue->responses != NULL &&
+	       queue->peers != NULL && queue->traffic != NULL && queue->peer_table != NULL &&
 	       channel_init(&queue->channel, &queue->wakeup, queue->setup.control_wakeup, socket) ==
 	               0;
+}
+
+static uint32_t
+number_in_group(const struct o2_queue *queue)
+{
+	return queue->setup.position * queue->setup.group->queues_per_port + queue->setup.index;
+}
+
+void
+queue_join_group(struct o2_queue *queue)
+{
+	queue->setup.group->queues[number_in_group(queue)] = queue;
+}
+
+void
+queue_leave_group(struct o2_queue *queue)
+{
+	queue->setup.group->queues[number_in_group(queue)] = NULL;
 }
 
 static int
@@ -77,15 +95,23 @@ init_data_queue(struct o2_queue *queue, struct o2_error *error)
 
 	if (!make_tables(queue))
 		return error_no_eal_memory(error, "a queue's tables");
-	status = bounce_pool_init(&queue->bounce[false], ni->dev, conf->bounce_mb, 0, error);
+	status =
+		bounce_pool_init(&queue->bounce[BOUNCE_SOURCE], ni->dev, conf->bounce_mb, 0, error);
 	if (status == 0)
-		status = bounce_pool_init(&queue->bounce[true], ni->dev, conf->bounce_mb,
+		status = bounce_pool_init(&queue->bounce[BOUNCE_SINK], ni->dev, conf->bounce_mb,
 		                          ni->windows ? 0 : FAB_MR_REMOTE_WRITE, error);
 	if (status == 0)
 		status = ni->dev->ops->cq_create(ni->dev, &cq_conf, &queue->cq, error);
 	if (status != 0)
 		return status;
 	queue->polling = true;
+	queue->max_conns = conf->max_conns;
+	queue->descriptor_count = queue->setup.group->pool.size;
+	queue->responses_left = conf->responses;
+	queue->responses_share = conf->responses / 4;
+	queue->instance = queue->setup.group->first_instance + number_in_group(queue);
+	/* A late response for an earlier port at this position must match nothing. */
+	queue->cookie_serial = (uint64_t)queue->setup.generation << 56;
 	queue->next_keepalive_scan = conf->keepalive != 0 ? 0 : NEVER;
 	lnet_encode_simple_ping(&queue->ping, ni->nid);
 	return 0;
@@ -95,10 +121,12 @@ static int
 init(struct o2_queue *queue, struct o2_error *error)
 {
 	const struct ni *ni = queue->ni;
+	const struct queue_group *group = queue->setup.group;
+	/* An inbox has room for every descriptor, and for every buffer that can be relayed. */
+	uint32_t room = group->pool.size + PORT_GROUP_MAX * group->queues_per_port * RELAY_MAX;
 	int status = 0;
 
-	queue->inbox = eal_ring_create(queue->setup.pool->size, sizeof(void *), RING_F_SC_DEQ,
-	                               ni->dev->socket);
+	queue->inbox = eal_ring_create(room, sizeof(void *), RING_F_SC_DEQ, ni->dev->socket);
 	if (queue->inbox == NULL)
 		return error_no_eal_memory(error, "a queue's ring");
 	if (queue->setup.index < ni->conf->queues)
@@ -108,7 +136,7 @@ init(struct o2_queue *queue, struct o2_error *error)
 	status = wakeup_init(&queue->wakeup, ni_can_sleep(ni),
 	                     queue->cq != NULL ? queue->cq->fd : -1);
 	if (status != 0)
-		return error_set(error, status, "cannot open a queue's descriptors: %s",
+		return error_set(error, status, "cannot open a queue's file descriptors: %s",
 		                 strerror(-status));
 	return 0;
 }
@@ -123,13 +151,11 @@ queue_create(const struct queue_setup *setup, struct o2_queue **created, struct 
 		return error_no_eal_memory(error, "a queue");
 	queue->setup = *setup;
 	queue->ni = ni;
-	queue->capture = ni->capture;
 	queue->burst = *ni->dev->burst;
 	if (queue->burst.send_copy == NULL)
 		queue->burst.send_copy = payload_copy_plainly;
 	queue->max_queued_bytes = ni->conf->max_queued_bytes;
 	queue->conns_per_peer = ni->conf->conns_per_peer;
-	queue->max_conns = ni->conf->max_conns;
 	queue->next_keepalive_scan = NEVER;
 	wakeup_init(&queue->wakeup, false, -1);
 	init_lists(queue);
@@ -152,17 +178,20 @@ queue_destroy(struct o2_queue *queue)
 
 	struct fab_dev *dev = queue->ni->dev;
 
+	if (queue->inbox != NULL)
+		relay_return_all(queue);
 	wakeup_fini(&queue->wakeup);
 	if (queue->cq != NULL)
 		dev->ops->cq_destroy(queue->cq);
-	bounce_pool_fini(&queue->bounce[false], dev);
-	bounce_pool_fini(&queue->bounce[true], dev);
-	feed_fini(&queue->feed);
+	bounce_pool_fini(&queue->bounce[BOUNCE_SOURCE], dev);
+	bounce_pool_fini(&queue->bounce[BOUNCE_SINK], dev);
+	forward_fini(&queue->forward);
 	channel_fini(&queue->channel);
 	rte_hash_free(queue->peer_table);
+	free(queue->traffic);
 	free(queue->peers);
-	free(queue->requests);
-	free(queue->by_cookie);
+	free(queue->responses);
+	free(queue->awaited);
 	free(queue->conns);
 	rte_free(queue->inbox);
 	rte_free(queue);

@@ -1,16 +1,30 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Taking descriptors from the application: checking them, and queueing them for their peer. */
+/*
+ * Taking requests from the application. A request goes straight to the writer if nothing waits
+ * ahead of it. Otherwise it joins its peer's waiting list, or crosses to that peer's home queue.
+ */
 #include <errno.h>
 
-#include "internal.h"
-#include "payload.h"
+#include "writer.h"
 
 #define NET_TYPE_LOOPBACK 9
 
-/* Whether it is a direct PUT of one buffer with no ACK. The fast paths handle nothing else. */
+/* A small PUT with no ACK is copied before the call returns, so its region need not hold it. */
 static inline bool
-is_plain(const struct o2_tx *tx, uint32_t longest)
+ignores_region(const struct o2_tx *tx)
 {
+	return (tx->op | tx->flags) == 0 && tx->length <= O2_INLINE_MAX && !tx->mem->on_device;
+}
+
+/*
+ * Whether the request is valid but for its destination and length, has one buffer that the CPU may
+ * touch, and is for none of LNet's own services. Such a request needs no further look.
+ */
+static __rte_always_inline bool
+tx_is_simple(const struct o2_queue *queue, const struct o2_tx *tx)
+{
+	/* The bits of four neighbouring members that must be clear, so that one test covers them.
+	 */
 	static const union {
 		struct {
 			uint8_t portal, op;
@@ -18,118 +32,98 @@ is_plain(const struct o2_tx *tx, uint32_t longest)
 		};
 		uint64_t word;
 	} unusual = {{.portal = (uint8_t) ~(O2_PORTALS - 1),
-	              .op = 0xff,
-	              .flags = 0xffff,
-	              .iovcnt = 0xffff}};
+	              .op = (uint8_t)~O2_GET,
+	              .flags = (uint16_t)~O2_TX_ACK,
+	              .iovcnt = UINT16_MAX}};
+	const struct o2_mem *mem = tx->mem;
 	uint64_t word;
 
 	RTE_BUILD_BUG_ON(offsetof(struct o2_tx, tag) != offsetof(struct o2_tx, portal) + 6);
 	memcpy(&word, (const uint8_t *)tx + offsetof(struct o2_tx, portal), sizeof(word));
-	return ((word & unusual.word) | tx->via) == 0 && tx->length <= longest &&
-	       (likely(tx->buf != NULL) || tx->length == 0);
+	if (unlikely((word & unusual.word) != 0 ||
+	             (LNET_SERVICE_PORTALS >> (le64toh(word) % O2_PORTALS) & 1) != 0 ||
+	             (tx->buf == NULL && tx->length != 0)))
+		return false;
+	return mem == NULL || ignores_region(tx) ||
+	       (mem->group == queue->setup.group && !mem->on_device &&
+	        region_holds(mem, tx->buf, tx->length));
 }
 
-static int
-check(const struct o2_queue *queue, const struct o2_tx *tx, o2_nid_t hop)
+int
+check_destination(const struct o2_queue *queue, o2_nid_t nid, o2_nid_t hop)
 {
-	if (tx->op > O2_GET || tx->portal >= O2_PORTALS || (tx->flags & ~O2_TX_ACK) != 0)
-		return -EINVAL;
-	if (o2_nid_net(tx->nid) >> 16 == NET_TYPE_LOOPBACK)
+	if (o2_nid_net(nid) >> 16 == NET_TYPE_LOOPBACK)
 		return -EPERM;
-	if (tx->nid == 0 || tx->nid == O2_NID_ANY)
+	if (nid == 0 || nid == O2_NID_ANY)
 		return -EINVAL;
 	if (!ni_is_neighbour(queue->ni, hop))
 		return -ENETUNREACH;
-	/* A router closes the connection if asked to route within its own network. */
-	if (hop != tx->nid && o2_nid_net(tx->nid) == o2_nid_net(hop))
+	/* A router closes the connection if it is asked to route within its own network. */
+	if (hop != nid && o2_nid_net(nid) == o2_nid_net(hop))
 		return -EINVAL;
-	return is_plain(tx, O2_INLINE_MAX) ? 0 : payload_check(tx, queue->setup.port);
+	return 0;
 }
 
-static inline enum tx_step
-plain_step(const struct o2_queue *queue, const struct tx *tx)
+/* 0, or the status with which the descriptor fails. */
+static int
+check(const struct o2_queue *queue, const struct tx *tx, o2_nid_t hop, bool simple)
 {
-	return tx->submitter == queue ? TX_PLAIN : TX_PLAIN_GUEST;
-}
+	const struct o2_tx *pub = &tx->pub;
+	bool in_transit = pub->op == OP_TRANSIT && tx->transit.dst_nid != 0;
+	int status;
 
-static inline void
-enqueue(struct tx *tx, enum tx_step step, struct tx ***tail)
-{
-	/* No deadline yet, and TX_PLAIN, in one store. */
-	memset(RTE_PTR_ADD(tx, offsetof(struct tx, last_op)), 0,
-	       offsetof(struct tx, pub) - offsetof(struct tx, last_op));
-	if (step != TX_PLAIN)
-		tx->step = step;
-	tx->pub.status = 0;
-	tx->pub.actual = tx->pub.length;
-	**tail = tx;
-	*tail = &STAILQ_NEXT(tx, entry);
-}
-
-/* Queue the plain PUTs at the front that are for the same peer as the last. Returns how many. */
-static __rte_always_inline unsigned int
-admit_plain_run(struct o2_queue *queue, struct o2_tx *const *txs, unsigned int count, bool direct)
-{
-	struct peer *peer = queue->last_peer;
-	struct tx **tail = peer->waiting.stqh_last;
-	uint64_t bytes = peer->waiting_bytes;
-	const o2_nid_t nid = peer->nid;
-	size_t taken = 0;
-
-	/* Near the limit, each descriptor is weighed by itself. */
-	if (unlikely(bytes + (uint64_t)count * O2_INLINE_MAX >= queue->max_queued_bytes))
+	if (ni_stopping(queue->ni))
+		return -ESHUTDOWN;
+	if ((pub->op > O2_GET && !in_transit) || pub->portal >= O2_PORTALS ||
+	    (pub->flags & ~O2_TX_ACK) != 0)
+		return -EINVAL;
+	status = check_destination(queue, pub->nid, hop);
+	if (status != 0 || (simple && pub->length <= O2_MTU))
+		return status;
+	if (pub->mem != NULL && pub->iovcnt == 0 && pub->buf != NULL && ignores_region(pub))
 		return 0;
-#pragma GCC unroll 8
-	for (; taken < count; taken++) {
-		struct tx *tx = tx_of(txs[taken]);
-
-		if (!direct && tx->step != TX_FORWARDED)
-			break;
-		if (unlikely(tx->pub.nid != nid || !is_plain(&tx->pub, O2_INLINE_MAX)))
-			break;
-		bytes += tx->pub.length;
-		if (direct)
-			tx->submitter = queue;
-		enqueue(tx, plain_step(queue, tx), &tail);
-	}
-	if (likely(taken != 0)) {
-		*tail = NULL;
-		peer->waiting.stqh_last = tail;
-		peer->waiting_bytes = bytes;
-		peer_schedule(queue, peer);
-	}
-	return taken;
+	return payload_check(pub, queue->setup.group);
 }
 
 static void
 forward(struct o2_queue *queue, struct o2_queue *home, struct tx *tx)
 {
+	tx_enter(tx, TX_FORWARDED);
 	if (queue->cq == NULL && !queue->handing_over && !client_begin_handover(queue)) {
 		queue->handing_over = false;
 		tx_complete(queue, tx, -ESHUTDOWN);
 		return;
 	}
-	tx->step = TX_FORWARDED;
 	queue->away++;
 	COUNT(queue, tx_forwarded);
 	outbox_add(queue, home, tx);
 }
 
-/* Queue, forward or fail one descriptor of any kind. False if its peer has too much waiting. */
-static bool
+/* Put a valid request on its peer's waiting list. False if the peer has too much waiting. */
+static __rte_always_inline bool
+wait_for_turn(struct o2_queue *queue, struct peer *peer, struct tx *tx, enum tx_state state)
+{
+	if (unlikely(peer->waiting_bytes >= queue->max_queued_bytes)) {
+		COUNT(queue, tx_backpressure);
+		return false;
+	}
+	peer->waiting_bytes += tx->pub.length;
+	tx_enter(tx, state);
+	STAILQ_INSERT_TAIL(&peer->waiting, tx, entry);
+	peer_schedule(queue, peer);
+	return true;
+}
+
+/* Check a request of any kind, and queue, forward or fail it. False if it meets back-pressure. */
+static __rte_noinline bool
 admit(struct o2_queue *queue, struct tx *tx)
 {
 	o2_nid_t hop = tx->pub.via != 0 ? tx->pub.via : tx->pub.nid;
-	int status = ni_stopping(queue->ni) ? -ESHUTDOWN : check(queue, &tx->pub, hop);
+	bool simple = tx_is_simple(queue, &tx->pub);
+	int status = check(queue, tx, hop, simple);
+	struct peer *peer = *recent_peer(queue, hop);
 
-	if (status != 0) {
-		tx_complete(queue, tx, status);
-		return true;
-	}
-
-	struct peer *peer = queue->last_peer;
-
-	if (peer->nid != hop) {
+	if (status == 0 && peer->nid != hop) {
 		struct o2_queue *home = queue->setup.queues[ni_home(queue->ni, hop)];
 
 		if (home != queue) {
@@ -137,57 +131,136 @@ admit(struct o2_queue *queue, struct tx *tx)
 			return true;
 		}
 		peer = peer_get(queue, hop);
+		if (peer == NULL) {
+			COUNT(queue, limit_refusals);
+			status = -ENOBUFS;
+		}
 	}
-	if (peer == NULL) {
-		COUNT(queue, limit_refusals);
-		tx_complete(queue, tx, -ENOBUFS);
+	if (status != 0) {
+		tx_enter(tx, TX_WAITING);
+		tx_complete(queue, tx, status);
 		return true;
 	}
-	queue->last_peer = peer;
-	if (peer->waiting_bytes >= queue->max_queued_bytes) {
-		COUNT(queue, tx_backpressure);
-		return false;
+	/* Later requests for this peer must not overtake the one that waits. */
+	if (queue->writer.conn != NULL && queue->writer.conn->peer == peer)
+		queue->writer.length_limit = 0;
+	return wait_for_turn(queue, peer, tx, simple ? TX_WAITING_SIMPLE : TX_WAITING);
+}
+
+/*
+ * Take one request, whose submitter and deadline are set. last says that no more will follow
+ * before the doorbell. False if it meets back-pressure.
+ */
+static __rte_always_inline bool
+submit(struct o2_queue *queue, struct tx *tx, bool last)
+{
+	struct writer *writer = &queue->writer;
+	const struct o2_tx *pub = &tx->pub;
+
+	if (unlikely(!tx_is_simple(queue, pub)))
+		return admit(queue, tx);
+	if (!writer_takes(writer, pub->nid, pub->via, pub->length)) {
+		struct peer *peer = *recent_peer(queue, pub->nid);
+		struct conn *conn = peer->sender;
+
+		/* A peer has a record only if its NID is valid, so that needs no other check. */
+		if (unlikely(peer->nid != pub->nid || pub->via != 0 || conn == NULL ||
+		             pub->length > conn->inline_max))
+			return admit(queue, tx);
+		/* The writer stays with its peer, or requests for two in turn would never pack. */
+		if (writer->conn != NULL || !STAILQ_EMPTY(&peer->waiting))
+			return unlikely(writer->conn == conn)
+			               ? admit(queue, tx)
+			               : wait_for_turn(queue, peer, tx, TX_WAITING_SIMPLE);
+		writer_bind_direct(writer, conn, false);
+		writer->nid = pub->nid;
+		writer->via = 0;
+		writer->length_limit = conn->inline_max + 1;
 	}
-	peer->waiting_bytes += tx->pub.length;
-	STAILQ_NEXT(tx, entry) = NULL;
-	/* A long one may yet need a rendezvous, so it comes only this way, with its region checked.
-	 */
-	enqueue(tx, is_plain(&tx->pub, O2_INLINE_LONG) ? plain_step(queue, tx) : TX_WAITING,
-	        &peer->waiting.stqh_last);
-	peer_schedule(queue, peer);
-	return true;
+	return likely(writer_copy_request(queue, tx, last)) || admit(queue, tx);
+}
+
+/* While the port stops, every request must reach check(), which fails it. */
+static __rte_noinline void
+close_shortcuts(struct o2_queue *queue)
+{
+	queue->writer.length_limit = 0;
+	peers_forget_recent(queue);
+}
+
+static __rte_always_inline unsigned int
+add(struct o2_queue *queue, struct o2_tx *const *txs, unsigned int count, bool doorbell)
+{
+	struct o2_tx *const *next = txs, *const *end = txs + count;
+	uint64_t now = 0;
+
+	if (unlikely(ni_stopping(queue->ni)))
+		close_shortcuts(queue);
+	for (; next != end; next++) {
+		struct tx *tx = tx_of(*next);
+
+		if (unlikely(!tx_is_owned(queue, tx))) {
+			queue_report_misuse(queue, doorbell ? "o2_tx_burst" : "o2_tx_add",
+			                    TX_NOT_OWNED);
+			continue;
+		}
+		tx->submitter = queue;
+		tx->deadline = 0;
+		if (unlikely(tx->pub.timeout_ms != 0))
+			deadline_start(queue, tx, &now);
+		if (unlikely(!submit(queue, tx, doorbell && next + 1 == end)))
+			break;
+	}
+	return next - txs;
+}
+
+unsigned int
+o2_tx_add(struct o2_queue *queue, struct o2_tx *const *txs, unsigned int count)
+{
+	OWNED_BY_CALLER(queue);
+
+	count = add(queue, txs, count, false);
+	queue_flush_batches(queue);
+	return count;
+}
+
+void
+o2_tx_submit(struct o2_queue *queue)
+{
+	OWNED_BY_CALLER(queue);
+
+	queue_send(queue);
+	queue_flush_others(queue);
 }
 
 unsigned int
 o2_tx_burst(struct o2_queue *queue, struct o2_tx *const *txs, unsigned int count)
 {
 	OWNED_BY_CALLER(queue);
-	unsigned int taken = 0;
 
-	if (unlikely(ni_stopping(queue->ni)))
-		queue->last_peer = &queue->nobody;
-	for (;;) {
-		taken += admit_plain_run(queue, txs + taken, count - taken, true);
-		if (taken == count)
-			break;
-		tx_of(txs[taken])->submitter = queue;
-		if (!admit(queue, tx_of(txs[taken])))
-			break;
-		taken++;
-	}
-	queue_push(queue);
-	queue_flush_batches(queue);
-	return taken;
+	count = add(queue, txs, count, true);
+	queue_send(queue);
+	queue_flush_others(queue);
+	return count;
 }
 
 unsigned int
 o2_tx_enqueue(struct o2_queue *queue, struct o2_tx *const *txs, unsigned int count)
 {
-	for (unsigned int i = 0; i < count; i++) {
-		tx_of(txs[i])->submitter = queue;
-		tx_of(txs[i])->step = TX_FORWARDED;
+	for (unsigned int first = 0, end; first < count; first = end + 1) {
+		for (end = first; end < count && tx_is_owned(queue, tx_of(txs[end])); end++) {
+			struct tx *tx = tx_of(txs[end]);
+
+			tx->submitter = queue;
+			tx->deadline = 0;
+			tx_enter(tx, TX_FORWARDED);
+		}
+		/* An inbox has room for every descriptor that exists. */
+		rte_ring_mp_enqueue_bulk(queue->inbox, (void *const *)txs + first, end - first,
+		                         NULL);
+		if (unlikely(end < count))
+			queue_report_misuse(queue, __func__, TX_NOT_OWNED);
 	}
-	count = rte_ring_mp_enqueue_burst(queue->inbox, (void *const *)txs, count, NULL);
 	wakeup_notify(&queue->wakeup);
 	return count;
 }
@@ -195,23 +268,48 @@ o2_tx_enqueue(struct o2_queue *queue, struct o2_tx *const *txs, unsigned int cou
 unsigned int
 submit_from_inbox(struct o2_queue *queue)
 {
-	struct o2_tx *txs[4 * QUEUE_BURST];
-	unsigned int count =
-		rte_ring_sc_dequeue_burst(queue->inbox, (void **)txs, RTE_DIM(txs), NULL);
+	void *items[4 * QUEUE_BURST];
+	unsigned int count = rte_ring_sc_dequeue_burst(queue->inbox, items, RTE_DIM(items), NULL);
 
-	for (unsigned int i = 0;; i++) {
-		i += admit_plain_run(queue, txs + i, count - i, false);
-		if (i == count)
-			return count;
+	if (unlikely(ni_stopping(queue->ni)))
+		close_shortcuts(queue);
+	for (unsigned int i = 0; i < count; i++) {
+		if (unlikely(((uintptr_t)items[i] & RELAY_MARK) != 0)) {
+			relay_arrive(queue, items[i]);
+			continue;
+		}
 
-		struct tx *tx = tx_of(txs[i]);
+		struct tx *tx = tx_of(items[i]);
 
-		if (tx->step == TX_RETURNING) {
+		if (tx->state == TX_DONE) {
 			queue->away--;
 			STAILQ_INSERT_TAIL(&queue->done, tx, entry);
-		} else if (!admit(queue, tx)) {
-			/* Leaving it in the ring would hold up every other peer. */
-			tx_complete(queue, tx, -ENOBUFS);
+			continue;
 		}
+		if (unlikely(tx->pub.timeout_ms != 0))
+			deadline_start(queue, tx, &queue->now);
+
+		bool foreign = tx->submitter != queue;
+
+		/* Left in the ring, it would hold up the requests for every other peer. */
+		if (unlikely(!submit(queue, tx, i + 1 == count)))
+			tx_complete(queue, tx, -ENOBUFS);
+		queue->writer.foreign |= foreign && queue->writer.conn != NULL;
 	}
+	return count;
+}
+
+void
+queue_fail_tx(struct o2_queue *queue, struct o2_tx *pub, int status)
+{
+	OWNED_BY_CALLER(queue);
+	struct tx *tx = tx_of(pub);
+
+	if (!tx_is_owned(queue, tx)) {
+		queue_report_misuse(queue, "o2_lnet_tx_burst", TX_NOT_OWNED);
+		return;
+	}
+	tx->submitter = queue;
+	tx_enter(tx, TX_WAITING);
+	tx_complete(queue, tx, status);
 }

@@ -1,53 +1,69 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The library's side of a descriptor, and of a memory region. */
+/* The library's side of a descriptor. README.md has a diagram of its states. */
 #ifndef O2_QUEUE_TX_H
 #define O2_QUEUE_TX_H
 
+#include <stdalign.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/queue.h>
 
 #include <rte_common.h>
 
-#include "fabric/fabric.h"
+#include "common/trace.h"
+#include "fabric/fabric_burst.h"
 #include "o2_tx.h"
+#include "sizes.h"
+#include "wire/lnet_header.h"
 
-struct o2_mem {
-	struct fab_mr *mr;
-	bool exposed; /* mr->rkey lets peers write to all of it */
-	struct o2_port *port;
-	LIST_ENTRY(o2_mem) entry;
-};
+/* clang-format off */
+#define TX_STATES(X) \
+	/* The application owns it. */ \
+	X(IDLE) \
+	/* It is in the pool. */ \
+	X(FREE) \
+	/* It is crossing a ring to its peer's home queue. */ \
+	X(FORWARDED) \
+	/* On peer->waiting, it waits for a connection, a credit or its turn. */ \
+	X(WAITING) \
+	/* The same, and it is known to pass tx_is_simple(). */ \
+	X(WAITING_SIMPLE) \
+	/* A sink has its length, and the credits for a GET_REQ. On conn->sinks it waits for a key. */ \
+	X(OFFER_GET) \
+	/* It holds the data for a REPLY, which waits on peer->responses. */ \
+	X(REPLYING) \
+	/* Its payload was copied into a message. On conn->in_flight it waits for that SEND. */ \
+	X(COPIED) \
+	/* The same, and it heads a batch in which some descriptor belongs to another queue. */ \
+	X(COPIED_FOREIGN) \
+	/* On conn->awaiting it waits for an LNet ACK, with no buffer exposed. */ \
+	X(AWAIT_ACK) \
+	/* On conn->awaiting it waits for an LNet REPLY, with no buffer exposed. */ \
+	X(AWAIT_REPLY) \
+	/* A source has sent PUT_REQ. On conn->awaiting it waits for the peer to offer a sink. */ \
+	X(AWAIT_SINK) \
+	/* A source knows the peer's sink. On conn->sources it waits for room to post its writes. */ \
+	X(WRITING) \
+	/* A source has posted its writes and its DONE. On conn->in_flight it waits for them. */ \
+	X(WRITTEN) \
+	/* A sink has accepted a PUT_REQ. On conn->sinks it waits for a key, to send PUT_ACK. */ \
+	X(OFFER_PUT) \
+	/* The peer has the sink's key. On conn->awaiting it waits for PUT_DONE. */ \
+	X(AWAIT_PUT_DONE) \
+	/* The peer has the sink's key. On conn->awaiting it waits for GET_DONE. */ \
+	X(AWAIT_GET_DONE) \
+	/* A sink has its data. On conn->filled it waits for room to revoke its key. */ \
+	X(FILLED) \
+	/* On conn->in_flight, a sink waits until the device has revoked its key. */ \
+	X(REVOKING) \
+	/* It is complete, and on its way to o2_tx_done() on the queue that submitted it. */ \
+	X(DONE)
+/* clang-format on */
 
-/* Where a descriptor is, and so which list holds it. */
-enum tx_step {
-	/* peer->waiting, then conn->in_flight: a direct PUT with no ACK, up to O2_INLINE_LONG. */
-	TX_PLAIN = 0,
-	TX_PLAIN_GUEST, /* the same, submitted on another queue */
-
-	TX_FORWARDED, /* in a ring, on its way to its peer's home */
-	TX_RETURNING, /* in a ring, complete, on its way to its submitter */
-	TX_WAITING,   /* peer->waiting: any other request */
-	TX_REPLYING,  /* the source of a REPLY in peer->responses */
-
-	TX_AWAIT_SINK, /* conn->awaiting: PUT_REQ sent */
-	TX_WRITING,    /* conn->sources: the peer has described its sink */
-	TX_SENT,       /* conn->in_flight: the last operation is posted */
-
-	TX_OFFER_PUT,      /* conn->sinks: needs a key, then PUT_ACK */
-	TX_OFFER_GET,      /* conn->sinks: needs a key, then GET_REQ */
-	TX_AWAIT_PUT_DONE, /* conn->awaiting */
-	TX_AWAIT_GET_DONE, /* conn->awaiting */
-	TX_FILLED,         /* conn->filled: the data is in, and the key still lives */
-	TX_REVOKING,       /* conn->in_flight */
-
-	TX_AWAIT_RESPONSE, /* conn->awaiting: for an LNet ACK or REPLY, with no buffer exposed */
-};
-
-enum tx_expects {
-	EXPECTS_NOTHING,
-	EXPECTS_ACK,
-	EXPECTS_REPLY,
+enum tx_state {
+#define TX_STATE_CONSTANT(name) TX_##name,
+	TX_STATES(TX_STATE_CONSTANT)
+#undef TX_STATE_CONSTANT
 };
 
 /* A position in a list of fragments. */
@@ -56,67 +72,90 @@ struct frag_cursor {
 	uint32_t offset;
 };
 
-/* What only rendezvous and responses need. It is all zero between uses. */
-struct tx_exchange {
-	LIST_ENTRY(tx) awaiting;
+/* What only a rendezvous needs. It is all zero between uses, and inline messages never touch it. */
+struct rendezvous {
 	struct conn *conn;
-	uint64_t cookie; /* ours: in rendezvous messages, and in the LNet handle */
-	uint64_t peer_cookie;
-	struct request *request;        /* the ACK to send once a sink is filled */
-	struct slot *slot;              /* holds the message that remote points into */
-	const struct o2ib_rdma *remote; /* the peer's sink */
+	uint64_t peer_cookie;           /* names the other half in the messages that we send */
+	struct response *ack;           /* to send once a sink is filled, or NULL */
+	struct rx_buffer *offer;        /* the PUT_ACK or GET_REQ that describes the peer's sink */
+	const struct o2ib_rdma *remote; /* that description */
 	struct frag_cursor local_at, remote_at;
 	uint32_t written;
 	uint32_t acked_length;
 	uint8_t *bounce;
 	uint32_t bounce_length;
-	uint8_t expects;   /* enum tx_expects */
-	uint8_t done_type; /* the message that ends a source's writes */
-	bool acked;        /* the ACK overtook the rendezvous */
+	uint8_t done_type; /* enum o2ib_type: the message that follows a source's writes */
+	bool wants_ack;
+	bool acked; /* the ACK came before the source's own operations completed */
 	bool is_sink;
 	bool keyed;
-	bool get_req; /* counted in the queue's get_reqs */
+	bool get_req; /* it is counted in the queue's get_reqs */
 	struct fab_key key;
 };
 
 struct tx {
-	struct tx_exchange exchange;
-	uint32_t index; /* in the pool */
-	/* The rest is two cache lines, and all that a plain PUT touches. */
-	STAILQ_ENTRY(tx) entry __rte_cache_aligned;
+	struct rendezvous rendezvous;
+	struct lnet_fields transit; /* the header to send, if the op is OP_TRANSIT */
+	uint64_t node_space[TX_NODE_SPACE / sizeof(uint64_t)];
+
+	/* The rest is two cache lines, and all that an inline message touches. */
+	alignas(RTE_CACHE_LINE_SIZE) union {
+		LIST_ENTRY(tx) awaiting;
+		struct {
+			STAILQ_ENTRY(tx) entry;
+			/*
+			 * conn->in_flight is cut into batches that complete together. Only a
+			 * batch's first descriptor has batch_last and last_op.
+			 */
+			struct tx *batch_last;
+		};
+	};
 	struct o2_queue *submitter; /* NULL: the library's own, freed when it completes */
-	/* conn->in_flight is cut into runs that complete together. A run's first has these two. */
-	struct tx *run_last;
+	uint64_t deadline;          /* 0 until it is known: see deadline.c */
 	uint32_t last_op;
-	uint32_t step;     /* enum tx_step */
-	uint64_t deadline; /* 0 until the deadline scan first meets it */
-	struct o2_tx pub;  /* last, so that it can grow */
+	uint32_t state : 8;  /* enum tx_state */
+	uint32_t index : 24; /* in the pool */
+	struct o2_tx pub;    /* last, so that it can grow */
 };
 
 STAILQ_HEAD(tx_list, tx);
-
-/* Append the front of one list, up to and including last, to another. */
-static inline void
-tx_list_move_front(struct tx_list *to, struct tx_list *from, struct tx *last)
-{
-	*to->stqh_last = STAILQ_FIRST(from);
-	to->stqh_last = &STAILQ_NEXT(last, entry);
-	STAILQ_FIRST(from) = STAILQ_NEXT(last, entry);
-	STAILQ_NEXT(last, entry) = NULL;
-	if (STAILQ_EMPTY(from))
-		STAILQ_INIT(from);
-}
-
-static inline bool
-tx_is_plain(const struct tx *tx)
-{
-	return tx->step <= TX_PLAIN_GUEST;
-}
 
 static inline struct tx *
 tx_of(struct o2_tx *pub)
 {
 	return container_of(pub, struct tx, pub);
+}
+
+static inline const char *
+tx_state_name(enum tx_state state)
+{
+#define TX_STATE_NAME(name) #name,
+	static const char *const names[] = {TX_STATES(TX_STATE_NAME)};
+#undef TX_STATE_NAME
+
+	return names[state];
+}
+
+static inline void
+tx_enter(struct tx *tx, enum tx_state state)
+{
+	TRACE_FP(tx_state, &tx->pub, tx->pub.nid, tx_state_name(state), tx->pub.status);
+	tx->state = state;
+}
+
+/* Append the front of one list, up to and including last, to another. */
+static inline void
+tx_list_move_front(struct tx_list *to, struct tx_list *from, struct tx *last)
+{
+	struct tx *rest = STAILQ_NEXT(last, entry);
+
+	*to->stqh_last = STAILQ_FIRST(from);
+	to->stqh_last = &STAILQ_NEXT(last, entry);
+	STAILQ_FIRST(from) = rest;
+	if (rest == NULL)
+		from->stqh_last = &STAILQ_FIRST(from);
+	else
+		STAILQ_NEXT(last, entry) = NULL;
 }
 
 #endif /* O2_QUEUE_TX_H */

@@ -19,13 +19,21 @@ enum lnet_type {
 	LNET_REPLY = 3,
 };
 
-/* Opaque to all but its issuer, so never swapped. */
+/* Names the request that a response answers. Only its issuer reads it, so it is never swapped. */
 struct lnet_handle {
 	uint64_t instance;
 	uint64_t object;
 } WIRE_PACKED;
 
 #define LNET_NO_HANDLE ((struct lnet_handle){UINT64_MAX, UINT64_MAX})
+
+/* Who an LNet message is from and for. These are the first fields of its header. */
+struct lnet_ends {
+	uint64_t dst_nid;
+	uint64_t src_nid;
+	uint32_t dst_pid;
+	uint32_t src_pid;
+} WIRE_PACKED;
 
 struct lnet_header {
 	uint64_t dst_nid;
@@ -56,8 +64,8 @@ struct lnet_header {
 /* A header in host byte order, with the four types' fields side by side. Unused ones are 0. */
 struct lnet_fields {
 	enum lnet_type type;
-	uint32_t length; /* the payload; for a GET the sink's length, for an ACK the bytes accepted
-	                  */
+	/* The payload's length. For a GET it is the sink's, and for an ACK the bytes accepted. */
+	uint32_t length;
 	o2_nid_t dst_nid;
 	o2_nid_t src_nid;
 	uint32_t dst_pid;
@@ -81,15 +89,35 @@ lnet_has_payload(enum lnet_type type)
 	return type == LNET_PUT || type == LNET_REPLY;
 }
 
-static inline void
-lnet_encode(struct lnet_header *header, const struct lnet_fields *fields)
+/* The bytes that travel with a message: none with a GET or an ACK, whatever their length. */
+static inline uint32_t
+lnet_payload_length(const struct lnet_fields *fields)
 {
-	header->dst_nid = htole64(fields->dst_nid);
-	header->src_nid = htole64(fields->src_nid);
-	header->dst_pid = htole32(fields->dst_pid);
-	header->src_pid = htole32(fields->src_pid);
+	return lnet_has_payload(fields->type) ? fields->length : 0;
+}
+
+static inline struct lnet_ends
+lnet_ends_of(const struct lnet_fields *fields)
+{
+	return (struct lnet_ends){htole64(fields->dst_nid), htole64(fields->src_nid),
+	                          htole32(fields->dst_pid), htole32(fields->src_pid)};
+}
+
+static inline void
+lnet_decode_ends(const struct lnet_ends *ends, struct lnet_fields *fields)
+{
+	fields->dst_nid = le64toh(ends->dst_nid);
+	fields->src_nid = le64toh(ends->src_nid);
+	fields->dst_pid = le32toh(ends->dst_pid);
+	fields->src_pid = le32toh(ends->src_pid);
+}
+
+/* Write all of a header but its ends. */
+static inline __attribute__((always_inline)) void
+lnet_encode_body(struct lnet_header *header, const struct lnet_fields *fields)
+{
 	header->type = htole32(fields->type);
-	header->payload_length = lnet_has_payload(fields->type) ? htole32(fields->length) : 0;
+	header->payload_length = htole32(lnet_payload_length(fields));
 	header->handle = fields->handle;
 	header->match_bits = fields->type == LNET_REPLY ? 0 : htole64(fields->match_bits);
 	if (fields->type == LNET_PUT) {
@@ -108,15 +136,25 @@ lnet_encode(struct lnet_header *header, const struct lnet_fields *fields)
 	}
 }
 
+static inline void
+lnet_encode(struct lnet_header *header, const struct lnet_fields *fields)
+{
+	*(struct lnet_ends *)header = lnet_ends_of(fields);
+	lnet_encode_body(header, fields);
+}
+
 /* NULL, or what is wrong with the header. */
 const char *lnet_check(const struct lnet_header *header);
 
 /* Read a header that lnet_check() passed. */
 void lnet_decode(const struct lnet_header *header, struct lnet_fields *fields);
 
+/* The portals that belong to LNet's own services: ping and discovery, and lnet_selftest. */
+#define LNET_SERVICE_PORTALS (UINT64_C(1) << 0 | UINT64_C(7) << 50)
+
 /*
  * Whether a request must never reach a kernel, which trusts some of what it is sent.
- * payload is NULL unless the request carries its data.
+ * payload is NULL unless the request carries its data. Only requests for LNET_SERVICE_PORTALS can.
  */
 bool lnet_harms_kernel(const struct lnet_fields *fields, const void *payload);
 

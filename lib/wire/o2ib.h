@@ -42,10 +42,11 @@ enum o2ib_reason {
 };
 
 /* The credits byte of CONNREQ and CONNACK, which kernels send as 0 and never read. */
-#define O2IB_CONN_NOOP (1U << 0)       /* an o2pmd node: it knows the rules below */
-#define O2IB_CONN_WIN_WISH (1U << 1)   /* let this request win a race */
-#define O2IB_CONN_PACKING (1U << 2)    /* see pack.h */
-#define O2IB_CONN_LONG_PACKS (1U << 3) /* packs of up to PACK_LONG_MAX */
+#define O2IB_CONN_NOOP (1U << 0)         /* an o2pmd node: it knows the rules below */
+#define O2IB_CONN_WIN_WISH (1U << 1)     /* let this request win a race */
+#define O2IB_CONN_PACKING (1U << 2)      /* see pack.h */
+#define O2IB_CONN_LONG_PACKS (1U << 3)   /* packs of up to PACK_LONG_MAX */
+#define O2IB_CONN_ROUTED_PACKS (1U << 4) /* packs that name other ends than the connection's */
 
 /* The two ends, as every message names them. */
 struct o2ib_ends {
@@ -166,20 +167,6 @@ void o2ib_seal(struct o2ib_header *header);
  * Returns NULL, or what is wrong with it. Who may send it, and when, is for the caller to check.
  */
 const char *o2ib_decode(void *message, uint32_t received);
-
-/* Whether it is an IMMEDIATE with a PUT that o2ib_decode() would pass, and leave as it is. */
-static inline bool
-o2ib_is_ordinary_put(const struct o2ib_immediate *message, uint32_t received)
-{
-	const struct o2ib_header *header = &message->header;
-
-	return received >= sizeof(*message) && received <= O2IB_MESSAGE_MAX &&
-	       header->magic == O2IB_MAGIC && header->version == O2IB_VERSION &&
-	       header->type == O2IB_IMMEDIATE && header->length == received &&
-	       header->checksum == 0 && header->ends.src_nid != O2_NID_ANY &&
-	       message->lnet.type == htole32(LNET_PUT) &&
-	       le32toh(message->lnet.payload_length) == received - sizeof(*message);
-}
 
 /* Read a reject's private data. Fields that it lacks become 0. False if it holds no record. */
 bool o2ib_decode_reject(const void *data, uint32_t length, struct o2ib_reject *reject);

@@ -2,7 +2,9 @@
 # Helpers that several tiers share. With test_common, a C test reaches the library's internals and
 # cmocka, and includes another folder's helper as "FOLDER/NAME.h".
 test_includes = include_directories('..')
+port_audit = static_library('port-audit', 'port_audit.c', dependencies: o2pmd_internal)
 test_common = declare_dependency(
+    link_with: port_audit,
     include_directories: test_includes,
     dependencies: [o2pmd_internal, cmocka],
 )

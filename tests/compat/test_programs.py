@@ -53,7 +53,16 @@ class Programs(NodeTest):
         server.signal().wait()
 
     def test_the_end_to_end_suite(self):
-        self.assertIn("PASSED", self.old("test_e2e", "shm", A, "shm", B).wait().err)
+        """One released test pins a fault that is mended: a GET's timeout closed its connection.
+
+        The late reply is now refused by itself, with -ENODATA (-61) in place of -ECONNRESET (-104).
+        """
+        suite = self.old("test_e2e", "shm", A, "shm", B)
+        until(lambda: suite.popen.poll() is not None, "the released suite")
+        self.assertEqual(set(re.findall(r"FAILED +\] (test_\w+)", suite.out + suite.err)),
+                         {"test_f22_a_late_write_misses_a_reused_sink"})
+        self.assertIn("0xffffffffffffffc3 != 0xffffffffffffff98", suite.out + suite.err)
+        self.assertEqual(len(re.findall(r"\[  PASSED  \]", suite.out + suite.err)), 4)
 
     def test_constants_keep_their_values(self):
         """Programs hold these in their own code, where abidiff cannot see them."""

@@ -126,7 +126,9 @@ test_a_deadline_fails_one_descriptor(void **state __rte_unused)
 static void
 test_f22_a_late_write_misses_a_reused_sink(void **state __rte_unused)
 {
-	pair_open("");
+	/* A GET with no timeout of its own gives the peer a key at once. */
+	side_open(&pair.a, "timeout=3");
+	side_open(&pair.b, "");
 	check_traffic_flows();
 
 	struct o2_tx *get = tx_to(&pair.a, &pair.b, O2_GET, NULL, BULK);
@@ -134,7 +136,6 @@ test_f22_a_late_write_misses_a_reused_sink(void **state __rte_unused)
 
 	assert_int_equal(o2_mem_alloc(pair.a.port, BULK, 0, &get->mem, NULL), 0);
 	get->buf = o2_mem_addr(get->mem);
-	get->timeout_ms = 500;
 	submit(&pair.a, get);
 
 	struct o2_rx rx = wait_rx(&pair.b);

@@ -30,7 +30,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!pack_is_pack(data, size) || pack_check(data, size, &count) != NULL)
 		return 0;
 
-	const struct pack_record *record = (const void *)(header + 1);
+	const struct pack_record *record = pack_first(header);
 
 	REQUIRE(count > 0 && le16toh(header->length) <= size);
 	for (uint32_t i = 0; i < count; i++, record = pack_next(record))

@@ -5,6 +5,7 @@
 #include <rte_common.h>
 #include <rte_log.h>
 
+#include "common/port_audit.h"
 #include "fuzz.h"
 #include "o2_selftest.h"
 #include "port/port_internal.h"

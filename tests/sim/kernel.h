@@ -6,6 +6,7 @@
 #ifndef O2_SIM_KERNEL_H
 #define O2_SIM_KERNEL_H
 
+#include "common/port_audit.h"
 #include "port/port_internal.h"
 #include "wire/o2ib.h"
 #include "world.h"

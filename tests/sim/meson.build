@@ -7,7 +7,7 @@ sim_world = static_library('sim-world', sim_driver_sources,
 )
 sim_main = files('main.c')
 
-preemption_points = '-Wl,--wrap=payload_check,--wrap=outbox_flush,--wrap=feed_return'
+preemption_points = '-Wl,--wrap=payload_check,--wrap=outbox_flush,--wrap=forward_settlement'
 foreach name : ['redial', 'race', 'depth', 'events', 'teardown', 'client_stop', 'credits',
     'bad_input', 'packs', 'limits', 'simulator']
     test('sim-' + name,

@@ -42,16 +42,19 @@ reach(enum point point)
 }
 
 /* The linker sends the library's calls here. */
+struct queue_group;
 struct settlement;
-int __real_payload_check(const struct o2_tx *tx, const struct o2_port *owner);
-int __wrap_payload_check(const struct o2_tx *tx, const struct o2_port *owner);
+int __real_payload_check(const struct o2_tx *tx, const struct queue_group *owner);
+int __wrap_payload_check(const struct o2_tx *tx, const struct queue_group *owner);
 void __real_outbox_flush(struct o2_queue *queue);
 void __wrap_outbox_flush(struct o2_queue *queue);
-void __real_feed_return(struct settlement *settlement);
-void __wrap_feed_return(struct settlement *settlement);
+bool __real_forward_settlement(struct o2_queue *client, const struct o2_rx *rx,
+                               const struct settlement *settlement);
+bool __wrap_forward_settlement(struct o2_queue *client, const struct o2_rx *rx,
+                               const struct settlement *settlement);
 
 int
-__wrap_payload_check(const struct o2_tx *tx, const struct o2_port *owner)
+__wrap_payload_check(const struct o2_tx *tx, const struct queue_group *owner)
 {
 	reach(CHECKING_A_SEND);
 	return __real_payload_check(tx, owner);
@@ -64,11 +67,12 @@ __wrap_outbox_flush(struct o2_queue *queue)
 	__real_outbox_flush(queue);
 }
 
-void
-__wrap_feed_return(struct settlement *settlement)
+bool
+__wrap_forward_settlement(struct o2_queue *client, const struct o2_rx *rx,
+                          const struct settlement *settlement)
 {
 	reach(HANDING_OVER_A_BUFFER);
-	__real_feed_return(settlement);
+	return __real_forward_settlement(client, rx, settlement);
 }
 
 static void
@@ -87,7 +91,9 @@ send_preempted(struct world *world, enum point point)
 	port = node_open(world, LOW, "clients=1");
 	preempt_at = point;
 
-	struct message *message = send_many(port, HIGH, (struct order){O2_GET, 8, .queue = 1}, 1);
+	/* Only a descriptor with fragments is sure to pass through payload_check(). */
+	struct order order = {O2_GET, 8, .queue = 1, .layout.frags = 2};
+	struct message *message = send_many(port, HIGH, order, 1);
 
 	assert_stop_completes_everything(world);
 	assert_int_equal(message->status, -ESHUTDOWN);

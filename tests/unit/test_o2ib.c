@@ -215,8 +215,6 @@ UNIT_TEST(test_a_message_above_the_limit_is_refused)
 		put(&message, 8, 4, length);
 		put_lnet(&message, LNET_PUT, length - sizeof(struct o2ib_immediate));
 		memcpy(wire, message.bytes, message.length);
-		assert_int_equal(o2ib_is_ordinary_put((void *)wire, length),
-		                 length == O2IB_MESSAGE_MAX);
 		assert_int_equal(o2ib_decode(wire, length) == NULL, length == O2IB_MESSAGE_MAX);
 	}
 }

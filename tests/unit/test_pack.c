@@ -111,7 +111,7 @@ UNIT_TEST(test_bad_records)
 	assert_contains(pack_check(&pack, sizeof(pack), &records), "bad record");
 	build(&pack, PACK_REQUESTS, responses, 1);
 	assert_contains(pack_check(&pack, sizeof(pack), &records), "bad record");
-	build(&pack, PACK_RESPONSES + 1, responses, 1);
+	build(&pack, PACK_ROUTED_RESPONSES + 1, responses, 1);
 	assert_contains(pack_check(&pack, sizeof(pack), &records), "unknown pack type");
 
 	build(&pack, PACK_RESPONSES, responses, 1);

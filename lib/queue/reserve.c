@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Messages whose payload the caller builds in the send buffer. They go at once, or not at all. */
+#include "writer.h"
+
+/* The connection on which a message could go to hop at once, overtaking nothing; or NULL. */
+static struct conn *
+clear_conn_to(struct o2_queue *queue, o2_nid_t nid, o2_nid_t hop)
+{
+	struct peer *peer = *recent_peer(queue, hop);
+
+	if (peer->nid != hop)
+		peer = queue->cq != NULL ? peer_find(queue, hop) : NULL;
+	if (peer == NULL || !STAILQ_EMPTY(&peer->waiting) || ni_stopping(queue->ni) ||
+	    (nid != hop && check_destination(queue, nid, hop) != 0))
+		return NULL;
+	return peer->sender;
+}
+
+/* Bind the writer for a PUT that is built in place. False if the PUT cannot go at once. */
+static __rte_noinline bool
+bind_for_put(struct o2_queue *queue, o2_nid_t nid, o2_nid_t via, uint32_t length)
+{
+	struct conn *conn = clear_conn_to(queue, nid, via != 0 ? via : nid);
+
+	if (conn == NULL)
+		return false;
+	writer_bind_requests(queue, conn, nid, via);
+	return length < queue->writer.length_limit;
+}
+
+/* A PUT for one of LNet's own services needs a look at its payload, so it cannot be reserved. */
+static __rte_always_inline bool
+ready_for_put(struct o2_queue *queue, o2_nid_t nid, o2_nid_t via, uint32_t length, uint8_t portal)
+{
+	if (unlikely(portal >= O2_PORTALS || (LNET_SERVICE_PORTALS >> portal & 1) != 0))
+		return false;
+	return likely(writer_takes(&queue->writer, nid, via, length)) ||
+	       bind_for_put(queue, nid, via, length);
+}
+
+void *
+o2_tx_reserve(struct o2_queue *queue, struct o2_tx *pub)
+{
+	OWNED_BY_CALLER(queue);
+	struct tx *tx = tx_of(pub);
+
+	if (unlikely(!tx_is_owned(queue, tx))) {
+		queue_report_misuse(queue, __func__, TX_NOT_OWNED);
+		return NULL;
+	}
+	if (unlikely(pub->op != O2_PUT || (pub->flags & ~O2_TX_ACK) != 0) ||
+	    !ready_for_put(queue, pub->nid, pub->via, pub->length, pub->portal))
+		return NULL;
+	tx->submitter = queue;
+	tx->deadline = 0;
+	if (unlikely(pub->timeout_ms != 0))
+		deadline_start(queue, tx, &(uint64_t){0});
+	if (pub->flags != 0)
+		return writer_add_request_of_kind(queue, tx, PACK_PUT_ACKED, pub->length, false);
+	return writer_add_request_of_kind(queue, tx, PACK_PUT, pub->length, false);
+}
+
+void *
+o2_put_reserve(struct o2_queue *queue, const struct o2_put *put)
+{
+	OWNED_BY_CALLER(queue);
+	uint32_t length = put->length;
+
+	if (!ready_for_put(queue, put->nid, put->via, length, put->portal))
+		return NULL;
+
+	bool packed = queue->writer.pack_type != 0;
+	uint8_t *room = writer_make_room(queue, PACK_PUT, length, false);
+
+	if (unlikely(room == NULL))
+		return NULL;
+	queue->writer.requests++;
+	return writer_encode(&queue->writer, packed, room, PACK_PUT,
+	                     &(struct lnet_fields){
+				     .type = LNET_PUT,
+				     .length = length,
+				     .handle = LNET_NO_HANDLE,
+				     .match_bits = put->match_bits,
+				     .hdr_data = put->hdr_data,
+				     .portal = put->portal,
+				     .offset = put->offset,
+			     });
+}
+
+void *
+transit_reserve(struct o2_queue *queue, o2_nid_t hop, const struct lnet_fields *header)
+{
+	OWNED_BY_CALLER(queue);
+	struct conn *conn = clear_conn_to(queue, header->dst_nid, hop);
+
+	if (conn == NULL || !transit_bind(queue, conn, header))
+		return NULL;
+	return writer_add(queue, header, false);
+}
+
+void
+transit_prepare(struct o2_tx *tx, o2_nid_t hop, const struct lnet_fields *header)
+{
+	tx_of(tx)->transit = *header;
+	tx->nid = header->dst_nid;
+	tx->via = hop == header->dst_nid ? 0 : hop;
+	tx->op = OP_TRANSIT;
+	tx->length = lnet_payload_length(header);
+}
