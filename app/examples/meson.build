@@ -2,6 +2,9 @@
 # The examples link the shared library, and so can use nothing but what is installed.
 as_installed = declare_dependency(link_with: o2pmd_shared, include_directories: public_includes)
 
+gpu_memory = executable('gpu-memory', 'gpu_memory.c', dependencies: as_installed)
+install_data('gpu_memory.c', install_dir: get_option('datadir') / 'doc/o2pmd/examples')
+
 hello = executable('hello', 'hello.c', dependencies: as_installed)
 blockstore = []
 foreach side: ['client', 'server']

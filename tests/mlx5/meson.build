@@ -10,6 +10,14 @@ test('mlx5-port', mlx5_model_run, kwargs: on_model,
 test('mlx5-early-reuse', find_program('test_early_reuse.sh'), kwargs: on_model,
     args: executable('early_reuse', 'early_reuse.c', dependencies: driver_rig))
 
+test_device_memory = executable('test_device_memory', 'test_device_memory.c', '../e2e/pair.c',
+    dependencies: test_common)
+test('device-memory-verbs', mlx5_model_run, kwargs: on_model, args: [test_device_memory, 'verbs'])
+test('device-memory-mlx5', mlx5_model_run, kwargs: on_harsh_model,
+    args: [test_device_memory, 'mlx5'])
+test('gpu-example', mlx5_model_run, kwargs: on_model,
+    args: [files('test_gpu_example.sh'), gpu_memory])
+
 # The harsh mode: seed 1 by default, and more seeds in the suite "long".
 harsh_runs = {
     'driver': [test_mlx5],

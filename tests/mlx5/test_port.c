@@ -9,8 +9,9 @@
 #define BULK 65536U
 #define TRANSFERS 10U
 
-static void
-put_and_release(uint64_t match_bits, uint32_t flags, int *status)
+/* Returns the completed descriptor. */
+static const struct o2_tx *
+put_and_release(uint64_t match_bits, uint32_t flags)
 {
 	static char text[] = "payload";
 	struct o2_tx *tx = tx_to(&pair.a, &pair.b, O2_PUT, text, sizeof(text));
@@ -23,25 +24,25 @@ put_and_release(uint64_t match_bits, uint32_t flags, int *status)
 	assert_int_equal(rx.match_bits, match_bits);
 	assert_string_equal(rx.data, text);
 	o2_rx_release(pair.b.queue, &rx, 1);
-	*status = wait_tx(&pair.a, tx);
+	wait_tx(&pair.a, tx);
+	return tx;
 }
 
 static void
 test_a_lost_acknowledgement_fails_a_put_that_arrived_once(void **state __rte_unused)
 {
 	struct o2_event event = {0};
-	int status;
+	const struct o2_tx *failed;
 
 	pair_open("");
-	put_and_release(1, O2_TX_ACK, &status);
-	assert_int_equal(status, 0);
+	assert_int_equal(put_and_release(1, O2_TX_ACK)->status, 0);
 	assert_int_equal(mlx5_model_lose_acks(o2_nid_addr(pair.a.nid), MLX5_MODEL_ALL_ACKS), 1);
-	put_and_release(2, 0, &status);
-	assert_true(status < 0);
+	failed = put_and_release(2, 0);
+	assert_true(failed->status < 0);
+	assert_false(failed->fault & O2_FAULT_UNSENT);
 	RUN_UNTIL(o2_event_burst(pair.a.port, &event, 1) == 1 && event.type == O2_EVENT_PEER_DOWN);
 	/* A second copy of the failed PUT would arrive ahead of this one. */
-	put_and_release(3, O2_TX_ACK, &status);
-	assert_int_equal(status, 0);
+	assert_int_equal(put_and_release(3, O2_TX_ACK)->status, 0);
 }
 
 static struct o2_tx *
