@@ -80,13 +80,4 @@ shm_write_waits(const struct shm_qp *qp)
 	return atomic_load_explicit(&qp->next_write->stamp, memory_order_relaxed) > qp->copied;
 }
 
-/*
- * Take messages and do writes, in the order in which the peer posted them. Completions go from wc
- * up to end at most. Returns the place after the last.
- */
-struct fab_wc *shm_receive(struct shm_qp *qp, struct fab_wc *wc, const struct fab_wc *end);
-
-/* Whether shm_receive() has work that no later notification will announce. */
-bool shm_can_receive(struct shm_qp *qp);
-
 #endif /* O2_SHM_RECEIVE_H */

@@ -305,6 +305,14 @@ void shm_activate(struct shm_qp *qp);
 void shm_qp_attach(struct fab_qp *fab_qp);
 void shm_qp_detach(struct fab_qp *fab_qp);
 
+/*
+ * receive.c. Take messages and do writes, in the order in which the peer posted them. Completions
+ * go from wc up to end at most. Returns the place after the last.
+ */
+struct fab_wc *shm_receive(struct shm_qp *qp, struct fab_wc *wc, const struct fab_wc *end);
+/* Whether shm_receive() has work that no later notification will announce. */
+bool shm_can_receive(struct shm_qp *qp);
+
 /* send.c */
 void *shm_send_begin(struct fab_qp *fab_qp, uint32_t max_length);
 void shm_send_copy(struct fab_qp *fab_qp, void *to, const void *from, uint32_t length);
