@@ -30,57 +30,58 @@ prefetch_later_stamp(const struct shm_qp *qp)
 		rte_prefetch0(shm_buffer(&qp->own, *shm_ring_at(&qp->own, position)));
 }
 
-/*
- * Start on the batch in the watched buffer, whose directory lies at this offset. The directory is
- * copied before it is checked, so that the peer cannot change it afterwards. False if it is bad.
- */
+/* Start on the batch in the watched buffer, whose directory lies at this offset. False if bad. */
 static bool
 open_batch(struct shm_qp *qp, uint32_t offset)
 {
 	struct shm_buffer *buffer = container_of(qp->watched, struct shm_buffer, stamp);
 	const volatile struct shm_batch *batch = RTE_PTR_ADD(buffer->data, offset);
-	uint32_t count, total = 0;
 
 	if (offset > SHM_BATCH_BYTES || offset != shm_padded(offset))
 		return false;
 	rte_prefetch0(batch);
 	shm_prefetch_rest(buffer, offset);
-	count = batch->count;
+
+	uint32_t count = batch->count;
+
 	if (count < 2 || count > qp->own.batch_max)
 		return false;
-	for (uint32_t i = 0; i < count; i++) {
-		uint16_t length = batch->lengths[i];
-
-		qp->batch.lengths[count - 1 - i] = length;
-		total += shm_padded(length);
-	}
-	if (total != offset)
-		return false;
-	qp->batch.next = buffer->data;
-	qp->batch.id = qp->watched_number | SHM_ID_BATCHED;
-	qp->batch.left = count;
+	qp->batch = (struct shm_open_batch){.next = buffer->data,
+	                                    .end = buffer->data + offset,
+	                                    .length = batch->lengths,
+	                                    .id = qp->watched_number | SHM_ID_BATCHED,
+	                                    .left = count};
 	qp->unreleased[qp->watched_number] = count;
 	qp->received++;
 	shm_watch_nothing(qp);
 	return true;
 }
 
-static inline struct fab_wc *
-take_from_batch(struct shm_qp *qp, struct fab_wc *wc, const struct fab_wc *end)
+/* Report up to room messages of the open batch, and return how many. */
+static inline uint32_t
+take_from_batch(struct shm_qp *qp, struct fab_wc *wcs, uint32_t room)
 {
-	struct fab_wc next = {.type = FAB_WC_RECV, .tag = qp->qp.tag, .id = qp->batch.id};
-	uint8_t *message = qp->batch.next;
-	uint32_t left = qp->batch.left;
+	struct shm_open_batch batch = qp->batch;
+	const uint32_t count = RTE_MIN(batch.left, room), tag = qp->qp.tag;
 
-	for (; left > 0 && wc < end; wc++) {
-		next.buffer = message;
-		next.length = qp->batch.lengths[--left];
-		message += shm_padded(next.length);
-		*wc = next;
+	for (struct fab_wc *wc = wcs; wc < wcs + count; wc++) {
+		uint32_t length = *batch.length++;
+
+		*wc = (struct fab_wc){.type = FAB_WC_RECV,
+		                      .tag = tag,
+		                      .buffer = batch.next,
+		                      .id = batch.id,
+		                      .length = length};
+		batch.next += shm_padded(length);
 	}
-	qp->batch.next = message;
-	qp->batch.left = left;
-	return wc;
+	batch.left -= count;
+	qp->batch = batch;
+	if (likely(batch.next <= batch.end))
+		return count;
+	/* The lengths add up to more than the batch holds. */
+	qp->batch.left = 0;
+	shm_close(qp, -EPROTO, -EPROTO);
+	return 0;
 }
 
 struct fab_wc *
@@ -90,7 +91,11 @@ shm_receive(struct shm_qp *qp, struct fab_wc *wc, const struct fab_wc *end)
 
 	while (wc < end) {
 		if (qp->batch.left > 0) {
-			wc = take_from_batch(qp, wc, end);
+			uint32_t count = take_from_batch(qp, wc, end - wc);
+
+			if (count == 0)
+				break;
+			wc += count;
 			continue;
 		}
 

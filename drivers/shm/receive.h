@@ -46,8 +46,12 @@ shm_watch_next(struct shm_qp *qp)
 static inline void
 shm_prefetch_rest(const struct shm_buffer *buffer, uint32_t length)
 {
-	for (size_t at = SHM_LINE; unlikely(at < sizeof(buffer->stamp) + length); at += SHM_LINE)
-		rte_prefetch0((const uint8_t *)buffer + at);
+	const uint8_t *line = (const uint8_t *)buffer + SHM_LINE;
+
+	for (; unlikely(line < buffer->data + length); line += SHM_APART) {
+		rte_prefetch0(line);
+		rte_prefetch0(line + SHM_LINE);
+	}
 }
 
 /* Report the one message in the watched buffer, and watch the next buffer. */
@@ -63,12 +67,13 @@ shm_take_message(struct shm_qp *qp, uint32_t length, struct fab_wc *wc)
 	                      .length = length};
 	shm_prefetch_rest(buffer, length);
 	/*
-	 * A short message is often answered. The peer polls the line in which the answer will
-	 * start, and taking that line from it takes about as long as making the answer. So start
-	 * now.
+	 * A short message that follows one of ours is likely to be answered. The peer polls the
+	 * line in which the answer will start, and taking that line from the peer takes about as
+	 * long as making the answer. So start now.
 	 */
 	if (length <= SHM_SHORT_MESSAGE)
-		shm_prefetch_to_write(qp->open);
+		shm_prefetch_to_write(qp->answer_line);
+	qp->answer_line = qp;
 	qp->received++;
 	shm_watch_next(qp);
 }

@@ -71,6 +71,7 @@ stamp(struct shm_qp *qp, uint32_t kind_and_length)
 	                      memory_order_release);
 	qp->sent = sent;
 	qp->open = peer_buffer(qp, sent);
+	qp->answer_line = qp->open;
 	qp->unstamped = 0;
 	qp->filled = 0;
 }

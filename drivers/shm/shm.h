@@ -111,10 +111,11 @@ enum shm_qp_phase {
 
 /* The batch whose messages are being reported. It can outlast a poll. */
 struct shm_open_batch {
-	uint8_t *next; /* the next message */
+	uint8_t *next;                   /* the next message */
+	const uint8_t *end;              /* of the last message */
+	const volatile uint16_t *length; /* the next message's, in the directory */
 	uint32_t id;
-	uint32_t left;                   /* messages not yet reported */
-	uint16_t lengths[SHM_BATCH_MAX]; /* theirs, the next one last */
+	uint32_t left; /* messages not yet reported */
 };
 
 struct shm_qp {
@@ -148,6 +149,7 @@ struct shm_qp {
 	/* Sending, to the peer's inbox. */
 	struct shm_side peer;    /* valid once peer_mapped is set */
 	struct shm_buffer *open; /* the buffer at "sent", or NULL if we have not seen it posted */
+	const void *answer_line; /* "open", until a message has come; then a line of our own */
 	uint64_t sent;           /* buffers stamped or returned */
 	uint64_t send_limit;     /* the peer's "posted", as last read */
 	uint64_t writes_posted;

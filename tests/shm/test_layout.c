@@ -204,7 +204,7 @@ test_a_bad_batch_fails_the_connection(void **state __rte_unused)
 		struct shm_batch directory;
 	} cases[] = {
 		{16, {0, {0}}},         {16, {SHM_BATCH_MAX + 1, {8, 8}}},
-		{16, {2, {8, 9}}},      {16, {2, {8, UINT16_MAX}}},
+		{16, {2, {17, 0}}},     {16, {2, {UINT16_MAX, 8}}},
 		{8440, {2, {8, 8432}}},
 	};
 	struct raw_peer peer;
