@@ -7,9 +7,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <infiniband/verbs.h>
+#include <rte_common.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_log.h>
@@ -17,6 +19,11 @@
 #include "common/errors.h"
 #include "config/conf.h"
 #include "eal.h"
+
+#define BAD_OPTIONS "EAL refused its options, which are those before '--'"
+#define EXIT_BAD_USAGE 2
+/* EAL aborts, or blames something else, if it cannot open about this many. */
+#define LEAST_FILE_DESCRIPTORS 10
 
 static void
 process_defaults(struct eal_args *args, const struct o2_conf *conf)
@@ -71,6 +78,22 @@ forestall_fork_safety(void)
 		ibv_dontfork_range(NULL, 0);
 }
 
+static bool inside_eal_init;
+
+/*
+ * A recent EAL, such as 26.07's, does not return after a bad option: its parser calls
+ * exit(-EINVAL). The caller cannot be told then, so this gives the message and the exit status that
+ * o2pmd's programs give for any other bad usage.
+ */
+static void
+mend_exit_status(int status, void *arg __rte_unused)
+{
+	if (!inside_eal_init || status != -EINVAL)
+		return;
+	fprintf(stderr, "%s: " BAD_OPTIONS "\n", program_invocation_short_name);
+	_exit(EXIT_BAD_USAGE);
+}
+
 /* After a bad option, EAL prints a hundred lines of usage on standard output. */
 static int
 init_quietly(struct eal_args *args)
@@ -103,8 +126,7 @@ explain(int code, struct o2_error *error)
 {
 	switch (code) {
 	case EINVAL:
-		return error_set(error, -EINVAL,
-		                 "EAL refused its options, which are those before '--'");
+		return error_set(error, -EINVAL, BAD_OPTIONS);
 	case EACCES:
 	case ENOMEM:
 		return error_set(
@@ -118,11 +140,54 @@ explain(int code, struct o2_error *error)
 	}
 }
 
+/* EAL takes its runtime directory from the environment alone, and only while it starts. */
+static int
+init_in_usable_directory(struct eal_args *args)
+{
+	const char *named = getenv(EAL_RUNTIME_VARIABLE);
+	char *original = named != NULL ? strdup(named) : NULL;
+	bool moved = !eal_args_has(args, "--no-telemetry", "--proc-type") && eal_runtime_move();
+	int ret;
+
+	on_exit(mend_exit_status, NULL);
+	inside_eal_init = true;
+	ret = init_quietly(args);
+	inside_eal_init = false;
+	if (moved && original != NULL)
+		setenv(EAL_RUNTIME_VARIABLE, original, 1);
+	else if (moved)
+		unsetenv(EAL_RUNTIME_VARIABLE);
+	free(original);
+	return ret;
+}
+
+static int
+check_file_descriptors(struct o2_error *error)
+{
+	int fds[LEAST_FILE_DESCRIPTORS], count = 0, cause;
+
+	while (count < LEAST_FILE_DESCRIPTORS && (fds[count] = eventfd(0, EFD_CLOEXEC)) >= 0)
+		count++;
+	cause = count < LEAST_FILE_DESCRIPTORS ? errno : 0;
+	while (count > 0)
+		close(fds[--count]);
+	if (cause == EMFILE)
+		return error_set(
+			error, -EMFILE,
+			"too few file descriptors are left to start EAL; raise \"ulimit -n\"");
+	if (cause == ENFILE)
+		return error_set(error, -ENFILE,
+		                 "this host has run out of file descriptors; raise fs.file-max");
+	return 0;
+}
+
 static int
 start(struct eal_args *args, const struct o2_conf *conf, struct o2_error *error)
 {
-	int ret = eal_lcore_defaults(args, conf, error);
+	int ret = check_file_descriptors(error);
 
+	if (ret == 0)
+		ret = eal_lcore_defaults(args, conf, error);
 	if (ret == 0)
 		ret = eal_memory_defaults(args, conf, error);
 	if (ret < 0)
@@ -134,9 +199,13 @@ start(struct eal_args *args, const struct o2_conf *conf, struct o2_error *error)
 
 	rte_openlog_stream(stderr);
 	forestall_fork_safety();
-	ret = init_quietly(args);
-	if (ret < 0)
-		return explain(rte_errno, error);
+	ret = init_in_usable_directory(args);
+	if (ret < 0) {
+		int code = rte_errno;
+
+		ret = check_file_descriptors(error);
+		return ret < 0 ? ret : explain(code, error);
+	}
 	if (ret + 1 < args->argc)
 		return error_set(error, -EINVAL, "'%s' is not an EAL option", args->argv[ret + 1]);
 	return 0;

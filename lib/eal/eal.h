@@ -13,6 +13,7 @@
 
 /* Telemetry's socket is in DPDK's runtime directory, under this name and the process id. */
 #define EAL_FILE_PREFIX "o2pmd-"
+#define EAL_RUNTIME_VARIABLE "RUNTIME_DIRECTORY"
 
 /*
  * The command line for rte_eal_init(): the program's name, our defaults, then the user's arguments.
@@ -51,6 +52,12 @@ int eal_lcore_defaults(struct eal_args *args, const struct o2_conf *conf, struct
 
 /* Choose between hugepages and plain memory, and bound it. Returns 0, -EINVAL or -ENOMEM. */
 int eal_memory_defaults(struct eal_args *args, const struct o2_conf *conf, struct o2_error *error);
+
+/*
+ * If this user cannot write to the directory that EAL would choose, as after another user has made
+ * /tmp/dpdk, point EAL_RUNTIME_VARIABLE at one of this user's own. Returns whether it did so.
+ */
+bool eal_runtime_move(void);
 
 /* Remove this process's runtime directory if it is empty, and those of killed processes. */
 void eal_runtime_tidy(void);

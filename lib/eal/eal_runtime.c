@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Each process has a runtime directory of its own, which EAL creates and never removes. */
+/* The runtime directory, which holds the telemetry socket. EAL creates it and never removes it. */
 #include <dirent.h>
 #include <errno.h>
 #include <libgen.h>
@@ -9,12 +9,47 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include <rte_eal.h>
 
 #include "eal.h"
+
+/* The directory in which EAL makes "dpdk", by EAL's own rule. */
+static const char *
+chosen_by_eal(void)
+{
+	const char *directory = getenv(EAL_RUNTIME_VARIABLE);
+
+	if (directory == NULL)
+		directory = getuid() == 0 ? "/var/run" : getenv("XDG_RUNTIME_DIR");
+	return directory != NULL ? directory : "/tmp";
+}
+
+bool
+eal_runtime_move(void)
+{
+	const char *chosen = chosen_by_eal();
+	char path[PATH_MAX];
+	struct stat status;
+
+	snprintf(path, sizeof(path), "%s/dpdk/.", chosen);
+	if (access(path, W_OK) == 0 || (errno == ENOENT && access(chosen, W_OK) == 0))
+		return false;
+	/* o2ctl looks here too. Anyone can write to /tmp, so the owner must be checked. */
+	snprintf(path, sizeof(path), "/tmp/o2pmd-%u", getuid());
+	mkdir(path, 0700);
+	if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == getuid())
+		return setenv(EAL_RUNTIME_VARIABLE, path, 1) == 0;
+	fprintf(stderr,
+	        "o2ctl will not find this process, because this user can write to neither %s/dpdk "
+	        "nor "
+	        "%s; set " EAL_RUNTIME_VARIABLE " to another directory\n",
+	        chosen, path);
+	return false;
+}
 
 /* A process in another PID namespace looks dead, but its socket still answers. */
 static bool
