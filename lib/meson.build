@@ -39,7 +39,7 @@ o2pmd_shared = shared_library('o2pmd',
     link_args: '-Wl,--version-script=' + version_map,
     link_depends: version_map,
     version: meson.project_version(),
-    install: true,
+    install: installing,
 )
 o2pmd_sealed = custom_target('libo2pmd.a',
     input: o2pmd_static,
@@ -48,9 +48,20 @@ o2pmd_sealed = custom_target('libo2pmd.a',
         seal_archive, '@INPUT@', '@OUTPUT@', find_program('objcopy'), find_program('ar'),
         cc.cmd_array(), seal_args,
     ],
-    install: true,
+    install: installing,
     install_dir: get_option('libdir'),
 )
+
+# What dependency('o2pmd') gives to a project that has this one as a subproject.
+meson.override_dependency('o2pmd', declare_dependency(
+    link_with: get_option('default_library') == 'static' ? o2pmd_sealed : o2pmd_shared,
+    include_directories: public_includes,
+    dependencies: get_option('default_library') == 'static' ? lib_deps : [],
+))
+
+if not installing
+    subdir_done()
+endif
 install_subdir('include', install_dir: get_option('includedir') / 'o2pmd', strip_directory: true)
 
 # Plain flags, not Requires.private: that would make every user install each dependency's headers,
@@ -74,10 +85,3 @@ import('pkgconfig').generate(
         'libs_without_dpdk': ' '.join(['-L${libdir}', '-l:libo2pmd.a'] + system_libs),
     },
 )
-
-# What dependency('o2pmd') gives to a project that has this one as a subproject.
-meson.override_dependency('o2pmd', declare_dependency(
-    link_with: get_option('default_library') == 'static' ? o2pmd_sealed : o2pmd_shared,
-    include_directories: public_includes,
-    dependencies: get_option('default_library') == 'static' ? lib_deps : [],
-))

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Checks the options against each other. */
-#include "conf.h"
+#include "check.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "common/errors.h"
+#include "conf.h"
 #include "routes.h"
 #include "site.h"
 #include "syntax.h"
@@ -129,4 +131,18 @@ o2_conf_check(const struct o2_conf *conf, struct o2_error *error)
 	if (rc == 0)
 		rc = check_routes(conf, error);
 	return rc != 0 ? rc : check_lcores(conf, error);
+}
+
+int
+conf_check_driver(const struct o2_conf *conf, const char *driver, struct o2_error *error)
+{
+	const struct conf_ni *ni = &conf->nis[conf->ni_index];
+
+	if (!ni->from_interface || strcmp(conf->driver, "auto") != 0 || strcmp(driver, "shm") != 0)
+		return 0;
+	return error_set(
+		error, -EINVAL,
+		"interface %s has no RDMA device, or its link is down; 'o2ctl doctor' says "
+		"how to mend that. To run on this host alone, set driver=shm",
+		ni->device);
 }

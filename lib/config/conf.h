@@ -13,7 +13,7 @@
 struct conf_ni {
 	o2_nid_t nid;             /* 0 if this host lacks the interface that should give it */
 	uint32_t net;             /* known even when nid is not */
-	bool from_interface;      /* nid is the address of device, and was not written out */
+	bool from_interface;      /* the NI was chosen by its device, and not by its NID */
 	char device[IF_NAMESIZE]; /* the network interface, or "" */
 };
 

@@ -65,6 +65,7 @@ reading_begin_nis(struct reading *reading)
 		return;
 	reading->lists_nis = true;
 	site_forget_nis(site);
+	site->file_names_nid = reading_has_key(reading, "nid");
 	snprintf(site->nis_path, sizeof(site->nis_path), "%s", reading->source.path);
 }
 

@@ -136,6 +136,7 @@ site_forget_option(struct site *site, const struct option_row *row)
 		}
 		free(site->settings[i].text);
 		free(site->settings[i].where);
+		site->settings[i] = (struct site_setting){0};
 	}
 	site->setting_count = kept;
 }

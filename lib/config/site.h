@@ -52,7 +52,8 @@ struct site {
 
 	struct site_ni *nis;
 	uint32_t ni_count;
-	char nis_path[256]; /* the file that listed them */
+	char nis_path[256];  /* the file that listed them */
+	bool file_names_nid; /* it also sets the option nid, so its interfaces are not the node's */
 
 	struct site_setting *settings;
 	uint32_t setting_count;

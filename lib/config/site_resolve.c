@@ -61,7 +61,7 @@ choose_by_nids(struct o2_conf *conf)
 
 		*ni = (struct conf_ni){.nid = nid, .net = o2_nid_net(nid)};
 		listed = site_find_ni(conf->site, ni);
-		if (listed >= 0)
+		if (listed >= 0 && !conf->site->file_names_nid)
 			memcpy(ni->device, conf->site->nis[listed].device, IF_NAMESIZE);
 	}
 }
@@ -89,6 +89,7 @@ choose_by_interfaces(struct o2_conf *conf)
 		if (ni.net == 0)
 			ni.net = O2_NET_TYPE_O2IB << 16;
 		take_address(&ni);
+		ni.from_interface = true;
 		conf->nis[conf->ni_count++] = ni;
 	}
 	return any_listed;
@@ -125,12 +126,15 @@ describe_nis(struct o2_conf *conf, bool interfaces_as_named, struct o2_error *er
 
 	for (uint32_t i = 0; i < conf->ni_count; i++) {
 		const struct conf_ni *ni = &conf->nis[i];
+		int listed = ni->from_interface || ni->nid == 0 ? -1 : site_find_ni(conf->site, ni);
+		/* Beside a NID, the interface is shown as the file has it. */
+		uint32_t net = listed >= 0 ? conf->site->nis[listed].net : ni->net;
 
 		all_nids &= ni->nid != 0;
 		all_devices &= *ni->device != '\0';
 		nids_end += sprintf(nids_end, "%s,", o2_nid_format(ni->nid, text));
 		interfaces_end +=
-			sprintf(interfaces_end, "%s@%s,", ni->device, o2_net_format(ni->net, text));
+			sprintf(interfaces_end, "%s@%s,", ni->device, o2_net_format(net, text));
 	}
 	shown = interfaces_as_named ? conf->site->named_interfaces : all_devices ? interfaces : "";
 	rc = option_parse(conf, option_find("nid"), all_nids ? nids : "", error);

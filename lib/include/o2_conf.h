@@ -35,7 +35,7 @@
 extern "C" {
 #endif
 
-#define O2_MAX_NIS 64 /**< The most NIs that a configuration may name. */
+#define O2_MAX_NIS 32 /**< The most NIs that a configuration may name. */
 
 struct o2_conf;
 

@@ -9,6 +9,7 @@
 #include "common/errors.h"
 #include "common/log.h"
 #include "common/nanotime.h"
+#include "config/check.h"
 #include "o2_loop.h"
 #include "port.h"
 #include "port_internal.h"
@@ -247,6 +248,8 @@ port_open_beside(struct o2_port *first, const struct o2_conf *conf, const struct
 	}
 	if (origin.driver == NULL)
 		return error_set(error, -ENODEV, "this build has no driver \"%s\"", conf->driver);
+	if (conf_check_driver(conf, origin.driver->name, error) != 0)
+		return -EINVAL;
 	if (first != NULL)
 		origin.incarnation = first->ni.incarnation;
 	return open_from(first, conf, &origin, opened, error);
@@ -305,6 +308,8 @@ o2_port_close(struct o2_port *port)
 {
 	if (port == NULL || port_refuses_child(port, __func__))
 		return;
+	/* First, since a command that reads the node also reads the siblings. */
+	telemetry_remove_port(port);
 	for (unsigned int i = 1; port->position == 0 && i < PORT_GROUP_MAX; i++)
 		if (port->group->ports[i] != NULL)
 			stop_and_free(port->group->ports[i]);

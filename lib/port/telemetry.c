@@ -20,11 +20,14 @@
 
 /* A reply holds 16 KiB, and silently loses what does not fit. A peer takes at most 900 bytes. */
 #define PEERS_PER_PAGE 16
+/* A peer's traffic takes at most 200. */
+#define TRAFFIC_PER_PAGE 64
 
 struct shown_port {
 	TAILQ_ENTRY(shown_port) link;
 	struct o2_port *port;
 	uint32_t id;
+	const struct o2_lnet *node; /* the node whose first port this is, or NULL */
 };
 
 /* The list is global because rte_telemetry hands its callbacks no context. */
@@ -32,7 +35,14 @@ static struct {
 	pthread_mutex_t lock;
 	TAILQ_HEAD(, shown_port) ports;
 	uint32_t next_id;
-} shown = {.lock = PTHREAD_MUTEX_INITIALIZER, .ports = TAILQ_HEAD_INITIALIZER(shown.ports)};
+	/*
+	 * Held while a command reads a node. That takes the node's own lock, under which the node
+	 * opens and closes ports, so the lock of the list cannot be held then.
+	 */
+	pthread_mutex_t node_lock;
+} shown = {.lock = PTHREAD_MUTEX_INITIALIZER,
+           .node_lock = PTHREAD_MUTEX_INITIALIZER,
+           .ports = TAILQ_HEAD_INITIALIZER(shown.ports)};
 
 /* An incarnation is text, since a peer may pick one that overflows a JSON reader's integers. */
 static void
@@ -136,6 +146,12 @@ tell_peer(const struct o2_port *port, const char *arg, struct rte_tel_data *repl
 	return 0;
 }
 
+bool
+telemetry_read_cursor(const char *text, uint32_t *cursor)
+{
+	return *text == '\0' || (nid_scan_number(&text, UINT32_MAX, cursor) && *text == '\0');
+}
+
 static int
 tell_peers(const struct o2_port *port, const char *arg, struct rte_tel_data *reply)
 {
@@ -144,13 +160,37 @@ tell_peers(const struct o2_port *port, const char *arg, struct rte_tel_data *rep
 	uint32_t cursor = 0;
 	unsigned int count;
 
-	if (*arg != '\0' && (!nid_scan_number(&arg, UINT32_MAX, &cursor) || *arg != '\0'))
+	if (!telemetry_read_cursor(arg, &cursor))
 		return -EINVAL;
 	count = o2_peer_list(port, &cursor, peers, PEERS_PER_PAGE);
 	if (count == PEERS_PER_PAGE)
 		reply_add_number(reply, "next", cursor);
 	for (unsigned int i = 0; i < count && (row = reply_add_row(reply, i)) != NULL; i++)
 		describe_peer(row, &peers[i]);
+	return 0;
+}
+
+static int
+tell_traffic(const struct o2_port *port, const char *arg, struct rte_tel_data *reply)
+{
+	struct o2_peer_traffic peers[TRAFFIC_PER_PAGE];
+	char nid[O2_NID_TEXT_SIZE];
+	struct rte_tel_data *row;
+	uint32_t cursor = 0;
+	unsigned int count;
+
+	if (!telemetry_read_cursor(arg, &cursor))
+		return -EINVAL;
+	count = o2_peer_traffic_list(port, &cursor, peers, TRAFFIC_PER_PAGE);
+	if (count == TRAFFIC_PER_PAGE)
+		reply_add_number(reply, "next", cursor);
+	for (unsigned int i = 0; i < count && (row = reply_add_row(reply, i)) != NULL; i++) {
+		reply_add_text(row, "nid", o2_nid_format(peers[i].nid, nid));
+		reply_add_number(row, "tx_messages", peers[i].tx_messages);
+		reply_add_number(row, "tx_bytes", peers[i].tx_bytes);
+		reply_add_number(row, "rx_messages", peers[i].rx_messages);
+		reply_add_number(row, "rx_bytes", peers[i].rx_bytes);
+	}
 	return 0;
 }
 
@@ -166,6 +206,8 @@ static const struct {
 	{"/o2/peer", tell_peer, "Describes one peer. Parameters: port id,NID"},
 	{"/o2/peers", tell_peers,
          "Returns a page of peers. Parameters: [port id[,the previous page's next]]"},
+	{"/o2/traffic", tell_traffic,
+         "Returns a page of peers' traffic. Parameters: as for /o2/peers"},
 };
 
 /* Reads "ID" or "ID," and leaves the rest. No parameters mean the first port. */
@@ -240,6 +282,13 @@ telemetry_add_port(struct o2_port *port)
 	pthread_mutex_unlock(&shown.lock);
 }
 
+static void
+wait_for_node_readers(void)
+{
+	pthread_mutex_lock(&shown.node_lock);
+	pthread_mutex_unlock(&shown.node_lock);
+}
+
 void
 telemetry_remove_port(struct o2_port *port)
 {
@@ -252,5 +301,55 @@ telemetry_remove_port(struct o2_port *port)
 	if (entry != NULL)
 		TAILQ_REMOVE(&shown.ports, entry, link);
 	pthread_mutex_unlock(&shown.lock);
+	if (entry != NULL && entry->node != NULL)
+		wait_for_node_readers();
 	free(entry);
+}
+
+void
+telemetry_add_node(const struct o2_port *port, const struct o2_lnet *node)
+{
+	struct shown_port *entry;
+
+	pthread_mutex_lock(&shown.lock);
+	TAILQ_FOREACH(entry, &shown.ports, link)
+		if (entry->port == port)
+			entry->node = node;
+	pthread_mutex_unlock(&shown.lock);
+}
+
+void
+telemetry_remove_node(const struct o2_lnet *node)
+{
+	struct shown_port *entry;
+
+	pthread_mutex_lock(&shown.lock);
+	TAILQ_FOREACH(entry, &shown.ports, link)
+		if (entry->node == node)
+			entry->node = NULL;
+	pthread_mutex_unlock(&shown.lock);
+	wait_for_node_readers();
+}
+
+int
+telemetry_read_node(const char *params, telemetry_node_fn *tell, struct rte_tel_data *reply)
+{
+	const struct o2_lnet *node = NULL;
+	struct shown_port *entry;
+	o2_nid_t nid;
+	int rc;
+
+	if (params == NULL || !nid_scan(&params, &nid) ||
+	    (*params != '\0' && !nid_scan_char(&params, ',')))
+		return -EINVAL;
+	rte_tel_data_start_dict(reply);
+	pthread_mutex_lock(&shown.node_lock);
+	pthread_mutex_lock(&shown.lock);
+	TAILQ_FOREACH(entry, &shown.ports, link)
+		if (entry->node != NULL && o2_port_info(entry->port)->nid == nid)
+			node = entry->node;
+	pthread_mutex_unlock(&shown.lock);
+	rc = node != NULL ? tell(node, params, reply) : -ENODEV;
+	pthread_mutex_unlock(&shown.node_lock);
+	return rc;
 }
