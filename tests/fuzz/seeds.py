@@ -129,15 +129,44 @@ def port():
 
 
 def nid():
-    return [b"192.0.2.1@o2ib3", b"192.0.2.[1-8,16-32/2]@o2ib 198.51.100.*@tcp1,0@lo [1-9]@gni"]
+    return [b"192.0.2.1@o2ib3", b"192.0.2.[1-8,16-32/2]@o2ib 198.51.100.*@tcp1,0@lo [1-9]@gni",
+            b"192.0.2.0/24@o2ib[1-3] 10.0.0.0/255.255.0.0@tcp*"]
 
 
 def config():
     settings = (b"nid=192.0.2.1@o2ib driver=shm peer_credits=0x20 tos=-1 packing=no "
                 b"max_queued_bytes=4MiB allow=192.0.2.[1-9/2]@o2ib interface=lo@o2ib2 "
                 b"routes=o2ib1:192.0.2.9@o2ib:2:1").replace(b" ", b"\n")
-    files = sorted([*TOP.glob("config/**/*.yaml"), *TOP.glob("tests/data/*.yaml")])
-    return [settings, *(file.read_bytes() for file in files)]
+    files = sorted([*TOP.glob("config/**/*.yaml"), *TOP.glob("tests/data/**/*.yaml")])
+    sections = (b"ip2nets:\n- {net-spec: o2ib, ip-range: [127.0.0.*], interfaces: [lo, ib1]}\n"
+                b"udsp:\n- {idx: 0, src: o2ib, action: {priority: 0}}\n"
+                b"routing:\n- enable: 1\nbuffers: {tiny: 8}\n")
+    return [settings, sections, *(file.read_bytes() for file in files)]
+
+
+def modprobe():
+    return [(TOP / "tests/data/site/modprobe.conf").read_bytes(),
+            b"options lnet 'ip2nets=\"tcp *.*.*.*; o2ib1(lo[0],ib1),o2ib 127.0.0.[1-9] # x\"' \\\n"
+            b" forwarding=enabled routes=\"[tcp,o2ib[2-3]] 2 cn09@o2ib1:1;\"\n"
+            b"options ko2iblnd ipif_name=ib3 timeout=0\n"]
+
+
+def route_file():
+    return [(TOP / "tests/data/site/lnet_routes.conf").read_bytes(),
+            b"o2ib[1-2] 2 192.0.2.[8-9]@o2ib:1 cn07@o2ib; # x\n"]
+
+
+def lists():
+    """In the order of the names in lists.c."""
+    values = (b"192.0.2.[1-2]@o2ib,cn01@o2ib1", b"lo,ib0@o2ib1", b"cn[01-03]@o2ib 10.0.0.0/8@o2ib",
+              b"tcp:192.0.2.[8-9]@o2ib:2:1,o2ib1 2 cn07@o2ib:1",
+              b"192.0.2.[1-2]@o2ib+cn01-ib@o2ib1,192.0.2.9@o2ib/single",
+              b"src=o2ib[1-2]+priority=0,dst=*@tcp+rte=192.0.2.9@o2ib")
+    return [bytes([index]) + value for index, value in enumerate(values)]
+
+
+def hosts():
+    return [b"cn01 slots=4\ncn02:2 ifhn=cn02-ib # x\n", b"cn[01-04,07]-ib,192.0.2.[1-2],cn09@o2ib1"]
 
 
 if __name__ == "__main__":
