@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/text.h"
 #include "settings.h"
 
 static json_t *
@@ -55,28 +56,66 @@ print_findings(const json_t *findings)
 	}
 }
 
+/* Checks the device of each NI. The other checks go by the first NI's NUMA node. */
+static void
+check_nis(struct doctor *doctor)
+{
+	unsigned int count = RTE_MAX(o2_conf_ni_count(doctor->conf), 1U);
+	struct doctor first = *doctor;
+
+	for (unsigned int i = 0; i < count; i++) {
+		doctor->nid = o2_conf_nid(doctor->conf, i);
+		doctor->addr = 0;
+		doctor->device = (struct host_device){0};
+		doctor->numa_node = -1;
+		if (count > 1 && doctor->nid != 0)
+			finding(doctor, "nid", OUTCOME_OK, "%s", text_nid(doctor->nid).s);
+		check_fabric(doctor);
+		if (i == 0)
+			first = *doctor;
+	}
+	doctor->device = first.device;
+	doctor->numa_node = first.numa_node;
+}
+
+static int
+conclude(const struct doctor *doctor)
+{
+	if (doctor->failed && doctor->falls_back)
+		return complain(EXIT_FAILED,
+		                "this host cannot use RDMA as asked; a node would start "
+		                "on shm, and reach no other host");
+	return doctor->failed ? complain(EXIT_FAILED, "this host is not ready") : EXIT_OK;
+}
+
 int
 command_doctor(const struct options *options)
 {
-	struct o2_conf *conf = conf_build(options, options->config, NULL);
+	struct o2_conf *conf =
+		conf_build(options, options->files.paths, options->files.count, NULL);
 	struct doctor doctor = {.conf = conf, .numa_node = -1};
 	struct o2_error error;
+	bool failed_for_rdma;
 
 	if (conf == NULL)
 		return EXIT_USAGE;
 	doctor.findings = json_array();
-	if ((o2_conf_nid(conf, 0) != 0 || !conf_is(conf, "interface", "")) &&
-	    o2_conf_check(conf, &error) != 0)
+	if (o2_conf_ni_count(conf) > 0 && o2_conf_check(conf, &error) != 0)
 		finding(&doctor, "options", OUTCOME_FAIL, "%s", error.text);
-	if (conf_is(conf, "driver", "shm")) {
+	if (conf_is(conf, "driver", "shm"))
 		finding(&doctor, "device", OUTCOME_OK,
 		        "shm needs no device, locked memory or privileged port");
-	} else {
-		check_fabric(&doctor);
+	else
+		check_nis(&doctor);
+	if (!conf_is(conf, "driver", "shm") && (!doctor.falls_back || doctor.failed))
 		check_memlock(&doctor);
-	}
+	failed_for_rdma = doctor.failed;
+	doctor.failed = false;
 	check_hugepages(&doctor);
 	check_lcores(&doctor);
+	/* After one of these two fails, a node does not start on shm either. */
+	doctor.falls_back &= !doctor.failed;
+	doctor.failed |= failed_for_rdma;
 
 	if (options->json)
 		print_tree(options, json_pack("{sO}", "doctor", doctor.findings));
@@ -84,5 +123,5 @@ command_doctor(const struct options *options)
 		print_findings(doctor.findings);
 	json_decref(doctor.findings);
 	o2_conf_free(conf);
-	return doctor.failed ? complain(EXIT_FAILED, "this host is not ready") : EXIT_OK;
+	return conclude(&doctor);
 }

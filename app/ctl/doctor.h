@@ -18,6 +18,9 @@ struct doctor {
 	const struct o2_conf *conf;
 	json_t *findings;
 	bool failed;
+	bool falls_back; /* the driver is auto, and would choose shm for want of a device */
+
+	o2_nid_t nid; /* the NI that check_fabric() is to check; 0: any */
 
 	/* What the checks of the fabric found, for the others. */
 	uint32_t addr;             /* 0: none that has a device */

@@ -99,6 +99,15 @@ interface_name(const struct fabric *fabric)
 	return *fabric->interface != '\0' ? fabric->interface : "INTERFACE";
 }
 
+static bool
+has_address(const struct fabric *fabric, uint32_t addr)
+{
+	for (size_t i = 0; i < fabric->address_count; i++)
+		if (fabric->addresses[i].addr == addr)
+			return true;
+	return false;
+}
+
 static void
 report_no_device(struct doctor *doctor, struct fabric *fabric)
 {
@@ -111,9 +120,16 @@ report_no_device(struct doctor *doctor, struct fabric *fabric)
 		remedy(doctor, "sudo modprobe ib_uverbs && sudo apt-get install ibverbs-providers");
 		return;
 	}
-	finding(doctor, "device", OUTCOME_FAIL,
-	        "%s has no RDMA device; --driver shm needs none, and Soft-RoCE emulates one",
-	        *fabric->interface != '\0' ? fabric->interface : "this host");
+	/* A NID that is an address of this host shows that the user means to reach other hosts. */
+	doctor->falls_back =
+		conf_is(doctor->conf, "driver", "auto") && conf_is(doctor->conf, "interface", "");
+	finding(doctor, "device",
+	        doctor->falls_back && !has_address(fabric, fabric->wanted) ? OUTCOME_WARN
+	                                                                   : OUTCOME_FAIL,
+	        "%s has no RDMA device; %s, and Soft-RoCE emulates one",
+	        *fabric->interface != '\0' ? fabric->interface : "this host",
+	        doctor->falls_back ? "nodes will run on shm, which reaches only this host"
+	                           : "--driver shm needs none");
 	if (*fabric->interface == '\0' && fabric->address_count > 0)
 		memcpy(fabric->interface, fabric->addresses[0].interface, IF_NAMESIZE);
 	remedy(doctor, "sudo modprobe rdma_rxe && sudo rdma link add rxe_%s type rxe netdev %s",
@@ -278,12 +294,16 @@ check_fabric(struct doctor *doctor)
 {
 	struct fabric fabric = {
 		.devices = ibv_get_device_list(NULL),
-		.wanted = o2_nid_addr(o2_conf_nid(doctor->conf, 0)),
+		.wanted = o2_nid_addr(doctor->nid),
 	};
 
 	fabric.address_count = host_addresses(fabric.addresses);
 	choose_address(doctor, &fabric);
-	if (check_device(doctor, &fabric) && check_link(doctor, &fabric)) {
+	if (host_lacks_file_descriptors()) {
+		finding(doctor, "device", OUTCOME_FAIL,
+		        "cannot look for a device, because too few file descriptors are left");
+		remedy(doctor, "ulimit -n \"$(ulimit -Hn)\"");
+	} else if (check_device(doctor, &fabric) && check_link(doctor, &fabric)) {
 		check_gid(doctor, &fabric);
 		check_mtu(doctor, &fabric);
 		if (doctor->addr != 0)

@@ -9,6 +9,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <rdma/rdma_cma.h>
@@ -82,6 +83,21 @@ host_bind(uint32_t addr, uint16_t port, struct host_device *device)
 		rdma_destroy_id(id);
 	rdma_destroy_event_channel(channel);
 	return rc;
+}
+
+bool
+host_lacks_file_descriptors(void)
+{
+	int fds[8];
+	size_t count = 0;
+	bool lacks;
+
+	while (count < sizeof(fds) / sizeof(fds[0]) && (fds[count] = eventfd(0, EFD_CLOEXEC)) >= 0)
+		count++;
+	lacks = count < sizeof(fds) / sizeof(fds[0]);
+	while (count > 0)
+		close(fds[--count]);
+	return lacks;
 }
 
 char *

@@ -32,6 +32,9 @@ struct host_device {
  */
 int host_bind(uint32_t addr, uint16_t port, struct host_device *device);
 
+/* Whether this process could not open the few files that a look at an RDMA device takes. */
+bool host_lacks_file_descriptors(void);
+
 /* The first line of the first file that matches a pattern, or "". Returns text. */
 char *host_read(char *text, size_t size, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));

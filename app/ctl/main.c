@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <o2_hosts.h>
 #include <o2_version.h>
 
 #include "common/values.h"
@@ -63,10 +64,23 @@ static int
 note_nid(const struct flag *flag, const char *text, void *settings, struct o2_error *error)
 {
 	struct options *options = RTE_PTR_SUB(settings, flag->offset);
+	struct o2_nid_list *list;
 
-	if (o2_nid_parse(text, &options->nid, error) != 0)
+	if (o2_nid_list_resolve(text, &list, error) != 0)
 		return -EINVAL;
+	options->nid = o2_nid_list_at(list, 0);
+	o2_nid_list_free(list);
 	return note_option(flag, text, settings, error);
+}
+
+static int
+note_file(const struct flag *flag, const char *text, void *value, struct o2_error *error)
+{
+	struct files *files = value;
+
+	if (files->count == MAX_FILES)
+		return explain(error, -EINVAL, "more than %d files", MAX_FILES);
+	return parse_text(flag, text, (void *)&files->paths[files->count++], error);
 }
 
 static int
@@ -89,12 +103,12 @@ parse_count(const struct flag *flag, const char *text, void *value, struct o2_er
 #define AT(member) offsetof(struct options, member)
 
 static const struct flag flags[] = {
-	{"nid", "NID", note_nid, AT(settings),
-         "This node, which by default is found from the host; or the port to read.",
+	{"nid", "NID[,NID...]", note_nid, AT(settings),
+         "This node, which by default is found from the host; or the node to read.",
          .groups = GROUP_CONFIGURES | GROUP_READS},
 	{"driver", "D", note_option, AT(settings), "auto (the default), shm, verbs or mlx5.",
          .groups = GROUP_CONFIGURES},
-	{"config", "FILE", parse_text, AT(config), "Take options from this file.",
+	{"config", "FILE", note_file, AT(files), "Take options from this file. It may be repeated.",
          .groups = GROUP_FILE},
 	{"set", "NAME=VALUE", note_assignment, AT(settings),
          "Set an option; see 'o2ctl config options'.", .groups = GROUP_CONFIGURES},
@@ -132,11 +146,13 @@ static const struct command {
 	{"net show", "", 0, 0, GROUP_READS, command_net_show, "Show the NIs of running processes."},
 	{"peer show", "[NID]", 0, 1, GROUP_READS, command_peer_show,
          "Show their peers, and why one is down or has a reduced depth."},
+	{"service show", "", 0, 0, GROUP_READS, command_service_show,
+         "Show their calls: counters and latency for each service."},
 	{"stats", "", 0, 0, GROUP_READS | GROUP_STATS, command_stats, "Show their counters."},
 	{"top", "", 0, 0, GROUP_READS | GROUP_TOP, command_top,
          "Show their rates and peers, live."},
-	{"config check", "FILE", 1, 1, GROUP_CONFIGURES, command_config_check,
-         "Check a file, and print the settings that result."},
+	{"config check", "FILE...", 1, INT_MAX, GROUP_CONFIGURES, command_config_check,
+         "Check files, and print the settings that result."},
 	{"config options", "", 0, 0, 0, command_config_options,
          "List every option, with its range and default."},
 	{"doctor", "", 0, 0, GROUP_CONFIGURES | GROUP_FILE, command_doctor,

@@ -9,8 +9,10 @@ ctl_sources = files(
     'output.c',
     'ping.c',
     'ping_port.c',
+    'prometheus.c',
     'remote.c',
     'settings.c',
     'show.c',
+    'tables.c',
     'top.c',
 )

@@ -9,6 +9,12 @@
 #include <o2_nid.h>
 
 #define MAX_SETTINGS 128
+#define MAX_FILES 64
+
+struct files {
+	int count;
+	const char *paths[MAX_FILES];
+};
 
 /* The options of the library that --set, --nid and --driver give, in their order. */
 struct settings {
@@ -23,7 +29,7 @@ struct settings {
 struct options {
 	char **operands; /* the words after the command's name */
 	int operand_count;
-	const char *config;
+	struct files files; /* from --config */
 	struct settings settings;
 	o2_nid_t nid; /* from --nid, which picks a port where a command reads running processes */
 	const char *socket;

@@ -2,14 +2,19 @@
 /* "ping": LNet's ping, with the round-trip time and the limits that the handshake settled. */
 #include "ping.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "common/text.h"
+#include "o2_hosts.h"
 #include "o2_lnet.h"
 #include "o2_loop.h"
 #include "o2_peer.h"
 #include "output.h"
 #include "ping_port.h"
+#include "settings.h"
 
 #define MAX_TARGETS 65536
 
@@ -18,6 +23,7 @@ struct pinger {
 	struct o2_lnet *lnet;
 	uint32_t timeout_ms;
 	long count;
+	json_t *answers, *failures; /* one item for each target so far */
 };
 
 struct answer {
@@ -86,9 +92,7 @@ ping_often(const struct pinger *pinger, o2_nid_t nid, struct answer *answer,
 static json_t *
 nid_json(o2_nid_t nid)
 {
-	char text[O2_NID_TEXT_SIZE];
-
-	return json_string(o2_nid_format(nid, text));
+	return json_string(text_nid(nid).s);
 }
 
 static json_t *
@@ -115,11 +119,30 @@ describe_connection(const struct o2_port *port, const struct o2_peer_info *peer)
 	                 peer->packing, "connect_us", (json_int_t)peer->connect_us);
 }
 
-static bool
-ping_node(const struct pinger *pinger, o2_nid_t nid, json_t *results)
+/* Says why a ping failed, on standard error and in the list of failures. */
+static void
+report_failure(const struct pinger *pinger, o2_nid_t nid, int status,
+               const struct o2_peer_info *peer)
 {
 	const struct o2_port_info *self = o2_port_info(pinger->port);
-	char target[O2_NID_TEXT_SIZE], source[O2_NID_TEXT_SIZE];
+	const char *cause =
+		peer->last_error == status ? peer->last_error_text : o2_strerror(status);
+
+	if (status == -EHOSTUNREACH && strcmp(self->driver, "shm") == 0 &&
+	    conf_is(o2_port_conf(pinger->port), "driver", "auto"))
+		cause = "this host has no RDMA device that leads there, so nothing was sent to the "
+			"network, and no process on this host has that NID on shm; see 'o2ctl "
+			"doctor'";
+	say("no answer from %s (as %s, on %s): %s", text_nid(nid).s, text_nid(self->nid).s,
+	    self->driver, cause);
+	json_array_append_new(pinger->failures,
+	                      json_pack("{so si so}", "nid", nid_json(nid), "errno", status,
+	                                "error", text_to_json(cause)));
+}
+
+static void
+ping_node(const struct pinger *pinger, o2_nid_t nid)
+{
 	struct o2_peer_info peer = {0};
 	struct answer answer = {0};
 	struct round_trips trips;
@@ -133,10 +156,8 @@ ping_node(const struct pinger *pinger, o2_nid_t nid, json_t *results)
 	if (via == 0)
 		o2_peer_delete(pinger->port, nid);
 	if (rc != 0) {
-		say("no answer from %s (as %s, on %s): %s", o2_nid_format(nid, target),
-		    o2_nid_format(self->nid, source), self->driver,
-		    peer.last_error == rc ? peer.last_error_text : o2_strerror(rc));
-		return false;
+		report_failure(pinger, nid, rc, &peer);
+		return;
 	}
 	result = describe_node(nid, &answer.info);
 	json_object_set_new(result, "round_trip_us",
@@ -144,8 +165,7 @@ ping_node(const struct pinger *pinger, o2_nid_t nid, json_t *results)
 	                              (uint64_t)(trips.sum / (double)pinger->count) / 1e3, "max",
 	                              trips.most / 1e3));
 	json_object_set_new(result, "connection", describe_connection(pinger->port, &peer));
-	json_array_append_new(results, result);
-	return true;
+	json_array_append_new(pinger->answers, result);
 }
 
 static int
@@ -161,7 +181,7 @@ parse_targets(const struct options *options, struct o2_nid_list **targets)
 		fprintf(joined, "%s ", options->operands[i]);
 	if (joined == NULL || fclose(joined) != 0)
 		return complain(EXIT_FAILED, "out of memory");
-	rc = o2_nid_list_parse(text, targets, &error);
+	rc = o2_nid_list_resolve(text, targets, &error);
 	free(text);
 	if (rc != 0)
 		return complain(EXIT_USAGE, "%s", error.text);
@@ -176,17 +196,22 @@ ping_targets(const struct options *options, struct pinger *pinger,
 {
 	const struct o2_lnet_conf small = {.max_entries = 64, .max_messages = 512};
 	struct o2_error error;
-	bool all_answered = true;
-	json_t *results;
+	bool all_answered;
 
 	if (o2_lnet_create(pinger->port, &small, &pinger->lnet, &error) != 0)
 		return complain(EXIT_FAILED, "%s", error.text);
-	results = json_array();
+	pinger->answers = json_array();
+	pinger->failures = json_array();
 	for (uint64_t i = 0; i < o2_nid_list_count(targets); i++)
-		all_answered &= ping_node(pinger, o2_nid_list_at(targets, i), results);
-	if (json_array_size(results) > 0 || options->json)
-		print_tree(options, json_pack("{sO}", "ping", results));
-	json_decref(results);
+		ping_node(pinger, o2_nid_list_at(targets, i));
+	all_answered = json_array_size(pinger->failures) == 0;
+	if (options->json)
+		print_tree(options, json_pack("{sO sO}", "ping", pinger->answers, "failed",
+		                              pinger->failures));
+	else if (json_array_size(pinger->answers) > 0)
+		print_tree(options, json_pack("{sO}", "ping", pinger->answers));
+	json_decref(pinger->answers);
+	json_decref(pinger->failures);
 	return all_answered ? EXIT_OK : EXIT_FAILED;
 }
 

@@ -9,9 +9,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/text.h"
 #include "host.h"
 #include "o2_eal.h"
-#include "output.h"
+#include "remote.h"
 #include "settings.h"
 
 /* 240.0.0.0/4 is reserved, so no host has a name from it. */
@@ -34,10 +35,17 @@ static const struct setting presets[] = {
 	{"srq", "0"},
 	{"max_peers", "512"},
 	{"max_conns", "512"},
+	{"multi_rail", "off"},
 	{"pcap", ""},
 	{"telemetry", "off"},
 	{"", NULL},
 };
+
+static uint32_t
+made_up_address(void)
+{
+	return MADE_UP_NAMES | (uint32_t)getpid();
+}
 
 static int
 start_eal(struct o2_error *error)
@@ -85,13 +93,87 @@ list_sources(uint32_t target, uint32_t sources[MAX_ADDRESSES])
 	return count;
 }
 
+/* Names the process that has the NID, if telemetry shows one with our service; else gives "". */
+static void
+find_holder(const struct o2_conf *conf, const char *driver, char *text, size_t size)
+{
+	struct text nid = text_nid(o2_conf_nid(conf, 0));
+	struct remote_ports found;
+
+	*text = '\0';
+	remote_find_nid(o2_conf_nid(conf, 0), &found);
+	for (const struct remote_port *port = found.ports;
+	     found.count > 0 && port < found.ports + found.count; port++) {
+		bool same_fabric = (strcmp(string_at(port->info, "driver"), "shm") == 0) ==
+		                   (strcmp(driver, "shm") == 0);
+		json_t *settings = remote_read(port, "options", NULL);
+
+		if (same_fabric && strcmp(remote_nid(port), nid.s) == 0 &&
+		    strtol(string_at(settings, "service"), NULL, 10) ==
+		            conf_number(conf, "service"))
+			snprintf(text, size, "process %ld (%s)", port->pid,
+			         string_at(port->info, "program"));
+		json_decref(settings);
+	}
+	remote_close(&found);
+}
+
+/*
+ * Whether a live process has the configuration's NID. To its peers, a dial from that NID would look
+ * like its restart, and they would close its connections.
+ */
+static bool
+is_held(const struct o2_conf *conf, const char *driver, bool known_to_telemetry)
+{
+	struct o2_conf *listening;
+	struct o2_port *probe = NULL;
+	bool held;
+
+	/* Without the right to bind a privileged port, only telemetry can tell. */
+	if (strcmp(driver, "shm") != 0)
+		return known_to_telemetry ||
+		       host_bind(o2_nid_addr(o2_conf_nid(conf, 0)), conf_number(conf, "service"),
+		                 NULL) == -EADDRINUSE;
+	/* On shm, a process that telemetry shows may be in another namespace, so try to listen. */
+	listening = o2_conf_copy(conf);
+	held = listening != NULL && o2_conf_set(listening, "listen", "on", NULL) == 0 &&
+	       o2_port_open(listening, &probe, NULL) == -EADDRINUSE;
+	o2_port_close(probe);
+	o2_conf_free(listening);
+	return held;
+}
+
+/* Opens a port on the configuration's first NID, unless another process has that NID. */
+static int
+open_unless_held(const struct o2_conf *conf, struct o2_port **port, struct o2_error *error)
+{
+	char driver[16], holder[192];
+	bool listens = false;
+	int rc = o2_port_open(conf, port, error);
+
+	o2_conf_get_switch(conf, "listen", &listens);
+	if (rc != 0 || listens || o2_nid_addr(o2_conf_nid(conf, 0)) == made_up_address())
+		return rc;
+	snprintf(driver, sizeof(driver), "%s", o2_port_info(*port)->driver);
+	find_holder(conf, driver, holder, sizeof(holder));
+	if (!is_held(conf, driver, *holder != '\0'))
+		return 0;
+	o2_port_close(*port);
+	*port = NULL;
+	return explain(error, -EADDRINUSE,
+	               "%s already has the NID %s, and a ping from it would break that process's "
+	               "connections; give --nid a spare address%s",
+	               *holder != '\0' ? holder : "another process",
+	               text_nid(o2_conf_nid(conf, 0)).s,
+	               strcmp(driver, "shm") == 0 ? ", or give no NID" : "");
+}
+
 static int
 open_as(struct o2_conf *conf, o2_nid_t nid, struct o2_port **port, struct o2_error *error)
 {
-	char text[O2_NID_TEXT_SIZE];
-	int rc = o2_conf_set(conf, "nid", o2_nid_format(nid, text), error);
+	int rc = o2_conf_set(conf, "nid", text_nid(nid).s, error);
 
-	return rc != 0 ? rc : o2_port_open(conf, port, error);
+	return rc != 0 ? rc : open_unless_held(conf, port, error);
 }
 
 static int
@@ -101,13 +183,14 @@ open_beside(struct o2_conf *conf, o2_nid_t target, struct o2_port **port, struct
 	uint32_t sources[MAX_ADDRESSES], net = o2_nid_net(target);
 	size_t count = shm ? 0 : list_sources(o2_nid_addr(target), sources);
 	char text[O2_NID_TEXT_SIZE];
+	struct o2_error later;
 	int rc;
 
 	if (count == 0) {
 		bool need_device = !shm && (!conf_is(conf, "driver", "auto") ||
 		                            host_bind(o2_nid_addr(target), 0, NULL) == 0);
 
-		sources[count++] = MADE_UP_NAMES | (uint32_t)getpid();
+		sources[count++] = made_up_address();
 		if (need_device && host_bind(sources[0], 0, NULL) != 0) {
 			snprintf(error->text, sizeof(error->text),
 			         "this host has no RDMA address from which to reach %s; give one "
@@ -119,7 +202,7 @@ open_beside(struct o2_conf *conf, o2_nid_t target, struct o2_port **port, struct
 	/* If all are taken, the first one's error has the recipes. */
 	rc = open_as(conf, o2_nid_make(net, sources[0]), port, error);
 	for (size_t i = 1; rc == -EADDRINUSE && i < count; i++)
-		if (open_as(conf, o2_nid_make(net, sources[i]), port, NULL) == 0)
+		if (open_as(conf, o2_nid_make(net, sources[i]), port, &later) == 0)
 			rc = 0;
 	return rc;
 }
@@ -140,10 +223,26 @@ open_anywhere(struct o2_conf *conf, o2_nid_t target, struct o2_port **port, stru
 	return -EINVAL;
 }
 
+/* A ping leaves from one NI. Of several, it takes the first that can reach the target. */
+static int
+keep_one_ni(struct o2_conf *conf, o2_nid_t target, struct o2_error *error)
+{
+	o2_nid_t gateway = o2_conf_gateway(conf, o2_nid_net(target));
+	o2_nid_t chosen = o2_conf_nid(conf, 0);
+
+	for (unsigned int i = o2_conf_ni_count(conf); i-- > 0;)
+		if (o2_nid_net(o2_conf_nid(conf, i)) == o2_nid_net(gateway != 0 ? gateway : target))
+			chosen = o2_conf_nid(conf, i);
+	if (o2_conf_ni_count(conf) == 1 || chosen == 0)
+		return 0;
+	return o2_conf_set(conf, "nid", text_nid(chosen).s, error);
+}
+
 int
 ping_port_open(const struct options *options, o2_nid_t target, struct o2_port **port)
 {
-	struct o2_conf *conf = conf_build(options, options->config, presets);
+	struct o2_conf *conf =
+		conf_build(options, options->files.paths, options->files.count, presets);
 	struct o2_error error;
 	int rc;
 
@@ -152,8 +251,8 @@ ping_port_open(const struct options *options, o2_nid_t target, struct o2_port **
 	rc = start_eal(&error);
 	if (rc >= 0 && o2_conf_nid(conf, 0) == 0 && conf_is(conf, "interface", ""))
 		rc = open_anywhere(conf, target, port, &error);
-	else if (rc >= 0)
-		rc = o2_port_open(conf, port, &error);
+	else if (rc >= 0 && (rc = keep_one_ni(conf, target, &error)) == 0)
+		rc = open_unless_held(conf, port, &error);
 	o2_conf_free(conf);
 	if (rc != 0)
 		return complain(rc == -EINVAL ? EXIT_USAGE : EXIT_FAILED, "%s", error.text);

@@ -69,3 +69,26 @@ class Case(unittest.TestCase):
             process.communicate(timeout=PATIENCE)
         finally:
             process.kill()
+
+
+class FileCase(Case):
+    """Passes files to o2ctl config check."""
+
+    def write(self, content):
+        path = self.scratch / "node.yaml"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def settings(self, content, *words):
+        return self.ctl_json("config", "check", self.write(content), *words)
+
+    def expect(self, content, *words, **expected):
+        settings = self.settings(content, *words)
+        self.assertEqual({name: settings[name] for name in expected}, expected)
+
+    def refused(self, content, *parts):
+        with self.subTest(content=content[:60]):
+            done = self.ctl("config", "check", self.write(content), status=2)
+            self.assertEqual(done.stdout, "")
+            for part in parts:
+                self.assertIn(part, done.stderr)

@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Configuration files, through o2ctl config check; and o2ctl's command line."""
+import glob
 import unittest
 
 import options_table
-from programs import O2CTL, SOURCE, Case
+from programs import O2CTL, SOURCE, Case, FileCase
 
 EXPORT = (SOURCE / "tests/data/lnetctl-export.yaml").read_text()
 NET_SHOW = (SOURCE / "tests/data/lnetctl-net-show.yaml").read_text()
@@ -40,26 +41,7 @@ global:
 """
 
 
-class Files(Case):
-    def write(self, content):
-        path = self.scratch / "node.yaml"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    def settings(self, content, *words):
-        return self.ctl_json("config", "check", self.write(content), *words)
-
-    def expect(self, content, *words, **expected):
-        settings = self.settings(content, *words)
-        self.assertEqual({name: settings[name] for name in expected}, expected)
-
-    def refused(self, content, *parts):
-        with self.subTest(content=content[:60]):
-            done = self.ctl("config", "check", self.write(content), status=2)
-            self.assertEqual(done.stdout, "")
-            for part in parts:
-                self.assertIn(part, done.stderr)
-
+class Files(FileCase):
     def test_options_by_name(self):
         self.expect(PLAIN, nid="192.0.2.1@o2ib", peer_credits=32, packing=False, lcores="0,2-3",
                     timeout=50)
@@ -106,7 +88,12 @@ class Files(Case):
         self.refused("conns_per_peer: 8\nmax_conns_per_peer: 8\n", "twice")
 
     def test_an_empty_file_is_pointed_out(self):
-        self.assertIn("is empty", self.ctl("config", "check", self.write("# nothing")).stderr)
+        for content in ("", "# nothing", "\n \t\r\n", "\ufeff", "---\n", "---\n...\n", "{}", "~",
+                        "".encode("utf-16")):
+            with self.subTest(content=content):
+                done = self.ctl("config", "check", self.write(content))
+                self.assertIn("is empty", done.stderr)
+                self.assertIn("peer_credits: 128", done.stdout)
 
     def test_endless_files_are_refused(self):
         self.refused("peer: " + "[" * 1000000, "nested too deeply")
@@ -190,6 +177,15 @@ class CommandLine(Case):
 
     def test_a_full_disk_is_a_failure(self):
         self.run_program("sh", "-c", '"$0" config options >/dev/full', O2CTL, status=1)
+
+    def test_doctor_does_not_fail_a_host_on_which_auto_takes_shm(self):
+        if glob.glob("/sys/class/infiniband/*"):
+            self.skipTest("this host has an RDMA device")
+        self.assertRegex(self.ctl("doctor").stdout, "warn +device .* will run on shm")
+        self.assertRegex(self.ctl("doctor", "--driver", "verbs", status=1).stdout, "fail +device")
+        self.assertRegex(self.ctl("doctor", "--set", "interface=lo", status=1).stdout, "fail +device")
+        done = self.run_program("prlimit", "--nofile=6", O2CTL, "doctor", status=1)
+        self.assertRegex(done.stdout, "fail +device .* file descriptors")
 
     def test_doctor_on_shm(self):
         words = ("doctor", "--config", SOURCE / "config/samples/laptop.yaml")

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """o2ctl, dpdk-telemetry.py and tshark against running nodes on shm."""
+import errno
 import fcntl
+import glob
 import json
 import os
 import pty
@@ -9,6 +11,7 @@ import signal
 import struct
 import subprocess
 import termios
+import time
 import unittest
 
 from programs import BUILD, O2CTL, PATIENCE, SOURCE, TESTPMD, Case
@@ -46,6 +49,44 @@ class Ping(Case):
         self.assertIn("0@lo", self.ctl(*ping, "--nid", "0@lo", status=2).stderr)
         node.send_signal(signal.SIGSTOP)
         self.assertIn("deadline", self.ctl(*ping, "--timeout", "0.2", status=1).stderr)
+
+    def test_json_lists_the_targets_that_did_not_answer(self):
+        self.node(1)
+        result = self.ctl_json("ping", self.nid("[1-2]"), "--driver", "shm", status=1)
+        self.assertEqual([answer["primary nid"] for answer in result["ping"]], [self.nid(1)])
+        failure, = result["failed"]
+        self.assertEqual((failure["nid"], failure["errno"]), (self.nid(2), -errno.EHOSTUNREACH))
+        self.assertIn("nobody listens", failure["error"])
+
+    def test_a_nid_that_a_live_process_holds_is_refused(self):
+        server = self.node(1)
+        holder, _ = self.node(2), self.node(3, "--set", "telemetry=off")
+        for host, name in ((2, f"process {holder.pid} (o2-testpmd)"), (3, "another process")):
+            done = self.ctl("ping", self.nid(1), "--nid", self.nid(host), "--driver", "shm", status=1)
+            self.assertIn(f"{name} already has the NID {self.nid(host)}", done.stderr)
+        self.assertEqual(self.ctl_json("peer", "show", "--pid", server.pid)["peer"], [])
+
+    def test_falling_back_to_shm_is_not_blamed_on_the_peer(self):
+        if glob.glob("/sys/class/infiniband/*"):
+            self.skipTest("this host has an RDMA device")
+        self.assertIn("this host has no RDMA device", self.ctl("ping", self.nid(1), status=1).stderr)
+
+
+class Start(Case):
+    def test_a_process_is_found_though_it_cannot_use_eals_directory(self):
+        # To root too, this is what another user's /tmp/dpdk is to an ordinary user.
+        (self.scratch / "dpdk").touch()
+        node = self.node(1)
+        self.assertIn(self.nid(1), self.ctl("net", "show", "--pid", node.pid).stdout)
+
+    def test_an_eal_that_exits_on_a_bad_option_gives_status_2(self):
+        program = BUILD / "tests/ctl/exiting-eal"
+        self.assertIn("EAL refused", self.run_program(program, -errno.EINVAL, status=2).stderr)
+        self.assertNotIn("EAL refused", self.run_program(program, 0).stderr)
+
+    def test_too_few_file_descriptors_are_named(self):
+        done = self.run_program("prlimit", "--nofile=8", O2CTL, "ping", self.nid(1), status=1)
+        self.assertIn("too few file descriptors", done.stderr)
 
 
 class Insight(Case):
@@ -104,10 +145,33 @@ class Insight(Case):
         text = self.ctl("stats", "--prometheus").stdout
         self.assertIn(f'o2pmd_rx_messages_total{{nid="{self.nid(1)}",pid="{node.pid}"}} {received}\n',
                       text)
-        families = re.findall(
-            r'# HELP (\w+) \S.*\n# TYPE \1 (?:counter|gauge)\n(?:\1\{nid=".*"\} \d+\n){2}', text)
-        self.assertEqual(len(set(families)), len(xstats) + 1)
-        self.assertEqual(len(text.splitlines()), 4 * len(families))
+        families = re.findall(r"# HELP (\w+) \S.*\n# TYPE \1 (?:counter|gauge)\n"
+                              r'((?:\1\{nid=".*"\} [\d.]+\n)+)', text)
+        self.assertEqual(len(dict(families)), len(families))
+        self.assertEqual(len(text.splitlines()), sum(2 + lines.count("\n") for _, lines in families))
+        for name in xstats:
+            self.assertEqual(dict(families)[f"o2pmd_{name}_total"].count("\n"), 2)
+
+    def test_each_peers_traffic(self):
+        server = self.node(1)
+        for host, size in ((2, 1000), (3, 100000)):
+            self.node(host, "--peer", self.nid(1), "--size", size, "--rate", "200", "--duration", "60")
+        for _ in range(200):
+            shown = {peer["primary nid"]: peer["peer ni"][0]["statistics"]
+                     for peer in self.ctl_json("peer", "show", "--pid", server.pid)["peer"]}
+            if len(shown) == 2 and min(counts["recv_count"] for counts in shown.values()) >= 100:
+                break
+            time.sleep(0.1)
+        # The generator's few control messages are small.
+        for host, size in ((2, 1000), (3, 100000)):
+            counts = shown[self.nid(host)]
+            self.assertAlmostEqual(counts["recv_length"] / counts["recv_count"] / size, 1, delta=0.3)
+        text = self.ctl("stats", "--prometheus", "--pid", server.pid).stdout
+        by_peer = dict(re.findall(r'o2pmd_peer_rx_bytes_total\{.*,peer="(.*)"\} (\d+)', text))
+        self.assertEqual(set(by_peer), set(shown))
+        self.assertGreaterEqual(int(by_peer[self.nid(3)]), shown[self.nid(3)]["recv_length"])
+        self.assertGreaterEqual(int(re.search(r"o2pmd_rx_bytes_total\{.*\} (\d+)", text)[1]),
+                                sum(counts["recv_length"] for counts in shown.values()))
 
     def test_top_and_a_reduced_depth(self):
         self.node(1, "--set", "peer_credits=8")
