@@ -3,12 +3,18 @@ project('o2pmd', 'c',
     version: '0.2.0',
     license: 'BSD-3-Clause',
     meson_version: '>= 0.61',
-    default_options: ['c_std=c11', 'buildtype=release', 'debug=true', 'warning_level=2'],
+    # Only a parent project looks at default_library. With the static library, the parent's programs
+    # run once installed, though this project then installs nothing.
+    default_options: [
+        'c_std=c11', 'buildtype=release', 'debug=true', 'warning_level=2', 'default_library=static',
+    ],
 )
 
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes',
     language: 'c')
+
+installing = get_option('install').disable_auto_if(meson.is_subproject()).allowed()
 
 subdir('config')
 

@@ -10,12 +10,12 @@ o2ctl = executable('o2ctl', ctl_sources,
         dependency('librdmacm'),
         dependency('yaml-0.1'),
     ],
-    install: true,
+    install: installing,
 )
 
 subdir('testpmd')
 testpmd = executable('o2-testpmd', testpmd_sources,
     dependencies: testpmd_deps,
-    install: true,
+    install: installing,
 )
 subdir('examples')

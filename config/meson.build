@@ -50,6 +50,9 @@ if get_option('b_lto')
     seal_args += ['-flto', cc.get_supported_link_arguments('-flinker-output=nolto-rel')]
 endif
 
+if not installing
+    subdir_done()
+endif
 subdir('host')
 install_subdir('samples', install_dir: get_option('datadir') / 'o2pmd')
 foreach tool: ['o2-testpmd', 'o2ctl']

@@ -1,6 +1,14 @@
 # SPDX-License-Identifier: BSD-3-Clause
-install_subdir('.', install_dir: get_option('datadir') / 'doc/o2pmd', strip_directory: true,
+if not installing
+    subdir_done()
+endif
+
+manual = get_option('datadir') / 'doc/o2pmd'
+install_subdir('.', install_dir: manual, strip_directory: true,
     exclude_directories: 'man', exclude_files: 'meson.build')
+install_data('../README.md', '../LICENSE', install_dir: manual)
+install_subdir('../app/examples', install_dir: manual, exclude_files: 'meson.build')
+meson.add_install_script(find_program('../config/packaging/relink-manual'), manual)
 
 # Man pages are made from each tool's --help, so that the two cannot differ.
 help2man = find_program('help2man', required: false)

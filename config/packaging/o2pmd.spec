@@ -25,16 +25,44 @@ BuildRequires:  rdma-core-devel
 # The static library must hold machine code, whichever compiler its user has.
 %global _lto_cflags %{nil}
 
+Requires:       %{name}-devel%{?_isa} = %{version}-%{release}
+Requires:       %{name}-doc = %{version}-%{release}
+Requires:       %{name}-tools%{?_isa} = %{version}-%{release}
+
 %description
 A poll-mode library that speaks the wire protocol of Lustre's o2ib network
-driver, with the tools o2-testpmd and o2ctl.
+driver. This package installs the library, its development files, the programs
+and the manual.
+
+%package libs
+Summary:        The shared library of o2pmd
+Conflicts:      %{name} < 0.2.0
+
+%description libs
+All that a program built against o2pmd needs to run.
 
 %package devel
-Summary:        Headers, static library and examples for o2pmd
-Requires:       %{name}%{?_isa} = %{version}-%{release}
+Summary:        Headers and static library of o2pmd
+Requires:       %{name}-libs%{?_isa} = %{version}-%{release}
 
 %description devel
 What a program needs to build against o2pmd.
+
+%package tools
+Summary:        The programs of o2pmd
+Conflicts:      %{name} < 0.2.0
+
+%description tools
+Programs that test, route and inspect LNet traffic without the kernel's LNet,
+with their systemd units and sample configurations.
+
+%package doc
+Summary:        The manual and examples of o2pmd
+BuildArch:      noarch
+Conflicts:      %{name}-devel < 0.2.0
+
+%description doc
+The manual of o2pmd, and the sources of its examples.
 
 %prep
 %autosetup
@@ -47,17 +75,24 @@ What a program needs to build against o2pmd.
 %meson_install
 
 %files
+
+%files libs
 %license LICENSE
-%{_bindir}/*
 %{_libdir}/libo2pmd.so.*
-%{_mandir}/man*/*
-%{_prefix}/lib/systemd/system/o2pmd.service
-%{_datadir}/o2pmd/
-%{_datadir}/bash-completion/completions/*
 
 %files devel
 %{_includedir}/o2pmd/
 %{_libdir}/libo2pmd.so
 %{_libdir}/libo2pmd.a
 %{_libdir}/pkgconfig/o2pmd.pc
+
+%files tools
+%license LICENSE
+%{_bindir}/*
+%{_mandir}/man*/*
+%{_prefix}/lib/systemd/system/*.service
+%{_datadir}/o2pmd/
+%{_datadir}/bash-completion/completions/*
+
+%files doc
 %{_docdir}/o2pmd/

@@ -5,7 +5,7 @@ foreach name: ['install', 'install_packages', 'subproject']
 endforeach
 
 fresh_root = find_program('fresh-root')
-foreach scenario: ['bookworm demo', 'bookworm deb', 'bookworm tests', 'trixie demo']
+foreach scenario: ['bookworm demo', 'bookworm deb', 'bookworm install', 'bookworm tests', 'trixie demo']
     test('fresh_' + scenario.underscorify(), fresh_root, args: scenario.split(), suite: 'long',
         timeout: 3600)
 endforeach

@@ -5,6 +5,7 @@ import re
 import subprocess
 import tempfile
 import unittest
+from fnmatch import fnmatch
 
 from installed import SOURCE, Installation, run
 
@@ -136,6 +137,29 @@ class Install(unittest.TestCase):
             self.assertIn("SEE ALSO", text)
             for option in re.findall(r"--[a-z-]+", self.site.run(tool, "--help")):
                 self.assertIn(option, text)
+
+    def test_the_manual_has_no_dead_link(self):
+        pages = list(self.examples.parent.rglob("*.md"))
+        links = [(page, target) for page in pages
+                 for target in re.findall(r"\]\((?!\w+://)([^)#]+)", page.read_text())]
+        self.assertIn("examples/hello.c", [target for _, target in links])
+        self.assertEqual([link for link in links if not (link[0].parent / link[1]).exists()], [])
+
+    def test_each_file_is_in_one_debian_package_and_one_rpm(self):
+        libdir = str(self.site.libdir.relative_to(self.site.prefix))
+        macros = {"_bindir": "bin", "_libdir": libdir, "_includedir": "include", "_prefix}/lib": "lib",
+                  "_mandir": "share/man", "_docdir": "share/doc", "_datadir": "share"}
+        spec = (SOURCE / "config/packaging/o2pmd.spec").read_text().partition("%files")[2]
+        rpm = [macros[name] + rest for name, rest in
+               re.findall(r"^%\{(_prefix\}/lib|\w+)\}?(\S*?)/?$", spec, re.M)]
+        deb = [line.removeprefix("usr/").replace("lib/*", libdir)
+               for path in SOURCE.glob("config/packaging/debian/*.install")
+               for line in path.read_text().split()]
+        for path in self.site.prefix.rglob("*"):
+            name = str(path.relative_to(self.site.prefix))
+            for patterns in (rpm, deb) if not path.is_dir() else ():
+                self.assertEqual(sum(fnmatch(name, one) or fnmatch(name, one + "/*")
+                                     for one in patterns), 1, name)
 
     def complete(self, line):
         words = line.split(" ")

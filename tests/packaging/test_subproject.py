@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A project that has o2pmd as a meson subproject, here without mlx5, builds and runs hello."""
+import json
 import pathlib
 import shutil
 import subprocess
@@ -15,7 +16,7 @@ executable('hello', 'hello.c', dependencies: dependency('o2pmd', fallback: 'o2pm
 
 
 class Subproject(unittest.TestCase):
-    def test_hello_links_it_shared_and_static(self):
+    def test_it_installs_nothing_and_hello_links_it_static_or_shared(self):
         with tempfile.TemporaryDirectory() as scratch:
             top = pathlib.Path(scratch)
             (top / "meson.build").write_text(PROJECT)
@@ -25,8 +26,10 @@ class Subproject(unittest.TestCase):
 
             run("meson", "setup", "build", "--buildtype=plain", "--force-fallback-for=o2pmd",
                 "-Do2pmd:mlx5=disabled", cwd=top)
-            for kind in ("shared", "static"):
-                run("meson", "configure", "build", f"-Do2pmd:default_library={kind}", cwd=top)
+            self.assertEqual(json.loads(run("meson", "introspect", "--installed", "build", cwd=top)), {})
+            for kind in ("static", "shared"):
+                if kind == "shared":
+                    run("meson", "configure", "build", "-Do2pmd:default_library=shared", cwd=top)
                 run("ninja", "-C", "build", "hello", cwd=top)
                 dynamic = run("readelf", "-d", top / "build/hello")
                 self.assertEqual("libo2pmd.so" in dynamic, kind == "shared")
