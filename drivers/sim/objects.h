@@ -171,6 +171,8 @@ struct sim_qp {
 	STAILQ_HEAD(, sim_op) ops;
 	struct sim_op *next_op; /* the first that is not performed */
 	struct sim_timer transmit, acknowledge;
+	uint64_t
+		crossing_until; /* when next_op will have crossed the links; 0 until it starts to */
 	uint64_t silent_since;
 	uint32_t rnr_tries;
 

@@ -31,6 +31,8 @@ struct sim_faults {
 	uint32_t stuck;      /* a dial vanishes, and the CM says nothing */
 	uint32_t time_wait;  /* the remote CM rejects a dial by itself */
 	uint32_t refused;    /* resolve, connect, accept or qp_create returns an error */
+	uint32_t lost_acks; /* operations arrive, and their QP fails for want of the acknowledgement
+	                     */
 };
 
 /* What sets one host's device apart. All zero is a sound device without limits. */
@@ -48,6 +50,8 @@ struct sim_traits {
 	uint64_t ready_delay;  /* it learns this late that a connection it accepted is ready */
 	uint64_t ack_delay;    /* its operations complete this late */
 	uint64_t full_until;   /* it has no room for operations before this time */
+	uint32_t lose_acks;    /* this many of its next acknowledgements are lost, as above */
+	uint64_t bandwidth;    /* of its link, in bytes a second each way; 0 for no limit */
 	bool no_windows;
 	bool long_messages;
 	bool no_drain;     /* it never says FAB_WC_DRAINED */
@@ -60,6 +64,7 @@ struct sim_host {
 	struct sim_host *next;
 	uint32_t addr;
 	struct sim_traits traits;
+	uint64_t sending_until, receiving_until; /* its link is taken in that direction */
 	bool link_up;
 	bool present;        /* it has its device */
 	struct sim_dev *dev; /* open, and not cut off by a crash */

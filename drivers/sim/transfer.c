@@ -121,6 +121,39 @@ perform(struct sim_qp *qp, struct sim_op *op)
 	return true;
 }
 
+/* Take a link, in one direction, for the time that length bytes need. Returns when that ends. */
+static uint64_t
+take_link(uint64_t *taken_until, uint64_t bandwidth, uint64_t now, uint32_t length)
+{
+	if (bandwidth == 0)
+		return now;
+	return *taken_until = RTE_MAX(*taken_until, now) + length * SECOND / bandwidth;
+}
+
+/* Whether the next operation has crossed the links at both ends. If not, the QP waits for that. */
+static bool
+has_crossed(struct sim_qp *qp)
+{
+	struct sim_host *from = qp->dev->host, *to = qp->link->hosts[!qp->side];
+	struct sim_clock *clock = &qp->dev->net->clock;
+	const struct sim_op *op = qp->next_op;
+
+	if (op->type != SIM_OP_SEND && op->type != SIM_OP_WRITE)
+		return true;
+	if (qp->crossing_until == 0) {
+		uint64_t sent = take_link(&from->sending_until, from->traits.bandwidth, clock->now,
+		                          op->length);
+		uint64_t received = take_link(&to->receiving_until, to->traits.bandwidth,
+		                              clock->now, op->length);
+
+		qp->crossing_until = RTE_MAX(sent, received);
+	}
+	if (qp->crossing_until <= clock->now)
+		return true;
+	sim_timer_set(clock, &qp->transmit, qp->crossing_until);
+	return false;
+}
+
 void
 sim_transmit(struct sim_timer *timer)
 {
@@ -132,8 +165,9 @@ sim_transmit(struct sim_timer *timer)
 			sim_timer_set(&net->clock, timer, net->clock.now + sim_delay(net) / 4);
 			return;
 		}
-		if (!perform(qp, qp->next_op))
+		if (!has_crossed(qp) || !perform(qp, qp->next_op))
 			return;
+		qp->crossing_until = 0;
 		qp->next_op = STAILQ_NEXT(qp->next_op, entry);
 		qp->performed++;
 		if (qp->acknowledge.place == 0)
@@ -148,9 +182,17 @@ void
 sim_acknowledge(struct sim_timer *timer)
 {
 	struct sim_qp *qp = container_of(timer, struct sim_qp, acknowledge);
+	struct sim_traits *traits = &qp->dev->host->traits;
+	struct sim_net *net = qp->dev->net;
 
 	if (!sim_dev_hears(qp->dev, qp->link->hosts[!qp->side])) {
 		hear_nothing(qp, timer);
+		return;
+	}
+	if (traits->lose_acks != 0 || sim_chance(&net->clock, net->faults.lost_acks)) {
+		traits->lose_acks -= traits->lose_acks != 0;
+		RECORD(qp->dev, "FAULT c%ld acknowledgement lost", qp->link->serial, 0, 0);
+		sim_qp_fail(qp, -ECONNRESET);
 		return;
 	}
 	if (qp->performed == qp->flushed)
