@@ -291,6 +291,22 @@ void o2_lnet_stats(const struct o2_lnet *lnet, struct o2_lnet_stats *stats);
 #define O2_PING_NOT_ROUTER (1U << 2)
 #define O2_PING_MULTI_RAIL (1U << 3)
 #define O2_PING_DISCOVERY (1U << 4)
+#define O2_PING_LARGE_ADDR (1U << 5)    /**< It has large NIDs too. */
+#define O2_PING_PRIMARY_LARGE (1U << 6) /**< The first of those is its primary NID. */
+
+/** A NID whose address is longer than 32 bits, such as an IPv6 one. No o2ib NID is large. */
+struct o2_large_nid {
+	uint32_t net;     /**< The network word, as o2_nid_net() gives it. 0 if there is no NID. */
+	uint32_t length;  /**< The bytes of addr that count. */
+	uint8_t addr[16]; /**< In network byte order. */
+};
+
+/**
+ * Write a large NID as Lustre does, such as "2001:db8::1@tcp". Any thread.
+ *
+ * @return @p text.
+ */
+const char *o2_large_nid_format(const struct o2_large_nid *nid, char text[O2_LARGE_NID_TEXT_SIZE]);
 
 /** What a node says of itself. Later releases take members from reserved, which is zero. */
 struct o2_ping_info {
@@ -300,11 +316,14 @@ struct o2_ping_info {
 	uint32_t count;    /**< Interfaces in nis. 0@lo is left out. */
 	bool truncated;    /**< It has more than the answer held. */
 	bool swapped;      /**< Its byte order is not ours. */
-	uint64_t reserved[4];
+	/** With O2_PING_PRIMARY_LARGE, its primary NID. Otherwise that is the first of nis. */
+	struct o2_large_nid large_primary __attribute__((aligned(8)));
+	uint32_t large_count; /**< Its large NIDs, which nis cannot hold. */
+	uint32_t reserved[1];
 	struct {
 		o2_nid_t nid;
 		bool up;
-	} nis[O2_PING_NIDS]; /**< The primary NID comes first. */
+	} nis[O2_PING_NIDS]; /**< Each NID, and whether the node reports it as up. */
 };
 
 /**
@@ -337,7 +356,7 @@ int o2_lnet_ping(struct o2_lnet_queue *lq, o2_nid_t nid, uint32_t timeout_ms, o2
 /** The primary NID of the node that has @p nid, as far as pings have shown. Any thread. */
 o2_nid_t o2_lnet_primary(const struct o2_lnet *lnet, o2_nid_t nid);
 
-#define O2_MAX_ROUTES 4096
+#define O2_MAX_ROUTES 4096 /**< The most routes that a node holds. */
 
 enum o2_route_state {
 	O2_ROUTE_UNCHECKED = 0, /**< Its first ping is under way. It is used meanwhile. */

@@ -64,12 +64,18 @@ unsigned int o2_portal_flush(struct o2_lnet_queue *lq, unsigned int portal);
 /** Use the message's offset. Otherwise each message follows the one before. */
 #define O2_ENTRY_REMOTE_OFFSET (1U << 3)
 #define O2_ENTRY_PID (1U << 4) /**< The source must have the entry's pid. */
+/**
+ * Unlink the entry when the last connection to the node that its nid names has closed, as when that
+ * node exits or restarts. A node behind a router has no connection to us: give its entries a
+ * deadline.
+ */
+#define O2_ENTRY_PEER_DOWN (1U << 5)
 
 /** Later releases take members from reserved, which must be zero. */
 struct o2_entry {
 	uint64_t match_bits;
 	uint64_t ignore_bits;
-	/** The only source, or 0 or O2_NID_ANY. A primary NID stands for all of its node's. */
+	/** The only source, or 0 or O2_NID_ANY. Any NID of a node stands for all of them. */
 	o2_nid_t nid;
 	void *buf;          /**< The library's until the entry's last event. */
 	struct o2_mem *mem; /**< The region that holds buf, or NULL. */
@@ -81,7 +87,9 @@ struct o2_entry {
 	uint32_t pid;
 	uint16_t flags; /**< O2_ENTRY_*. */
 	uint8_t portal;
-	uint64_t reserved[3];
+	/** It unlinks itself this long after it was posted. 0 for never; at most UINT32_MAX. */
+	uint64_t timeout_ms;
+	uint64_t reserved[2];
 };
 
 /**
@@ -105,7 +113,11 @@ int o2_entry_unlink(struct o2_lnet_queue *lq, uint64_t handle);
 enum o2_portal_event_type {
 	O2_PORTAL_PUT = 1, /**< A peer's data is in the buffer, and ACKed if it asked. */
 	O2_PORTAL_GET = 2, /**< A peer has read the buffer. */
-	/** An idle entry was unlinked. Only user, portal and last are set. */
+	/**
+	 * The entry was unlinked, and has no transfer under way. Only user, portal, last and status
+	 * are set. status is 0 after o2_entry_unlink(), -ETIMEDOUT at the deadline, and -ECONNRESET
+	 * for O2_ENTRY_PEER_DOWN.
+	 */
 	O2_PORTAL_UNLINK = 3,
 };
 
@@ -125,7 +137,8 @@ struct o2_portal_event {
 	uint8_t type;   /**< enum o2_portal_event_type. */
 	uint8_t portal;
 	bool last; /**< Every entry's final event: the buffer is the application's again. */
-	uint64_t reserved[2];
+	uint64_t incarnation; /**< The source's, as in struct o2_rx. */
+	uint64_t reserved[1];
 };
 
 /**

@@ -9,14 +9,11 @@
 #ifndef O2_LNET_DEST_H
 #define O2_LNET_DEST_H
 
-#include <stdatomic.h>
-#include <sys/queue.h>
-
 #include <rte_branch_prediction.h>
 
-#include "o2_lnet.h"
+#include "lnet.h"
 
-#define LNET_MAX_PATHS 16 /* to one destination */
+#define LNET_MAX_PATHS 16 /* to one destination at a time */
 #define LNET_CANDIDATES 4 /* the paths whose loads one choice compares */
 
 /* One way to a destination. It is valid until the next choice for that destination. */
@@ -31,6 +28,7 @@ struct lnet_path {
 };
 
 struct lnet_dest {
+	void *slab_link;
 	const _Atomic uint32_t *changes; /* the node's count of changes */
 	uint32_t seen;                   /* that count when the paths were last checked */
 	uint8_t count;                   /* paths; with none, status says why */
@@ -40,12 +38,17 @@ struct lnet_dest {
 	int status;
 	uint32_t references;
 	bool has_others; /* a failed message may find a different path */
+	bool as_is;      /* its one path needs no change to a descriptor, and no tracking */
 	bool recent;     /* it was used since the last search for a record to recycle */
 	uint32_t node_version, peer_version; /* what the paths were worked out from */
 	struct o2_lnet_queue *lq;
 	LIST_ENTRY(lnet_dest) bucket;
 	struct lnet_path paths[LNET_MAX_PATHS];
 };
+
+/* After a failure too, the caller ends with lnet_dests_fini(). */
+bool lnet_dests_init(struct o2_lnet_queue *lq);
+void lnet_dests_fini(struct o2_lnet_queue *lq);
 
 /*
  * Find or make the queue's record for nid, and keep it until lnet_dest_put(). On a Multi-Rail node
@@ -64,10 +67,10 @@ void lnet_dest_refresh(struct lnet_dest *dest);
 
 /*
  * The path for the next message, or for the next few that should share a pack. NULL if there is
- * none; then dest->status is -ENETUNREACH, -EHOSTUNREACH or -ENETDOWN. Queue's thread.
+ * none; then dest->status is -ENETUNREACH or -EHOSTUNREACH. Queue's thread.
  *
  * A message from o2_put_reserve() adds no load and has no completion, so such messages rotate. If
- * the chosen queue has no room, choose again or use lnet_send_on().
+ * the chosen queue has no room, choose again or use lnet_send_on() of send.h.
  */
 static inline struct lnet_path *
 lnet_choose(struct lnet_dest *dest)
@@ -94,15 +97,8 @@ lnet_choose(struct lnet_dest *dest)
 }
 
 /*
- * Submit a descriptor on a path just chosen, for a service that must know which path it took. The
- * node counts its load and charges a failure to the path's health, as for o2_lnet_tx_burst(), but
- * never resends it. Returns false if the next hop has too much waiting. Queue's thread.
- */
-bool lnet_send_on(struct lnet_dest *dest, const struct lnet_path *path, struct o2_tx *tx);
-
-/*
- * Report that a message which left from that NI, for nid through via, was never answered. Its path
- * loses health if the destination has another. Queue's thread.
+ * Report that a message which left from that NI, for nid through via, was never answered. The parts
+ * of its path that have an alternative lose health. Queue's thread.
  */
 void lnet_path_failed(struct lnet_dest *dest, uint32_t ni, o2_nid_t nid, o2_nid_t via);
 

@@ -8,6 +8,8 @@
 #include <rte_hash.h>
 #include <rte_lcore.h>
 
+#include "common/eal_objects.h"
+
 static_assert(O2_ENTRY_PUT == 1U << O2_PUT && O2_ENTRY_GET == 1U << O2_GET, "a flag per operation");
 
 struct match_shape {
@@ -40,7 +42,7 @@ match_init(struct match_index *index, uint32_t capacity)
 	};
 
 	snprintf(name, sizeof(name), "o2m%p", (void *)index);
-	index->chains = rte_hash_create(&parameters);
+	index->chains = eal_hash_create(&parameters);
 	return index->chains != NULL &&
 	       lnet_slab_init(&index->shape_slab, capacity, sizeof(struct match_shape));
 }
@@ -161,27 +163,25 @@ older(struct match_entry *best, const struct match_index *index, const struct ma
 }
 
 struct match_entry *
-match_find(const struct match_index *index, const struct o2_rx *rx, o2_nid_t primary)
+match_find(const struct match_index *index, const struct o2_rx *rx, const o2_nid_t *nids,
+           unsigned int nid_count)
 {
 	const struct match_shape *shape;
 	struct match_entry *best = NULL;
 
-	LIST_FOREACH(shape, &index->shapes[rx->portal], link) {
-		best = older(best, index, shape, rx, rx->nid);
-		if (shape->by_nid && primary != rx->nid)
-			best = older(best, index, shape, rx, primary);
-	}
+	LIST_FOREACH(shape, &index->shapes[rx->portal], link)
+		for (unsigned int i = 0; i < (shape->by_nid ? nid_count : 1); i++)
+			best = older(best, index, shape, rx, nids[i]);
 	return best;
 }
 
 bool
-match_fits(const struct match_entry *entry, const struct o2_rx *rx, o2_nid_t primary)
+match_fits_any_nid(const struct match_entry *entry, const struct o2_rx *rx)
 {
 	const struct o2_entry *desc = &entry->desc;
 
 	return (desc->flags & 1U << rx->op) &&
 	       ((desc->match_bits ^ rx->match_bits) & ~desc->ignore_bits) == 0 &&
-	       (desc->nid == 0 || desc->nid == rx->nid || desc->nid == primary) &&
 	       (!(desc->flags & O2_ENTRY_PID) || desc->pid == rx->pid);
 }
 

@@ -40,10 +40,12 @@ void match_fini(struct match_index *index);
 void match_add(struct match_index *index, struct match_entry *entry);
 void match_remove(struct match_index *index, struct match_entry *entry);
 
-/* primary is the primary NID of the message's source. */
+/* The oldest entry that fits, or NULL. nids holds every NID of the message's source. */
 struct match_entry *match_find(const struct match_index *index, const struct o2_rx *rx,
-                               o2_nid_t primary);
-bool match_fits(const struct match_entry *entry, const struct o2_rx *rx, o2_nid_t primary);
+                               const o2_nid_t *nids, unsigned int nid_count);
+
+/* Whether the entry fits the message, whatever the NID of its source. */
+bool match_fits_any_nid(const struct match_entry *entry, const struct o2_rx *rx);
 
 /* Whether some entry of the portal names a source NID. */
 bool match_names_sources(const struct match_index *index, unsigned int portal);

@@ -1,13 +1,48 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Taking a received message to the queue that matches it, and the verdict back. See layer.h. */
+/* Taking a received message to the queue that matches it, and the outcome back. See message.h. */
+#include "message.h"
+
 #include <string.h>
 
 #include <rte_ring.h>
 
-#include "layer.h"
-#include "o2_loop.h"
+#define INBOX_SIZE 4096
+
+/* Beyond "max_messages", for an application that collects several bursts before it hands over any.
+ */
+#define SPARE_RECORDS 4096
 
 static void take_step(struct lnet_msg *msg);
+
+/* The ports hand out no more messages than this, so their senders wait for credits. */
+static void
+update_room(struct o2_lnet_queue *lq)
+{
+	uint32_t most = lq->lnet->conf.max_messages;
+
+	lq->room = most - RTE_MIN(most, lq->msgs.used);
+}
+
+bool
+lnet_msgs_init(struct o2_lnet_queue *lq)
+{
+	uint32_t most = lq->lnet->conf.max_messages;
+
+	TAILQ_INIT(&lq->outbox);
+	lq->room = most;
+	/* On plain memory, since ring names and memzones are limited per process. */
+	lq->inbox = aligned_alloc(RTE_CACHE_LINE_SIZE, rte_ring_get_memsize(INBOX_SIZE));
+	return lq->inbox != NULL &&
+	       rte_ring_init(lq->inbox, "o2_lnet", INBOX_SIZE, RING_F_SC_DEQ) == 0 &&
+	       lnet_slab_init(&lq->msgs, most + SPARE_RECORDS, sizeof(struct lnet_msg));
+}
+
+void
+lnet_msgs_fini(struct o2_lnet_queue *lq)
+{
+	lnet_slab_fini(&lq->msgs);
+	free(lq->inbox);
+}
 
 static bool
 runs_on_owner(enum lnet_step step)
@@ -40,8 +75,11 @@ accept_at_home(struct lnet_msg *msg)
 	struct o2_lnet_queue *lq = msg->home;
 	struct o2_tx *args = &msg->accept.args;
 
-	if (msg->rx.data == NULL || msg->rx.length > args->length) {
+	/* The port does any copy into a region, which may be one that the CPU cannot touch. */
+	if (msg->rx.data == NULL || msg->rx.length > args->length || args->mem != NULL) {
 		msg->accept.rx = &msg->rx;
+		msg->accept.queue = msg->queue;
+		msg->accept.source = 0;
 		msg->accept.done = accepted;
 		lnet_submit(lq, &msg->accept);
 		return;
@@ -50,7 +88,7 @@ accept_at_home(struct lnet_msg *msg)
 	if (msg->rx.length != 0)
 		memcpy(args->buf, msg->rx.data, msg->rx.length);
 	args->actual = msg->rx.length;
-	o2_rx_release(lq->queue, &msg->rx, 1);
+	o2_rx_release(msg->queue, &msg->rx, 1);
 	LNET_COUNT(lq->stats.received, 1);
 	LNET_COUNT(lq->stats.received_bytes, args->actual);
 	pass_on(msg, LNET_STEP_FINISH);
@@ -70,11 +108,12 @@ take_step(struct lnet_msg *msg)
 		msg->finish(msg->owner, msg);
 		break;
 	case LNET_STEP_DROP:
-		o2_rx_drop(msg->home->queue, &msg->rx, 1);
+		o2_rx_drop(msg->queue, &msg->rx, 1);
 		LNET_COUNT(msg->home->stats.dropped, 1);
 		/* fallthrough */
 	case LNET_STEP_FREE:
 		lnet_slab_put(&msg->home->msgs, msg);
+		update_room(msg->home);
 		break;
 	}
 }
@@ -82,7 +121,7 @@ take_step(struct lnet_msg *msg)
 void
 lnet_msg_match(struct lnet_msg *msg)
 {
-	msg->owner->lnet->services[msg->rx.portal].match(msg->owner, msg);
+	msg->owner->lnet->portals[msg->rx.portal].match(msg->owner, msg);
 }
 
 void
@@ -110,7 +149,7 @@ lnet_msg_free(struct lnet_msg *msg)
 static struct o2_lnet_queue *
 choose_owner(struct o2_lnet_queue *lq, const struct o2_rx *rx)
 {
-	const struct o2_portal_conf *conf = &lq->lnet->services[rx->portal].conf;
+	const struct o2_portal_conf *conf = &lq->lnet->portals[rx->portal].conf;
 	unsigned int index;
 
 	if (conf->steer == NULL)
@@ -119,45 +158,33 @@ choose_owner(struct o2_lnet_queue *lq, const struct o2_rx *rx)
 	return index < lq->lnet->queue_count ? &lq->lnet->queues[index] : NULL;
 }
 
-static void
-take_message(struct o2_lnet_queue *lq, const struct o2_rx *rx)
+void
+lnet_msg_take(struct o2_lnet_queue *lq, uint32_t ni, const struct o2_rx *rx)
 {
 	struct o2_lnet_queue *owner = choose_owner(lq, rx);
 	struct lnet_msg *msg = owner != NULL ? lnet_slab_get(&lq->msgs) : NULL;
 
 	if (msg == NULL) {
-		o2_rx_drop(lq->queue, rx, 1);
+		o2_rx_drop(lq->queues[ni], rx, 1);
 		LNET_COUNT(lq->stats.dropped, 1);
 		LNET_COUNT(lq->stats.overflows, owner != NULL);
 		return;
 	}
+	update_room(lq);
+	msg->queue = lq->queues[ni];
+	msg->local = lq->lnet->nis[ni].nid;
 	msg->home = lq;
 	msg->owner = owner;
-	msg->discovered = false;
+	msg->identified = false;
 	msg->rx = *rx;
 	LNET_COUNT(lq->stats.forwarded, owner != lq);
 	pass_on(msg, LNET_STEP_MATCH);
 }
 
 unsigned int
-o2_lnet_take_rx(struct o2_lnet_queue *lq, struct o2_rx *rxs, unsigned int count)
-{
-	uint64_t open = atomic_load_explicit(&lq->lnet->open_portals, memory_order_acquire);
-	unsigned int left = 0;
-
-	for (unsigned int i = 0; i < count; i++) {
-		if (rxs[i].portal < O2_PORTALS && (open >> rxs[i].portal & 1))
-			take_message(lq, &rxs[i]);
-		else if (left++ != i)
-			rxs[left - 1] = rxs[i];
-	}
-	return left;
-}
-
-unsigned int
 o2_lnet_room(const struct o2_lnet_queue *lq)
 {
-	return lq->msgs.capacity - lq->msgs.used;
+	return lq->room;
 }
 
 unsigned int

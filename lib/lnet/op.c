@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Giving the layer's sends and accepts to the port, and their completions back to their owners. */
-#include "layer.h"
+/* Giving ops to the ports, and their completions back to their owners. See op.h. */
+#include "op.h"
+
+#include <errno.h>
+
+#include "health.h"
 
 bool
 lnet_reserve_descriptors(struct o2_lnet *lnet)
@@ -35,30 +39,40 @@ put_descriptor(struct o2_lnet_queue *lq, struct o2_tx *tx)
 		o2_tx_free(lq->lnet->port, &tx, 1);
 }
 
-void
-lnet_submit(struct o2_lnet_queue *lq, struct lnet_op *op)
+/* A peer that has too much queued holds up its own sends alone: they go to refused. */
+static void
+refuse(struct o2_lnet_queue *lq, struct o2_tx *tx, struct lnet_ops *refused)
 {
-	STAILQ_INSERT_TAIL(&lq->waiting, op, link);
+	STAILQ_INSERT_TAIL(refused, (struct lnet_op *)tx->user, link);
+	put_descriptor(lq, tx);
+	lq->ops--;
 }
 
-/* A peer that has too much queued holds up its own sends alone: they go to refused. */
-static unsigned int
-send_burst(struct o2_lnet_queue *lq, struct o2_tx **txs, unsigned int count,
-           struct lnet_ops *refused)
+static void
+send_anywhere(struct o2_lnet_queue *lq, struct o2_tx **txs, unsigned int count,
+              struct lnet_ops *refused)
 {
-	unsigned int sent = 0;
-
 	for (unsigned int at = 0; at < count; at++) {
-		unsigned int taken = o2_tx_burst(lq->queue, txs + at, count - at);
-
-		sent += taken;
-		at += taken;
-		if (at < count) {
-			STAILQ_INSERT_TAIL(refused, (struct lnet_op *)txs[at]->user, link);
-			put_descriptor(lq, txs[at]);
-		}
+		at += o2_lnet_tx_burst(lq, txs + at, count - at);
+		if (at < count)
+			refuse(lq, txs[at], refused);
 	}
-	return sent;
+}
+
+/* Returns a bit for the NI whose doorbell is now due. */
+static uint64_t
+send_from_source(struct o2_lnet_queue *lq, struct o2_tx *tx, o2_nid_t source,
+                 struct lnet_ops *refused)
+{
+	int ni = lnet_ni_index(lq->lnet, source);
+
+	if (ni < 0 || !(lq->ports.held >> ni & 1)) {
+		queue_fail_tx(lq->queue, tx, -ENETDOWN);
+		return 0;
+	}
+	if (o2_tx_add(lq->queues[ni], &tx, 1) == 0)
+		refuse(lq, tx, refused);
+	return UINT64_C(1) << ni;
 }
 
 unsigned int
@@ -66,7 +80,8 @@ lnet_flush_ops(struct o2_lnet_queue *lq)
 {
 	struct lnet_ops refused = STAILQ_HEAD_INITIALIZER(refused);
 	struct o2_tx *txs[LNET_BURST], *tx;
-	unsigned int count = 0, work = 0;
+	unsigned int count = 0, before = lq->ops;
+	uint64_t added_to = 0;
 	struct lnet_op *op;
 
 	while ((op = STAILQ_FIRST(&lq->waiting)) != NULL && (tx = get_descriptor(lq)) != NULL) {
@@ -74,21 +89,24 @@ lnet_flush_ops(struct o2_lnet_queue *lq)
 		*tx = op->args;
 		tx->tag = O2_LNET_TAG;
 		tx->user = op;
-		if (op->rx != NULL) {
-			o2_rx_accept(lq->queue, op->rx, tx);
-			work++;
-			continue;
-		}
-		txs[count++] = tx;
+		lq->ops++;
+		if (op->rx != NULL)
+			o2_rx_accept(op->queue, op->rx, tx);
+		else if (op->source != 0)
+			added_to |= send_from_source(lq, tx, op->source, &refused);
+		else
+			txs[count++] = tx;
 		if (count == LNET_BURST) {
-			work += send_burst(lq, txs, count, &refused);
+			send_anywhere(lq, txs, count, &refused);
 			count = 0;
 		}
 	}
-	work += send_burst(lq, txs, count, &refused);
+	send_anywhere(lq, txs, count, &refused);
+	LNET_FOREACH_BIT(ni, added_to)
+		o2_tx_submit(lq->queues[ni]);
 	STAILQ_CONCAT(&refused, &lq->waiting);
 	STAILQ_CONCAT(&lq->waiting, &refused);
-	return work;
+	return lq->ops - before;
 }
 
 /* As LNet counts: a GET is a message one way, and its data a message the other way. */
@@ -110,24 +128,31 @@ count_op(struct o2_lnet_stats *stats, const struct lnet_op *op)
 		LNET_COUNT(stats->received_bytes, op->args.actual);
 }
 
-unsigned int
-o2_lnet_take_done(struct o2_lnet_queue *lq, struct o2_tx **txs, unsigned int count)
+/* Whether an op that was tied to one pair of NIs may try the others. */
+static bool
+can_move(const struct o2_lnet *lnet, const struct lnet_op *op)
 {
-	unsigned int left = 0;
+	return op->may_move && op->source != 0 && lnet->multi_rail &&
+	       (op->args.fault & O2_FAULT_UNSENT) &&
+	       (lnet_is_path_fault(op->args.status) || op->args.status == -ECONNABORTED ||
+	        op->args.status == -ESHUTDOWN);
+}
 
-	for (unsigned int i = 0; i < count; i++) {
-		struct o2_tx *tx = txs[i];
-		struct lnet_op *op = tx->user;
+void
+lnet_op_completed(struct o2_lnet_queue *lq, struct o2_tx *tx)
+{
+	struct lnet_op *op = tx->user;
 
-		if (tx->tag < O2_LNET_TAG) {
-			txs[left++] = tx;
-			continue;
-		}
-		op->args.status = tx->status;
-		op->args.actual = tx->status == 0 ? tx->actual : 0;
-		put_descriptor(lq, tx);
-		count_op(&lq->stats, op);
-		op->done(lq, op);
+	op->args.status = tx->status;
+	op->args.actual = tx->status == 0 ? tx->actual : 0;
+	op->args.fault = tx->status != 0 ? tx->fault : 0;
+	put_descriptor(lq, tx);
+	lq->ops--;
+	if (unlikely(op->args.status != 0) && can_move(lq->lnet, op)) {
+		op->source = op->args.via = 0;
+		lnet_submit(lq, op);
+		return;
 	}
-	return left;
+	count_op(&lq->stats, op);
+	op->done(lq, op);
 }

@@ -1,92 +1,188 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Pinging other nodes: for the application, and to learn who sent a message. */
-#include <errno.h>
+/* Pinging other nodes: for the application, for upkeep, and to learn who sent a message. */
+#include "ping.h"
 
-#include "layer.h"
+#include "health.h"
+#include "learn.h"
+#include "paths.h"
+#include "ports.h"
 
+/* For each queue. The application's pings and those that peers provoke leave room for upkeep. */
 #define MAX_PINGS 4096
+#define MAX_UPKEEP_PINGS 1024
 
-/* Held messages use up their sender's credits, which its answer may need. */
-#define DISCOVERY_PATIENCE SECOND
-
-struct lnet_ping {
-	struct lnet_op op;
-	struct o2_lnet_queue *lq;
-	o2_ping_fn *done;
-	void *arg;
-	uint64_t started;
-	/* For a discovery: */
-	LIST_ENTRY(lnet_ping) link;
-	struct lnet_msgs held;
-	struct lnet_timer patience;
-	/* Small enough to travel as IMMEDIATE: a kernel loses the end of a short GET_REQ. */
-	uint8_t answer[O2_PING_SIZE];
-};
+/* Held messages use up their sender's credits, which its answer may need, so they wait briefly. */
+#define HOLD_TIME SECOND
 
 bool
 lnet_pings_init(struct o2_lnet_queue *lq)
 {
-	return lnet_slab_init(&lq->pings, MAX_PINGS, sizeof(struct lnet_ping));
+	return lnet_slab_init(&lq->pings, MAX_PINGS + MAX_UPKEEP_PINGS, sizeof(struct lnet_ping));
+}
+
+/* The pings in flight on this queue, other than those of upkeep. */
+static uint32_t
+pings_in_flight(const struct o2_lnet_queue *lq)
+{
+	return lq->pings.used - (lq == lq->lnet->main ? lq->lnet->upkeep_pings : 0);
 }
 
 static void
-answered(struct o2_lnet_queue *lq, struct lnet_op *op)
+completed(struct o2_lnet_queue *lq, struct lnet_op *op)
 {
 	struct lnet_ping *ping = container_of(op, struct lnet_ping, op);
-	uint64_t nanoseconds = lnet_now(lq->lnet) - ping->started;
-	int status = op->args.status;
+	bool answered = op->args.status == 0 && op->args.op == O2_GET;
 	struct o2_ping_info info;
+	int status = answered ? o2_ping_decode(ping->data, op->args.actual, &info, NULL)
+	                      : op->args.status;
+	const struct o2_ping_info *answer = answered && status == 0 ? &info : NULL;
 
-	if (status == 0) {
-		status = o2_ping_decode(ping->answer, op->args.actual, &info, NULL);
-		lnet_rails_learn(lq->lnet->rails, op->args.nid, status == 0 ? &info : NULL);
+	if (op->args.status == 0) {
+		lnet_lock(lq->lnet);
+		if (answered)
+			lnet_learn_nids(lq->lnet, &ping->pair, answer);
+		lnet_health_credit(lq->lnet, &ping->pair);
+		lnet_unlock(lq->lnet);
 	}
-	ping->done(ping->arg, status, status == 0 ? &info : NULL, nanoseconds);
+	ping->ended(ping, status, answer);
 	lnet_slab_put(&lq->pings, ping);
 }
 
-/* The caller may still set the members that the completion reads. */
+/* The caller has checked that there is room, and sets ended. */
 static struct lnet_ping *
-start_ping(struct o2_lnet_queue *lq, o2_nid_t nid, o2_nid_t via, uint32_t timeout_ms)
+start_ping(struct o2_lnet_queue *lq, const struct lnet_pair *pair, uint32_t timeout_ms)
 {
 	struct lnet_ping *ping = lnet_slab_get(&lq->pings);
 
-	if (ping == NULL)
-		return NULL;
 	ping->op = (struct lnet_op){
-		.args.nid = nid,
-		.args.via = via,
+		.args.nid = pair->nid,
+		.args.via = pair->via,
 		.args.op = O2_GET,
 		.args.portal = O2_PING_PORTAL,
 		.args.match_bits = O2_PING_MATCH_BITS,
-		.args.buf = ping->answer,
-		.args.length = sizeof(ping->answer),
+		.args.buf = ping->data,
+		.args.length = sizeof(ping->data),
 		.args.timeout_ms = timeout_ms,
-		.done = answered,
+		.source = pair->source,
+		.done = completed,
 	};
 	ping->lq = lq;
+	ping->pair = *pair;
 	ping->started = lnet_now(lq->lnet);
 	lnet_submit(lq, &ping->op);
-	lnet_flush_ops(lq);
 	return ping;
+}
+
+static void
+tell_application(struct lnet_ping *ping, int status, const struct o2_ping_info *info)
+{
+	ping->done(ping->arg, status, info, lnet_now(ping->lq->lnet) - ping->started);
+}
+
+static int
+ping_for_application(struct o2_lnet_queue *lq, uint64_t sources, o2_nid_t nid, uint32_t timeout_ms,
+                     o2_ping_fn *done, void *arg)
+{
+	const struct lnet_query query = {
+		.nid = nid, .sources = sources, .socket = -1, .exact = true};
+	struct lnet_pair pair;
+	uint32_t begun;
+	int rc;
+
+	do {
+		begun = lnet_read_begin(lq->lnet);
+		rc = lnet_pair_choose(lq->lnet, &query, 0, &pair);
+	} while (lnet_read_retry(lq->lnet, begun));
+	if (rc < 0)
+		return rc;
+	if (pings_in_flight(lq) >= MAX_PINGS)
+		return -ENOBUFS;
+	if (lnet_ports_are_stale(lq->lnet, &lq->ports))
+		lnet_queue_update(lq);
+
+	struct lnet_ping *ping = start_ping(lq, &pair, timeout_ms);
+
+	ping->ended = tell_application;
+	ping->done = done;
+	ping->arg = arg;
+	lnet_flush_ops(lq);
+	return 0;
 }
 
 int
 o2_lnet_ping(struct o2_lnet_queue *lq, o2_nid_t nid, uint32_t timeout_ms, o2_ping_fn *done,
              void *arg)
 {
-	struct lnet_ping *ping;
-	o2_nid_t via;
-	int rc = o2_route_lookup(lq->lnet, nid, &via);
+	return ping_for_application(lq, UINT64_MAX, nid, timeout_ms, done, arg);
+}
 
-	if (rc != 0)
-		return rc;
-	ping = start_ping(lq, nid, via, timeout_ms);
-	if (ping == NULL)
-		return -ENOBUFS;
-	ping->done = done;
-	ping->arg = arg;
-	return 0;
+int
+o2_lnet_ping_from(struct o2_lnet_queue *lq, o2_nid_t source, o2_nid_t nid, uint32_t timeout_ms,
+                  o2_ping_fn *done, void *arg)
+{
+	int ni = lnet_ni_index(lq->lnet, source);
+
+	if (ni < 0 || !lnet_ni_is_active(&lq->lnet->nis[ni]))
+		return -ENOENT;
+	return ping_for_application(lq, UINT64_C(1) << ni, nid, timeout_ms, done, arg);
+}
+
+static void
+end_upkeep_ping(struct lnet_ping *ping, int status, const struct o2_ping_info *info)
+{
+	struct o2_lnet *lnet = ping->lq->lnet;
+
+	lnet_lock(lnet);
+	lnet->upkeep_pings--;
+	if (!lnet_stopping(lnet))
+		ping->upkeep_ended(ping, status, info);
+	lnet_unlock(lnet);
+}
+
+struct lnet_ping *
+lnet_upkeep_ping(struct o2_lnet *lnet, const struct lnet_pair *pair, uint64_t timeout,
+                 void (*ended)(struct lnet_ping *ping, int status, const struct o2_ping_info *info))
+{
+	if (lnet->upkeep_pings == MAX_UPKEEP_PINGS)
+		return NULL;
+
+	struct lnet_ping *ping = start_ping(lnet->main, pair, timeout / MILLISECOND);
+
+	lnet->upkeep_pings++;
+	ping->ended = end_upkeep_ping;
+	ping->upkeep_ended = ended;
+	ping->subject = pair->nid;
+	return ping;
+}
+
+void
+lnet_ping_make_push(struct lnet_ping *ping)
+{
+	const struct o2_lnet *lnet = ping->lq->lnet;
+
+	memcpy(ping->data, lnet->ping_data, lnet->ping_length);
+	ping->sequence = lnet->sequence;
+	ping->op.args.op = O2_PUT;
+	ping->op.args.flags = O2_TX_ACK;
+	ping->op.args.length = lnet->ping_length;
+}
+
+void
+lnet_take_push(struct o2_lnet_queue *lq, uint32_t ni, const struct o2_rx *rx)
+{
+	const struct lnet_pair pair = {lq->lnet->nis[ni].nid, rx->nid, rx->via};
+	struct o2_ping_info info;
+
+	/* The list is merged before the ACK goes, so the peer may use any NID once it has that. */
+	if (rx->data != NULL && o2_ping_decode(rx->data, rx->length, &info, NULL) == 0 &&
+	    (info.features & O2_PING_MULTI_RAIL)) {
+		lnet_lock(lq->lnet);
+		lnet_learn_nids(lq->lnet, &pair, &info);
+		lnet_unlock(lq->lnet);
+	} else {
+		LNET_COUNT(lq->stats.dropped, 1);
+	}
+	o2_rx_release(lq->queues[ni], rx, 1);
 }
 
 static void
@@ -102,47 +198,54 @@ match_held(struct lnet_timer *patience)
 }
 
 static void
-discovered(void *arg, int status __rte_unused, const struct o2_ping_info *info __rte_unused,
-           uint64_t nanoseconds __rte_unused)
+source_identified(struct lnet_ping *ping, int status __rte_unused,
+                  const struct o2_ping_info *info __rte_unused)
 {
-	struct lnet_ping *ping = arg;
-
 	LIST_REMOVE(ping, link);
 	lnet_timer_cancel(ping->lq, &ping->patience);
 	match_held(&ping->patience);
 }
 
+/* The ping in flight to the message's source, which is started if need be. NULL if there is none.
+ */
 static struct lnet_ping *
-find_or_start_discovery(struct o2_lnet_queue *lq, const struct o2_rx *rx)
+ping_of_source(struct lnet_msg *msg)
 {
+	const struct lnet_pair pair = {msg->local, msg->rx.nid, msg->rx.via};
+	struct o2_lnet_queue *lq = msg->owner;
 	struct lnet_ping *ping;
 
-	LIST_FOREACH(ping, &lq->discoveries, link)
-		if (ping->op.args.nid == rx->nid)
-			return ping;
-	/* Peers must not be able to crowd out the pings of gateways. */
-	if (lq->pings.used >= MAX_PINGS / 2 || (ping = start_ping(lq, rx->nid, rx->via, 0)) == NULL)
+	if (msg->identified || lnet_peer_is_known(lq->lnet, pair.nid))
 		return NULL;
-	ping->done = discovered;
-	ping->arg = ping;
-	TAILQ_INIT(&ping->held);
-	ping->patience = (struct lnet_timer){.expired = match_held};
-	lnet_timer_set(lq, &ping->patience, ping->started + DISCOVERY_PATIENCE);
-	LIST_INSERT_HEAD(&lq->discoveries, ping, link);
+	LIST_FOREACH(ping, &lq->identifying, link)
+		if (ping->pair.nid == pair.nid)
+			break;
+	/* Peers must not be able to crowd out the application's pings. */
+	if (ping == NULL && pings_in_flight(lq) < MAX_PINGS / 2) {
+		ping = start_ping(lq, &pair, 0);
+		ping->ended = source_identified;
+		TAILQ_INIT(&ping->held);
+		ping->patience = (struct lnet_timer){.expired = match_held};
+		lnet_timer_set(lq, &ping->patience, ping->started + HOLD_TIME);
+		LIST_INSERT_HEAD(&lq->identifying, ping, link);
+	}
+	msg->identified = ping != NULL;
 	return ping;
 }
 
-bool
-lnet_discover(struct lnet_msg *msg)
+void
+lnet_identify_source(struct lnet_msg *msg)
 {
-	struct lnet_ping *ping;
+	ping_of_source(msg);
+}
 
-	if (msg->discovered || lnet_rails_known(msg->owner->lnet->rails, msg->rx.nid))
-		return false;
-	ping = find_or_start_discovery(msg->owner, &msg->rx);
+bool
+lnet_hold_for_source(struct lnet_msg *msg)
+{
+	struct lnet_ping *ping = ping_of_source(msg);
+
 	if (ping == NULL || ping->patience.when == 0)
 		return false;
-	msg->discovered = true;
 	TAILQ_INSERT_TAIL(&ping->held, msg, link);
 	return true;
 }

@@ -1,21 +1,34 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Parsing the answer to a ping. */
+/* Reading and writing ping data: the list of a node's NIDs that answers a ping and fills a push. */
+#include "ping_data.h"
+
+#include <arpa/inet.h>
 #include <byteswap.h>
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include <rte_common.h>
 
 #include "common/errors.h"
-#include "o2_lnet.h"
 #include "wire/lnet_header.h"
 
+#define NI_DOWN 0xdeadfaceU
 #define HEADER_SIZE offsetof(struct lnet_simple_ping, entries)
 
 struct ping_entry {
 	o2_nid_t nid;
 	uint32_t status;
-	uint32_t unused;
+	uint32_t size; /* in the first entry, with large NIDs: the bytes of all the ping data */
+};
+
+/* A large NID's entry begins so. The rest of its address follows, padded to 4 bytes. */
+struct large_entry {
+	uint32_t status;
+	uint8_t extra; /* the bytes of its address beyond the first 4 */
+	uint8_t type;
+	uint16_t number; /* big-endian, like the address */
+	uint8_t addr[4];
 };
 
 static struct ping_entry
@@ -27,8 +40,35 @@ read_entry(const void *data, size_t index, bool swapped)
 	if (swapped) {
 		entry.nid = bswap_64(entry.nid);
 		entry.status = bswap_32(entry.status);
+		entry.size = bswap_32(entry.size);
 	}
 	return entry;
+}
+
+/* Read the large NIDs between start and end. Returns false if the last is cut short. */
+static bool
+read_large_entries(const uint8_t *data, size_t start, size_t end, struct o2_ping_info *info)
+{
+	struct o2_large_nid *primary = &info->large_primary;
+	struct large_entry entry;
+
+	while (start + sizeof(entry) <= end) {
+		memcpy(&entry, data + start, sizeof(entry));
+
+		size_t length = sizeof(entry.addr) + entry.extra;
+
+		if (start + sizeof(entry) + entry.extra > end)
+			return false;
+		if (info->large_count++ == 0 && (info->features & O2_PING_PRIMARY_LARGE) &&
+		    length <= sizeof(primary->addr)) {
+			primary->net = (uint32_t)entry.type << 16 | be16toh(entry.number);
+			primary->length = length;
+			memcpy(primary->addr, data + start + offsetof(struct large_entry, addr),
+			       length);
+		}
+		start += sizeof(entry) + RTE_ALIGN_CEIL((size_t)entry.extra, 4);
+	}
+	return start >= end;
 }
 
 int
@@ -63,5 +103,41 @@ o2_ping_decode(const void *data, size_t length, struct o2_ping_info *info, struc
 		info->nis[i].nid = entry.nid;
 		info->nis[i].up = entry.status == LNET_NI_UP;
 	}
+	if ((info->features & O2_PING_LARGE_ADDR) && !info->truncated)
+		info->truncated =
+			!read_large_entries(data, HEADER_SIZE + claimed * sizeof(loopback),
+		                            RTE_MIN(length, loopback.size), info) ||
+			loopback.size > length;
 	return 0;
+}
+
+const char *
+o2_large_nid_format(const struct o2_large_nid *nid, char text[O2_LARGE_NID_TEXT_SIZE])
+{
+	char addr[INET6_ADDRSTRLEN] = "", small[O2_NID_TEXT_SIZE];
+	const char *net = strchr(o2_nid_format(o2_nid_make(nid->net, 1), small), '@');
+
+	if (nid->length == sizeof(struct in6_addr))
+		inet_ntop(AF_INET6, nid->addr, addr, sizeof(addr));
+	else
+		for (size_t i = 0; i < nid->length && i < sizeof(nid->addr); i++)
+			snprintf(addr + 2 * i, 3, "%02x", nid->addr[i]);
+	snprintf(text, O2_LARGE_NID_TEXT_SIZE, "%s%.30s", addr, net ?: "");
+	return text;
+}
+
+uint32_t
+lnet_ping_encode(void *data, const struct o2_ping_info *info)
+{
+	const uint32_t header[] = {LNET_PING_MAGIC, info->features, info->pid, info->count + 1};
+	struct ping_entry entry = {.nid = O2_NID_LO, .status = info->sequence};
+	uint8_t *at = mempcpy(data, header, sizeof(header));
+
+	at = mempcpy(at, &entry, sizeof(entry));
+	for (uint32_t i = 0; i < info->count; i++) {
+		entry.nid = info->nis[i].nid;
+		entry.status = info->nis[i].up ? LNET_NI_UP : NI_DOWN;
+		at = mempcpy(at, &entry, sizeof(entry));
+	}
+	return at - (uint8_t *)data;
 }

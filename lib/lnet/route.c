@@ -1,35 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Routes to other networks, and the pings that show whether their gateways work. */
+/* Adding, deleting, judging and looking up routes. See route.h. */
+#include "route.h"
+
 #include <assert.h>
 #include <errno.h>
-#include <string.h>
 
 #include "common/errors.h"
 #include "common/log.h"
-#include "config/conf.h"
 #include "config/routes.h"
-#include "layer.h"
 
 static_assert(ROUTES_MAX <= O2_MAX_ROUTES, "the option's routes fit in the table");
-
-/* A route that is down is checked this many times as often. */
-#define RECHECK_FACTOR 12
-
-/* The main queue writes, and any thread reads. A reader that races gets at worst a stale rank. */
-struct route {
-	_Atomic uint64_t path; /* the network, then the gateway's address; 0 if the slot is free */
-	_Atomic uint32_t priority;
-	_Atomic uint8_t hops;
-	_Atomic uint8_t state;
-	bool pinging; /* the slot cannot be reused until the answer has come */
-	struct lnet_timer next_ping;
-	struct o2_lnet *lnet;
-};
-
-struct lnet_routes {
-	_Atomic unsigned int used; /* slots from here on are free */
-	struct route slots[O2_MAX_ROUTES];
-};
 
 static const char *const state_text[] = {
 	[O2_ROUTE_UP] = "up",
@@ -38,14 +18,94 @@ static const char *const state_text[] = {
 	[O2_ROUTE_NET_DOWN] = "down: the gateway has no working interface on that network",
 };
 
-static o2_nid_t
-gateway_of(const struct o2_lnet *lnet, uint64_t path)
+bool
+lnet_routes_init(struct o2_lnet *lnet, void (*check)(struct lnet_timer *timer))
 {
-	return o2_nid_make(o2_nid_net(lnet->nid), o2_nid_addr(path));
+	lnet->routes.check = check;
+	return lnet_slab_init(&lnet->routes.routes, O2_MAX_ROUTES, sizeof(struct lnet_route)) &&
+	       lnet_slab_init(&lnet->routes.gateways, O2_MAX_ROUTES, sizeof(struct lnet_gateway));
+}
+
+void
+lnet_routes_fini(struct o2_lnet *lnet)
+{
+	lnet_slab_fini(&lnet->routes.gateways);
+	lnet_slab_fini(&lnet->routes.routes);
+}
+
+static unsigned int
+bucket_of(const struct o2_lnet *lnet, uint32_t net)
+{
+	return lnet_hash(net) % RTE_DIM(lnet->routes.buckets);
+}
+
+unsigned int
+lnet_routes_to(const struct o2_lnet *lnet, uint32_t net, const struct lnet_route **routes,
+               unsigned int room)
+{
+	const struct lnet_route *route = lnet->routes.buckets[bucket_of(lnet, net)];
+	unsigned int count = 0;
+
+	/* A reader that races with a writer may meet a circle, so the walk is bounded. */
+	for (unsigned int steps = 0; route != NULL && count < room && steps < O2_MAX_ROUTES;
+	     route = route->chain, steps++)
+		if (route->net == net)
+			routes[count++] = route;
+	return count;
+}
+
+uint64_t
+lnet_route_rank(const struct o2_lnet *lnet, const struct lnet_route *route)
+{
+	bool doubtful =
+		lnet->options->check_routers_before_use && route->state == O2_ROUTE_UNCHECKED;
+
+	return (uint64_t)doubtful << 40 | (uint64_t)route->priority << 8 | (route->hops ?: 1);
+}
+
+static int
+look_up(const struct o2_lnet *lnet, o2_nid_t nid, o2_nid_t *via)
+{
+	const struct lnet_route *routes[LNET_ROUTES_PER_NET];
+	uint64_t best = UINT64_MAX;
+	unsigned int count;
+
+	*via = 0;
+	if (o2_nid_net(nid) != 0 && lnet_active_nis(lnet, o2_nid_net(nid)) != 0)
+		return 0;
+	count = lnet_routes_to(lnet, o2_nid_net(nid), routes, RTE_DIM(routes));
+	for (unsigned int i = 0; i < count; i++) {
+		uint64_t rank = lnet_route_rank(lnet, routes[i]) << 23 |
+		                lnet_route_tiebreak(routes[i]->gateway, nid) >> 9;
+
+		if (lnet_route_is_usable(routes[i]) && rank < best) {
+			best = rank;
+			*via = routes[i]->gateway;
+		}
+	}
+	if (*via != 0)
+		return 0;
+	return count != 0 ? -EHOSTUNREACH : -ENETUNREACH;
+}
+
+int
+o2_route_lookup(const struct o2_lnet *lnet, o2_nid_t nid, o2_nid_t *via)
+{
+	uint32_t begun;
+	int rc;
+
+	*via = 0;
+	if (o2_nid_net(nid) == o2_nid_net(lnet->nid) && lnet_ni_is_active(&lnet->nis[0]))
+		return 0;
+	do {
+		begun = lnet_read_begin(lnet);
+		rc = look_up(lnet, nid, via);
+	} while (lnet_read_retry(lnet, begun));
+	return rc;
 }
 
 static enum o2_route_state
-judge(const struct route *route, const struct o2_ping_info *info)
+judge(const struct lnet_route *route, const struct o2_ping_info *info)
 {
 	bool listed = false;
 
@@ -54,7 +114,7 @@ judge(const struct route *route, const struct o2_ping_info *info)
 	if (info->features & O2_PING_NOT_ROUTER)
 		return O2_ROUTE_NOT_ROUTER;
 	for (uint32_t i = 0; i < info->count; i++) {
-		if (o2_nid_net(info->nis[i].nid) != o2_nid_net(route->path))
+		if (o2_nid_net(info->nis[i].nid) != route->net)
 			continue;
 		if (info->nis[i].up)
 			return O2_ROUTE_UP;
@@ -67,190 +127,188 @@ judge(const struct route *route, const struct o2_ping_info *info)
 }
 
 static void
-log_change(const struct route *route, enum o2_route_state state)
+log_change(const struct lnet_route *route, enum o2_route_state state)
 {
 	char net[O2_NID_TEXT_SIZE], gateway[O2_NID_TEXT_SIZE];
-	const char *at = strchr(o2_nid_format(route->path, net), '@');
+	const char *at = strchr(o2_nid_format(o2_nid_make(route->net, 1), net), '@');
 
 	O2_LOG(lnet, NOTICE, "the route to %s through %s is %s", at != NULL ? at + 1 : net,
-	       o2_nid_format(gateway_of(route->lnet, route->path), gateway), state_text[state]);
+	       o2_nid_format(route->gateway, gateway), state_text[state]);
 }
 
-static void
-gateway_answered(void *arg, int status, const struct o2_ping_info *info,
-                 uint64_t nanoseconds __rte_unused)
+bool
+lnet_gateway_judge(struct lnet_gateway *gateway, const struct o2_ping_info *info)
 {
-	struct route *route = arg;
-	struct o2_lnet *lnet = route->lnet;
-	uint64_t interval = lnet->conf.gateway_ping_ms * MILLISECOND;
-	enum o2_route_state state;
+	struct lnet_route *route;
+	bool all_up = true;
 
-	route->pinging = false;
-	if (route->path == 0 || status == -ESHUTDOWN)
-		return;
-	state = judge(route, info);
-	if (state != route->state && (state != O2_ROUTE_UP || route->state != O2_ROUTE_UNCHECKED))
-		log_change(route, state);
-	route->state = state;
-	if (state != O2_ROUTE_UP)
-		interval /= RECHECK_FACTOR;
-	lnet_timer_set(lnet->main, &route->next_ping, lnet_now(lnet) + interval);
+	LIST_FOREACH(route, &gateway->routes, link) {
+		enum o2_route_state state = judge(route, info);
+
+		all_up &= state == O2_ROUTE_UP;
+		if (state == route->state)
+			continue;
+		if (state != O2_ROUTE_UP || route->state != O2_ROUTE_UNCHECKED)
+			log_change(route, state);
+		lnet_changing(gateway->lnet);
+		route->state = state;
+	}
+	return all_up;
 }
 
-/* A router that hears no pings on a network reports it as down, so these go on under traffic. */
-static void
-ping_gateway(struct lnet_timer *timer)
+void
+lnet_gateway_retry(struct lnet_gateway *gateway)
 {
-	struct route *route = container_of(timer, struct route, next_ping);
-	struct o2_lnet *lnet = route->lnet;
+	const struct lnet_route *route;
 
-	route->pinging = o2_lnet_ping(lnet->main, gateway_of(lnet, route->path), 0,
-	                              gateway_answered, route) == 0;
-	if (!route->pinging)
-		lnet_timer_set(lnet->main, timer, lnet_now(lnet) + 100 * MILLISECOND);
+	LIST_FOREACH(route, &gateway->routes, link)
+		if (route->state != O2_ROUTE_UP && !gateway->checking)
+			lnet_upkeep_by(gateway->lnet, &gateway->timer, 0);
 }
 
-static struct route *
+/* The place in its bucket that points to the route, or to NULL if there is no such route. */
+static _Atomic(struct lnet_route *) *
 find_route(struct o2_lnet *lnet, uint32_t net, o2_nid_t gateway)
 {
-	if (net == 0 || o2_nid_net(gateway) != o2_nid_net(lnet->nid))
-		return NULL;
-	for (unsigned int i = 0; i < lnet->routes->used; i++)
-		if (lnet->routes->slots[i].path == o2_nid_make(net, o2_nid_addr(gateway)))
-			return &lnet->routes->slots[i];
-	return NULL;
+	_Atomic(struct lnet_route *) *link = &lnet->routes.buckets[bucket_of(lnet, net)];
+	struct lnet_route *route;
+
+	while ((route = *link) != NULL && (route->net != net || route->gateway != gateway))
+		link = &route->chain;
+	return link;
 }
 
 static int
 check_route(struct o2_lnet *lnet, const struct o2_route *route, struct o2_error *error)
 {
-	char gateway[O2_NID_TEXT_SIZE];
+	uint64_t near = lnet_active_nis(lnet, o2_nid_net(route->gateway));
+	const struct lnet_route *others[LNET_ROUTES_PER_NET];
+	char text[O2_NID_TEXT_SIZE];
+	const char *gateway = o2_nid_format(route->gateway, text);
+	int rc = 0;
 
 	if (!lnet_is_zero(route->reserved, sizeof(route->reserved)))
 		return error_set(error, -EINVAL, "o2_route: reserved must be zero");
-	if (find_route(lnet, route->net, route->gateway) != NULL)
-		return error_set(error, -EEXIST, "that route through %s is there already",
-		                 o2_nid_format(route->gateway, gateway));
-	return route_check_from(lnet->nid, route->net, route->gateway, error);
+	if (*find_route(lnet, route->net, route->gateway) != NULL)
+		return error_set(error, -EEXIST, "that route through %s is there already", gateway);
+	LNET_FOREACH_BIT(ni, near ?: 1)
+		rc = rc ?: route_check_from(lnet->nis[ni].nid, route->net, route->gateway, error);
+	if (rc != 0)
+		return rc;
+	if (lnet_active_nis(lnet, route->net) != 0)
+		return error_set(error, -EINVAL,
+		                 "the route through %s leads to a network that this node is on",
+		                 gateway);
+	if (lnet_slab_is_full(&lnet->routes.routes))
+		return error_set(error, -ENOSPC, "a node takes at most %d routes", O2_MAX_ROUTES);
+	if (lnet_routes_to(lnet, route->net, others, RTE_DIM(others)) == RTE_DIM(others))
+		return error_set(error, -ENOSPC, "a node takes at most %d routes to one network",
+		                 LNET_ROUTES_PER_NET);
+	return 0;
+}
+
+static struct lnet_gateway *
+get_gateway(struct o2_lnet *lnet, o2_nid_t nid)
+{
+	struct lnet_peer_ni *ni = lnet_peer_get(lnet, nid);
+
+	if (ni == NULL)
+		return NULL;
+	if (ni->gateway == NULL) {
+		/* This cannot fail: the slab has a gateway for each route. */
+		ni->gateway = lnet_slab_get(&lnet->routes.gateways);
+		*ni->gateway = (struct lnet_gateway){
+			.lnet = lnet, .nid = nid, .timer.expired = lnet->routes.check};
+	}
+	return ni->gateway;
+}
+
+static int
+add_route(struct o2_lnet *lnet, const struct o2_route *wanted, struct o2_error *error)
+{
+	struct lnet_gateway *gateway = get_gateway(lnet, wanted->gateway);
+	struct lnet_route *route;
+
+	if (gateway == NULL)
+		return error_set(error, -ENOSPC, "the table of peers is full: raise max_peers");
+	route = lnet_slab_get(&lnet->routes.routes);
+	lnet_changing(lnet);
+	lnet->direct = false;
+	route->net = wanted->net;
+	route->gateway = wanted->gateway;
+	route->priority = wanted->priority;
+	route->hops = wanted->hops;
+	route->state = O2_ROUTE_UNCHECKED;
+	route->chain = NULL;
+	*find_route(lnet, wanted->net, wanted->gateway) = route;
+	LIST_INSERT_HEAD(&gateway->routes, route, link);
+	if (!gateway->checking)
+		lnet_upkeep_by(lnet, &gateway->timer, 0);
+	return 0;
 }
 
 int
 o2_route_add(struct o2_lnet *lnet, const struct o2_route *route, struct o2_error *error)
 {
-	struct lnet_routes *routes = lnet->routes;
-	int rc = check_route(lnet, route, error);
-	unsigned int index = 0;
-	struct route *slot;
+	lnet_lock(lnet);
 
-	if (rc != 0)
-		return rc;
-	while (index < O2_MAX_ROUTES &&
-	       (routes->slots[index].path != 0 || routes->slots[index].pinging))
-		index++;
-	if (index == O2_MAX_ROUTES)
-		return error_set(error, -ENOSPC, "a port takes at most %d routes", O2_MAX_ROUTES);
-	slot = &routes->slots[index];
-	slot->lnet = lnet;
-	slot->priority = route->priority;
-	slot->hops = route->hops;
-	slot->state = O2_ROUTE_UNCHECKED;
-	slot->path = o2_nid_make(route->net, o2_nid_addr(route->gateway));
-	if (index >= routes->used)
-		routes->used = index + 1;
-	slot->next_ping.expired = ping_gateway;
-	lnet_timer_set(lnet->main, &slot->next_ping, lnet_now(lnet));
-	return 0;
+	int rc = check_route(lnet, route, error) ?: add_route(lnet, route, error);
+
+	lnet_unlock(lnet);
+	return rc;
+}
+
+static void
+delete_route(struct o2_lnet *lnet, _Atomic(struct lnet_route *) *link)
+{
+	struct lnet_route *route = *link;
+	struct lnet_peer_ni *ni = lnet_peer_find(lnet, route->gateway);
+
+	lnet_changing(lnet);
+	*link = route->chain;
+	route->net = 0;
+	LIST_REMOVE(route, link);
+	lnet_slab_put(&lnet->routes.routes, route);
+	if (!LIST_EMPTY(&ni->gateway->routes))
+		return;
+	lnet_timers_cancel(&lnet->upkeep, &ni->gateway->timer);
+	ni->gateway->nid = 0;
+	lnet_slab_put(&lnet->routes.gateways, ni->gateway);
+	ni->gateway = NULL;
 }
 
 int
 o2_route_delete(struct o2_lnet *lnet, uint32_t net, o2_nid_t gateway)
 {
-	struct route *route = find_route(lnet, net, gateway);
+	lnet_lock(lnet);
 
-	if (route == NULL)
-		return -ENOENT;
-	route->path = 0;
-	lnet_timer_cancel(lnet->main, &route->next_ping);
-	return 0;
+	_Atomic(struct lnet_route *) *link = find_route(lnet, net, gateway);
+	bool found = *link != NULL;
+
+	if (found)
+		delete_route(lnet, link);
+	lnet_unlock(lnet);
+	return found ? 0 : -ENOENT;
 }
 
 unsigned int
 o2_route_list(const struct o2_lnet *lnet, struct o2_route *routes, unsigned int count)
 {
+	const struct lnet_route *route;
 	unsigned int found = 0;
 
-	for (unsigned int i = 0; i < lnet->routes->used; i++) {
-		const struct route *route = &lnet->routes->slots[i];
-		uint64_t path = route->path;
-
-		if (path == 0 || found++ >= count)
+	lnet_lock(lnet);
+	for (uint32_t i = 0; (route = lnet_slab_at(&lnet->routes.routes, i)) != NULL; i++) {
+		if (route->net == 0 || found++ >= count)
 			continue;
 		routes[found - 1] = (struct o2_route){
-			.gateway = gateway_of(lnet, path),
-			.net = o2_nid_net(path),
+			.gateway = route->gateway,
+			.net = route->net,
 			.priority = route->priority,
 			.hops = route->hops,
 			.state = route->state,
 		};
 	}
+	lnet_unlock(lnet);
 	return found;
-}
-
-/* The lowest wins. The low bits hash both ends, so a failure moves only its own destinations. */
-static uint64_t
-rank(const struct route *route, uint64_t path, o2_nid_t nid)
-{
-	uint64_t hash = (path << 32 | o2_nid_addr(nid)) * UINT64_C(0x9e3779b97f4a7c15);
-
-	hash = (hash ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
-	return (uint64_t)route->priority << 32 | (uint64_t)(route->hops ?: 1) << 24 | hash >> 41;
-}
-
-int
-o2_route_lookup(const struct o2_lnet *lnet, o2_nid_t nid, o2_nid_t *via)
-{
-	uint64_t best = UINT64_MAX;
-	int failure = -ENETUNREACH;
-
-	*via = 0;
-	if (o2_nid_net(nid) == o2_nid_net(lnet->nid))
-		return 0;
-	for (unsigned int i = 0; i < lnet->routes->used; i++) {
-		const struct route *route = &lnet->routes->slots[i];
-		uint64_t path = route->path;
-
-		if (path == 0 || o2_nid_net(path) != o2_nid_net(nid))
-			continue;
-		failure = -EHOSTUNREACH;
-		if (route->state <= O2_ROUTE_UP && rank(route, path, nid) < best) {
-			best = rank(route, path, nid);
-			*via = gateway_of(lnet, path);
-		}
-	}
-	return *via != 0 ? 0 : failure;
-}
-
-int
-lnet_routes_init(struct o2_lnet *lnet, struct o2_error *error)
-{
-	const char *rest = o2_port_conf(lnet->port)->routes;
-	struct route_text text;
-	int rc;
-
-	lnet->routes = calloc(1, sizeof(*lnet->routes));
-	if (lnet->routes == NULL)
-		return error_set(error, -ENOMEM, "no memory for routes");
-	while ((rc = routes_next(&rest, &text, error)) > 0) {
-		struct o2_route route = {
-			.gateway = text.gateway,
-			.net = text.net,
-			.priority = text.priority,
-			.hops = text.hops,
-		};
-
-		rc = o2_route_add(lnet, &route, error);
-		if (rc != 0)
-			break;
-	}
-	return rc;
 }

@@ -2,25 +2,26 @@
 /*
  * What a node offers to the services inside the library, such as calls and the router: the messages
  * of their portals and the completions of their descriptors in bursts, events, and a place in the
- * queue's step. Timers and the time are in layer.h, and the choice of a path is in dest.h.
+ * queue's step. Timers and the time are in lnet.h, and the choice of a path is in dest.h.
  *
  * Every hook runs on the thread of the queue that it is given, inside the calls that drive it.
  */
 #ifndef O2_LNET_SERVICE_H
 #define O2_LNET_SERVICE_H
 
-#include <stdint.h>
-
-#include "o2_lnet.h"
+#include "lnet.h"
 
 enum lnet_event_type {
 	/* The NI has its first connection to nid. A new incarnation means that nid has restarted.
 	 */
 	LNET_EVENT_PEER_UP,
-	/* The NI's last connection to nid has closed. The peer may still be reached by others. */
+	/* The NI has lost a connection to nid, with any PUT from o2_put_reserve() that was on it.
+	 */
 	LNET_EVENT_PEER_DOWN,
 	/* The peer says that nid is down or gone, so what was sent to it may never be answered. */
 	LNET_EVENT_PEER_NI_DOWN,
+	/* NIDs have been found to belong to the peer whose primary NID is nid. */
+	LNET_EVENT_PEER_JOINED,
 	LNET_EVENT_NI_UP,
 	/* The NI's link is down, so what was sent from it may never be answered. */
 	LNET_EVENT_NI_DOWN,
@@ -36,9 +37,11 @@ enum lnet_event_type {
 /* Every queue of the node gets every event, in the same order. */
 struct lnet_event {
 	enum lnet_event_type type;
-	uint32_t ni;          /* the local NI's index, unless the type is PEER_NI_DOWN or LOST */
+	uint32_t ni;          /* the local NI's index, where the type's comment names one */
 	o2_nid_t nid;         /* the peer's NID, or for an NI's event its own */
 	uint64_t incarnation; /* the peer's, for PEER_UP and PEER_DOWN */
+	bool last;            /* for PEER_DOWN: no NI has a connection to any NID of that peer */
+	uint64_t number;      /* counts the node's events from 0 */
 };
 
 /* Any hook may be NULL. */
@@ -48,6 +51,12 @@ struct lnet_service_ops {
 	 * node keeps no record of them: the service settles each on queue, now or later.
 	 */
 	void (*receive)(void *arg, struct o2_lnet_queue *lq, struct o2_queue *queue,
+	                struct o2_rx *rxs, unsigned int count);
+	/*
+	 * As receive, for messages with the op OP_TRANSIT. One service may have this hook, and then
+	 * the node's ports hand out the messages for other networks.
+	 */
+	void (*transit)(void *arg, struct o2_lnet_queue *lq, struct o2_queue *queue,
 	                struct o2_rx *rxs, unsigned int count);
 	/* Takes a run of completed descriptors that carry the service's tag. */
 	void (*complete)(void *arg, struct o2_lnet_queue *lq, struct o2_tx **txs,
@@ -65,9 +74,21 @@ struct lnet_service_ops {
  * Add a service for the rest of the node's life. Any thread, one at a time; queues may be running.
  *
  * portals has a bit for each portal that the service takes. *tag gets the value that marks the
- * service's descriptors. Returns 0; -EEXIST if one of the portals is open; -ENOSPC.
+ * service's descriptors. Returns 0; -EEXIST if one of the portals is open, or another service
+ * has a transit hook; -ENOSPC; -ENOMEM.
  */
 int lnet_service_add(struct o2_lnet *lnet, const struct lnet_service_ops *ops, void *arg,
                      uint64_t portals, uint16_t *tag);
+
+/* With the node's lock held: tell every queue's services. */
+void lnet_event_post(struct o2_lnet *lnet, struct lnet_event event);
+
+/* Give the queue's services the events that they have not seen, and poll them. */
+unsigned int lnet_services_poll(struct o2_lnet_queue *lq);
+
+/* When lnet_services_poll() must next run. */
+uint64_t lnet_services_deadline(const struct o2_lnet_queue *lq);
+
+void lnet_services_close(struct o2_lnet *lnet);
 
 #endif /* O2_LNET_SERVICE_H */

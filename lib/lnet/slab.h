@@ -14,7 +14,7 @@ struct lnet_slab {
 	void *free;
 	uint32_t size;
 	uint32_t capacity;
-	uint32_t touched;
+	uint32_t touched; /* records from this index on have never been used */
 	uint32_t used;
 };
 
@@ -22,7 +22,7 @@ static inline bool
 lnet_slab_init(struct lnet_slab *slab, uint32_t capacity, uint32_t size)
 {
 	*slab = (struct lnet_slab){
-		.base = calloc(capacity, size), .size = size, .capacity = capacity};
+		.base = malloc((size_t)capacity * size), .size = size, .capacity = capacity};
 	return slab->base != NULL;
 }
 
@@ -45,7 +45,13 @@ lnet_slab_index(const struct lnet_slab *slab, const void *record)
 	return ((const char *)record - slab->base) / slab->size;
 }
 
-/* NULL if all are in use. */
+static inline bool
+lnet_slab_is_full(const struct lnet_slab *slab)
+{
+	return slab->used == slab->capacity;
+}
+
+/* Take a record, which is zero if it has never been used. Returns NULL if all are in use. */
 static inline void *
 lnet_slab_get(struct lnet_slab *slab)
 {
@@ -54,7 +60,7 @@ lnet_slab_get(struct lnet_slab *slab)
 	if (record != NULL)
 		memcpy(&slab->free, record, sizeof(slab->free));
 	else if (slab->touched < slab->capacity)
-		record = slab->base + (size_t)slab->touched++ * slab->size;
+		record = memset(slab->base + (size_t)slab->touched++ * slab->size, 0, slab->size);
 	else
 		return NULL;
 	slab->used++;

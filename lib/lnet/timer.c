@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * A queue's timers, in a pairing heap. A selftest console can have a hundred thousand set at once,
- * with mixed delays, and a heap that lives in its timers never fails for lack of memory.
- */
-#include "layer.h"
+/* The pairing heap that holds timers. See timer.h. */
+#include "timer.h"
 
 /* Make one tree of two, either of which may be NULL. A root's next and before mean nothing. */
 static struct lnet_timer *
@@ -23,7 +20,7 @@ meld(struct lnet_timer *a, struct lnet_timer *b)
 	return root;
 }
 
-/* In pairs first, and then backwards: this is what keeps the amortised cost logarithmic. */
+/* Meld siblings in pairs, then the pairs from last to first. That keeps the cost logarithmic. */
 static struct lnet_timer *
 meld_siblings(struct lnet_timer *first)
 {
@@ -56,38 +53,34 @@ detach(struct lnet_timer *timer)
 }
 
 void
-lnet_timer_cancel(struct o2_lnet_queue *lq, struct lnet_timer *timer)
+lnet_timers_cancel(struct lnet_timers *timers, struct lnet_timer *timer)
 {
 	if (timer->when == 0)
 		return;
-	if (timer == lq->next_timer)
-		lq->next_timer = NULL;
+	if (timer == timers->first)
+		timers->first = NULL;
 	else
 		detach(timer);
-	lq->next_timer = meld(lq->next_timer, meld_siblings(timer->child));
+	timers->first = meld(timers->first, meld_siblings(timer->child));
 	timer->when = 0;
 }
 
 void
-lnet_timer_set(struct o2_lnet_queue *lq, struct lnet_timer *timer, uint64_t when)
+lnet_timers_set(struct lnet_timers *timers, struct lnet_timer *timer, uint64_t when)
 {
-	lnet_timer_cancel(lq, timer);
+	lnet_timers_cancel(timers, timer);
 	timer->when = when;
 	timer->child = NULL;
-	lq->next_timer = meld(lq->next_timer, timer);
+	timers->first = meld(timers->first, timer);
 }
 
-unsigned int
-lnet_timers_run(struct o2_lnet_queue *lq)
+struct lnet_timer *
+lnet_timers_take(struct lnet_timers *timers, uint64_t now)
 {
-	uint64_t now = lnet_now(lq->lnet);
-	struct lnet_timer *timer;
-	unsigned int count = 0;
+	struct lnet_timer *timer = timers->first;
 
-	while ((timer = lq->next_timer) != NULL && timer->when <= now) {
-		lnet_timer_cancel(lq, timer);
-		timer->expired(timer);
-		count++;
-	}
-	return count;
+	if (timer == NULL || timer->when > now)
+		return NULL;
+	lnet_timers_cancel(timers, timer);
+	return timer;
 }

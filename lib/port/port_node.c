@@ -35,6 +35,12 @@ port_control_if_due(struct o2_port *port, uint64_t now)
 }
 
 void
+port_wake_control(struct o2_port *port)
+{
+	wakeup_force(connd_wakeup(port->connd));
+}
+
+void
 port_watch_link(struct o2_port *port, void (*changed)(void *arg, bool up), void *arg)
 {
 	port->link_was_up = connd_link_up(port->connd);

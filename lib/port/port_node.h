@@ -24,6 +24,9 @@ void port_unclaim(struct o2_port *port);
 /* Run the control step if it is due at now, as o2_port_poll() does. Control thread. */
 unsigned int port_control_if_due(struct o2_port *port, uint64_t now);
 
+/* End the present or the next sleep of the control thread. Any thread. */
+void port_wake_control(struct o2_port *port);
+
 /*
  * Have the control step call changed whenever o2_port_link_up() changes. Control thread, or before
  * the port is first driven.

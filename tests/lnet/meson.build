@@ -1,6 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lnet_rig = static_library('lnet-rig', 'rig.c', dependencies: test_common)
 
+# Whole nodes on the simulated network. The tests of calls and of the router use it too.
+lnet_cluster = declare_dependency(
+    link_with: static_library('lnet-cluster', 'cluster.c', 'traffic.c', sim_driver_sources,
+        dependencies: test_common),
+    dependencies: test_common,
+)
+
 foreach name, suite: {
     'formats': 'unit',
     'index': 'unit',
@@ -19,3 +26,14 @@ foreach name, suite: {
         ),
         env: test_env, suite: suite, timeout: 300)
 endforeach
+
+foreach name: ['discovery', 'health', 'selection']
+    test('rails-' + name,
+        executable('test-rails-' + name, 'test_' + name + '.c', dependencies: lnet_cluster),
+        suite: 'sim', timeout: 300)
+endforeach
+
+rail_sim = executable('o2-rail-sim', 'rail_sim.c', dependencies: lnet_cluster)
+test('rails-seeds', rail_sim, args: ['--runs', get_option('b_sanitize') == 'none' ? '1000' : '150'],
+    suite: 'sim', timeout: 300)
+test('rails-seeds-long', rail_sim, args: ['--runs', '100000'], suite: 'long', timeout: 3600)

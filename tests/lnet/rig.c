@@ -128,8 +128,6 @@ step_queue(struct node *node, struct o2_queue *queue)
 	left = lq != NULL ? o2_lnet_take_done(lq, txs, done) : done;
 	for (unsigned int i = 0; i < left; i++)
 		txs[i]->tag = 0;
-	if (lq != NULL)
-		room = RTE_MIN(room, o2_lnet_room(lq));
 	received = o2_rx_burst(queue, rxs, room);
 	node->mail_count += lq != NULL ? o2_lnet_take_rx(lq, rxs, received) : received;
 	return done + received + (lq != NULL ? o2_lnet_poll(lq) : 0);

@@ -4,7 +4,7 @@
 
 #include <rte_hash.h>
 
-#include "lnet/layer.h"
+#include "lnet/lnet.h"
 #include "lnet/match.h"
 #include "rig.h"
 
@@ -38,7 +38,9 @@ find_by_scanning(size_t count, const struct o2_rx *rx, o2_nid_t primary)
 
 	for (struct match_entry *entry = entries; entry < entries + count; entry++)
 		if (entry->serial != 0 && entry->desc.portal == rx->portal &&
-		    match_fits(entry, rx, primary) &&
+		    match_fits_any_nid(entry, rx) &&
+		    (entry->desc.nid == 0 || entry->desc.nid == rx->nid ||
+		     entry->desc.nid == primary) &&
 		    (oldest == NULL || entry->serial < oldest->serial))
 			oldest = entry;
 	return oldest;
@@ -77,7 +79,8 @@ test_index_agrees_with_a_scan(void **state __rte_unused)
 			match_add(&index, entry);
 		}
 		expected = find_by_scanning(CAPACITY, &rx, primary);
-		assert_ptr_equal(match_find(&index, &rx, primary), expected);
+		assert_ptr_equal(match_find(&index, &rx, (o2_nid_t[]){rx.nid, primary}, 2),
+		                 expected);
 		found += expected != NULL;
 	}
 	assert_in_range(found, 20000, 95000);
@@ -105,7 +108,7 @@ test_lookups_do_not_grow_with_entries(void **state __rte_unused)
 		match_add(&index, &entries[i]);
 	}
 	lookups = 0;
-	assert_ptr_equal(match_find(&index, &rx, rx.nid), &entries[ENTRIES - 1]);
+	assert_ptr_equal(match_find(&index, &rx, &rx.nid, 1), &entries[ENTRIES - 1]);
 	assert_int_equal(lookups, 3);
 	match_fini(&index);
 }
@@ -120,15 +123,15 @@ test_the_earliest_timer_is_next(void **state __rte_unused)
 		struct lnet_timer *timer = &timers[pick(RTE_DIM(timers))];
 		uint64_t earliest = NEVER;
 
-		if (lq.next_timer != NULL && pick(4) == 0)
-			timer = lq.next_timer;
+		if (lq.timers.first != NULL && pick(4) == 0)
+			timer = lq.timers.first;
 		if (pick(3) == 0)
 			lnet_timer_cancel(&lq, timer);
 		else
 			lnet_timer_set(&lq, timer, 1 + pick(100));
 		for (size_t i = 0; i < RTE_DIM(timers); i++)
 			earliest = RTE_MIN(earliest, timers[i].when ?: NEVER);
-		assert_int_equal(lq.next_timer != NULL ? lq.next_timer->when : NEVER, earliest);
+		assert_int_equal(lq.timers.first != NULL ? lq.timers.first->when : NEVER, earliest);
 	}
 }
 
@@ -145,8 +148,8 @@ test_a_crowd_of_short_timers_before_a_long_one(void **state __rte_unused)
 	for (uint64_t i = 0; i < count; i++)
 		lnet_timer_set(&lq, &timers[i], 1 + i);
 	for (uint64_t i = 0; i < 2 * count; i++) {
-		assert_ptr_equal(lq.next_timer, &timers[i % count]);
-		lnet_timer_set(&lq, lq.next_timer, 1 + count + i);
+		assert_ptr_equal(lq.timers.first, &timers[i % count]);
+		lnet_timer_set(&lq, lq.timers.first, 1 + count + i);
 	}
 	free(timers);
 }

@@ -211,7 +211,8 @@ test_only_a_one_hop_gateway_must_be_on_the_network(void **state __rte_unused)
 
 	for (unsigned int hops = 0; hops < 3; hops++)
 		add_route(us, 5 + hops, 2, hops);
-	RUN_UNTIL(router->pings == 3);
+	RUN_UNTIL(state_of(us, 2) != O2_ROUTE_UNCHECKED);
+	assert_int_equal(router->pings, 1);
 	assert_int_equal(state_of(us, 0), O2_ROUTE_UP);
 	assert_int_equal(state_of(us, 1), O2_ROUTE_NET_DOWN);
 	assert_int_equal(state_of(us, 2), O2_ROUTE_UP);

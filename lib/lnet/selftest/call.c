@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "lnet/ping.h"
 #include "node.h"
 
 /*
@@ -115,8 +116,6 @@ st_call_start(struct st_call *call, uint32_t timeout_ms)
 	struct o2_lnet_queue *lq = call->sq->lq;
 	struct o2_tx *args = &call->send.args;
 
-	/* Without a route, via stays 0 and the port fails the send. */
-	o2_route_lookup(lq->lnet, args->nid, &args->via);
 	args->op = O2_PUT;
 	args->portal = st_portal_of(call->work.service);
 	args->match_bits = call->work.service;
@@ -244,7 +243,7 @@ st_take_reply(struct o2_lnet_queue *lq, struct lnet_msg *msg)
 	if (msg->rx.nid != call->send.args.nid &&
 	    o2_lnet_primary(lq->lnet, msg->rx.nid) !=
 	            o2_lnet_primary(lq->lnet, call->send.args.nid)) {
-		if (!lnet_discover(msg))
+		if (!lnet_hold_for_source(msg))
 			lnet_msg_drop(msg);
 		return;
 	}

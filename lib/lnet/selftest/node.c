@@ -42,15 +42,15 @@ static void
 open_portals(struct o2_selftest *node)
 {
 	struct o2_lnet *lnet = node->lnet;
-	struct lnet_service tests = {.match = st_serve_request, .arg = node};
-	struct lnet_service control = {
+	struct lnet_portal tests = {.match = st_serve_request, .arg = node};
+	struct lnet_portal control = {
 		.match = st_serve_request, .conf.owner = lnet->main, .arg = node};
-	struct lnet_service replies = {
+	struct lnet_portal replies = {
 		.match = st_take_reply, .conf.steer = st_steer_reply, .arg = node};
 
-	lnet_service_open(lnet, ST_REPLY_PORTAL, &replies);
-	lnet_service_open(lnet, ST_TEST_PORTAL, &tests);
-	lnet_service_open(lnet, ST_CONTROL_PORTAL, &control);
+	lnet_portal_open(lnet, ST_REPLY_PORTAL, &replies);
+	lnet_portal_open(lnet, ST_TEST_PORTAL, &tests);
+	lnet_portal_open(lnet, ST_CONTROL_PORTAL, &control);
 }
 
 int

@@ -14,7 +14,7 @@
 #define O2_LNET_SELFTEST_NODE_H
 
 #include "bulk.h"
-#include "lnet/layer.h"
+#include "lnet/message.h"
 #include "o2_selftest.h"
 #include "rpc.h"
 
@@ -44,7 +44,7 @@ struct o2_selftest {
 static inline struct st_queue *
 st_queue_of(const struct lnet_msg *msg)
 {
-	struct o2_selftest *node = msg->owner->lnet->services[msg->rx.portal].arg;
+	struct o2_selftest *node = msg->owner->lnet->portals[msg->rx.portal].arg;
 
 	return &node->queues[msg->owner->index];
 }
@@ -53,7 +53,7 @@ st_queue_of(const struct lnet_msg *msg)
 struct st_job {
 	struct lnet_op op; /* the bulk, and then the reply */
 	struct st_queue *sq;
-	o2_nid_t nid, via;
+	struct lnet_pair pair; /* that the request came over */
 	enum st_service service;
 	bool swapped;
 	struct st_sink sink;

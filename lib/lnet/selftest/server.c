@@ -21,9 +21,11 @@ static struct o2_tx *
 prepare_op(struct st_job *job, enum o2_op op, uint64_t id, uint32_t length)
 {
 	job->op.rx = NULL;
+	job->op.source = job->pair.source;
+	job->op.may_move = true;
 	job->op.args = (struct o2_tx){
-		.nid = job->nid,
-		.via = job->via,
+		.nid = job->pair.nid,
+		.via = job->pair.via,
 		.op = op,
 		.portal = ST_REPLY_PORTAL,
 		.match_bits = id,
@@ -197,8 +199,7 @@ st_serve_request(struct o2_lnet_queue *lq __rte_unused, struct lnet_msg *msg)
 		return;
 	}
 	job->sq = sq;
-	job->nid = rx->nid;
-	job->via = rx->via;
+	job->pair = (struct lnet_pair){msg->local, rx->nid, rx->via};
 	job->service = rx->match_bits;
 	msg->context = job;
 	lnet_msg_accept(msg, &job->in, sizeof(job->in), NULL, request_arrived);
