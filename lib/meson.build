@@ -9,6 +9,7 @@ subdir('queue')
 subdir('connd')
 subdir('port')
 subdir('lnet')
+subdir('rpc')
 
 # Tests link this, and so reach the internals of the code that ships.
 o2pmd_static = static_library('o2pmd-internal', lib_sources,

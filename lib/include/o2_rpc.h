@@ -108,7 +108,7 @@ int o2_rpc_open(const char *nid, const struct o2_conf *conf, const struct o2_rpc
  * @param[out] rpc It is freed with the node.
  * @param[out] error Says what failed. May be NULL.
  * @return 0; -EINVAL for a bad member of @p conf; -EEXIST if a portal from 61 to 63 is open;
- *   -ENOBUFS if the port has no two free descriptors for each queue; -ENOMEM.
+ *   -ENOMEM.
  */
 int o2_rpc_create(struct o2_lnet *lnet, const struct o2_rpc_conf *conf, struct o2_rpc **rpc,
                   struct o2_error *error);
@@ -152,8 +152,8 @@ struct o2_bulk {
 #define O2_CALL_SOURCE (1U << 0)
 /** The server may write to the call's bulk buffer. */
 #define O2_CALL_SINK (1U << 1)
-/** Wait for the server until the deadline. Otherwise a call gives up once it has been impossible
- * to send for a second. */
+/** Wait for the server until the deadline. Otherwise a call that has not been sent gives up
+ * once its server has been absent, or has refused it, for a second. */
 #define O2_CALL_WAIT (1U << 2)
 
 /** What the client knows about the handler when a call completes. */
@@ -226,7 +226,7 @@ unsigned int o2_rpc_call_burst(struct o2_rpc_queue *rq, struct o2_call *const *c
 unsigned int o2_rpc_done(struct o2_rpc_queue *rq, struct o2_call **calls, unsigned int count);
 
 /**
- * Make one call, and drive the queue with o2_lnet_loop() until it completes. The call's done
+ * Make one call, and drive the queue until it completes. The call's done
  * function is not used. Queue's thread, outside any callback.
  *
  * @return The call's status; or, with the call untouched, -EAGAIN if o2_rpc_call_burst() refuses
@@ -324,7 +324,7 @@ bool o2_rpc_caller_gone(const struct o2_rpc_request *request);
  * @param status 0, or why the transfer failed:
  *   - -ECANCELED: the caller has gone.
  *   - -EACCES, -ERANGE: the client does not allow that direction; its buffer is too short.
- *   - -EINVAL, -EFAULT, -ENOBUFS, -EOPNOTSUPP, -ESHUTDOWN: as for a descriptor.
+ *   - -EINVAL, -EFAULT, -ENOBUFS, -EOPNOTSUPP: as for a descriptor.
  */
 typedef void o2_rpc_bulk_fn(struct o2_rpc_queue *rq, struct o2_rpc_request *request, int status,
                             void *arg);
