@@ -168,7 +168,7 @@ open_context(struct verbs_dev *dev, struct o2_error *error)
 	if (status != 0)
 		return error_set(error, status, "cannot use %s: %s", name, strerror(-status));
 	dev->soft_roce = dev->limits.vendor_id == RXE_VENDOR_ID;
-	return verbs_check_kernel_listener(dev, error);
+	return dev->conf.shared_address ? 0 : verbs_check_kernel_listener(dev, error);
 }
 
 static void

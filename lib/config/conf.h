@@ -28,6 +28,7 @@ struct o2_conf {
 	char *driver;
 	uint32_t service;
 	bool listen;
+	int32_t process;
 
 	uint32_t peer_credits;
 	uint32_t peer_credits_hiw;

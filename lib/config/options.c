@@ -42,6 +42,9 @@ static const struct option_row rows[] = {
 	{NUMBER(service, 1, 65535, 987,
                 "The port to listen on and to dial. A whole network must agree on it.")},
 	{SWITCH(listen, on, "Accept connections. Without it, the node only dials.")},
+	{SIGNED(process, -1, 1023, 0,
+                "Share the address with other client processes, as this number. -1: the lowest "
+                "free one. Such a node only dials, and only to o2pmd nodes. 0: own the address.")},
 
 	{NUMBER(peer_credits, 1, 255, 128,
                 "Queue depth to offer, and the most to grant. Each unit costs a connection 8 "

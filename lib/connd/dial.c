@@ -12,6 +12,10 @@ start_one(struct connd *connd, struct cm_peer *peer)
 	struct fab_ep *ep;
 	int status;
 
+	if (o2_nid_process(peer->info.nid) != 0) {
+		peer_set_error(peer, -EHOSTUNREACH, "it shares its address, and cannot be dialled");
+		return -EHOSTUNREACH;
+	}
 	if (connd->attempts >= connd->conf->max_conns ||
 	    peer_census(peer).all >= connd->conf->max_conns_per_peer) {
 		COUNT(connd, limit_refusals);
@@ -81,6 +85,8 @@ dial_send_request(struct connd *connd, struct attempt *attempt)
 
 	o2ib_encode_connect(&request, &ends, O2IB_CONNREQ, flags, attempt->depth,
 	                    attempt->max_frags);
+	if (o2_nid_process(ni->nid) != 0)
+		request.header.version = O2IB_VERSION_PROCESS;
 	if (connd->conf->cksum)
 		o2ib_seal(&request.header);
 	handshake_record(connd, ends.dst_nid, attempt->shared.tag, CAPTURE_REQUEST, true, &request,
@@ -218,6 +224,10 @@ dial_on_rejected(struct connd *connd, struct attempt *attempt, const struct fab_
 		snprintf(why, sizeof(why), "rejected: %s",
 		         reject.version == O2IB_VERSION ? o2ib_reason_text(reject.reason)
 		                                        : "it does not speak protocol version 2");
+		if (reject.reason == O2IB_REJECT_FATAL && o2_nid_process(connd->ni->nid) != 0)
+			snprintf(why, sizeof(why),
+			         "rejected: a kernel or o2pmd 0.1 takes no client with the option "
+			         "\"process\"; or the NID is wrong");
 		handshake_fail(connd, attempt, -ECONNREFUSED, why);
 	} else if (event->status == -EMFILE || event->status == -ENFILE) {
 		handshake_fail(

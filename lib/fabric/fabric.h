@@ -41,10 +41,11 @@ struct fab_dev_conf {
 	uint8_t rnr_retry_count; /* with shared receives a driver uses 7, unlimited */
 	int16_t tos;             /* -1: unset */
 	bool privileged_source;  /* dial from a port below 1024 if this process may */
-	bool shared_receives;    /* the CQs will have shared receive queues */
-	bool windows;            /* use memory windows if the device has them */
-	size_t locked_bytes;     /* about what the port will register at first, to check memlock */
-	void *arg;               /* for drivers that a test builds */
+	bool shared_address;  /* our NID has a process number, so the address may have an owner */
+	bool shared_receives; /* the CQs will have shared receive queues */
+	bool windows;         /* use memory windows if the device has them */
+	size_t locked_bytes;  /* about what the port will register at first, to check memlock */
+	void *arg;            /* for drivers that a test builds */
 };
 
 struct fab_dev {

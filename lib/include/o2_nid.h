@@ -22,11 +22,33 @@ typedef uint64_t o2_nid_t;
 #define O2_PID 12345        /**< The LNet process id of kernels, and of every port. */
 #define O2_NID_TEXT_SIZE 40 /**< Holds any NID as text. */
 
-/** The network word: type and number. */
+#define O2_MAX_PROCESS 1023U /**< The highest process number. */
+
+/**
+ * The process number in a NID, or 0 if it has none.
+ *
+ * Client processes that share one o2ib address each have a number, from the option "process". It
+ * lies in the NID's top 10 bits, which LNet's network types leave unused, and is written as in
+ * "192.0.2.1@o2ib#3". Such a node dials and cannot be dialled, and only o2pmd nodes accept it.
+ */
+static inline uint32_t
+o2_nid_process(o2_nid_t nid)
+{
+	return (nid >> 48 & 63) == O2_NET_TYPE_O2IB ? (uint32_t)(nid >> 54) : 0;
+}
+
+/** An o2ib NID with its process number set to @p process, which may be 0. */
+static inline o2_nid_t
+o2_nid_with_process(o2_nid_t nid, uint32_t process)
+{
+	return nid << 10 >> 10 | (o2_nid_t)process << 54;
+}
+
+/** The network word: type and number. It leaves out a process number. */
 static inline uint32_t
 o2_nid_net(o2_nid_t nid)
 {
-	return (uint32_t)(nid >> 32);
+	return (uint32_t)(nid >> 32) - (o2_nid_process(nid) << 22);
 }
 
 /** The IPv4 address, in host byte order. */

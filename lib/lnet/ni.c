@@ -186,6 +186,7 @@ install(struct lnet_ni *ni, struct o2_port *port)
 
 	lnet_changing(lnet);
 	ni->port = port;
+	ni->nid = o2_port_info(port)->nid; /* the port may have added a process number */
 	ni->phase = LNET_PORT_OPEN;
 	ni->socket = o2_port_info(port)->socket;
 	ni->since = lnet->sequence + 1;

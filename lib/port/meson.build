@@ -7,6 +7,7 @@ lib_sources += files(
     'open.c',
     'peers.c',
     'port_node.c',
+    'process.c',
     'stats.c',
     'telemetry.c',
     'version.c',

@@ -13,6 +13,7 @@
 #include "o2_loop.h"
 #include "port.h"
 #include "port_internal.h"
+#include "process.h"
 #include "telemetry.h"
 
 static int
@@ -26,6 +27,7 @@ open_device(struct o2_port *port, const struct port_origin *origin, struct o2_er
 		.rnr_retry_count = conf->rnr_retry_count,
 		.tos = conf->tos,
 		.privileged_source = conf->use_privileged_port,
+		.shared_address = conf->process != 0,
 		.shared_receives = conf->srq != 0,
 		.windows = conf->windows != 0,
 		.locked_bytes = conf->queues * queue_locked_bytes(conf),
@@ -155,8 +157,13 @@ assemble(struct o2_port *port, struct o2_port *first, const struct port_origin *
 {
 	const struct o2_conf *conf = port->conf;
 	struct ni *ni = &port->ni;
-	int status = open_device(port, origin, error);
+	/* A test's own driver has no part in this host's addresses. */
+	int status = process_take_number(port->conf, origin->driver_arg ? NULL : &port->process_fd,
+	                                 error);
 
+	ni->nid = conf->nid;
+	if (status == 0)
+		status = open_device(port, origin, error);
 	if (status == 0 && conf->pcap[0] != '\0')
 		status = capture_open(conf->pcap, ni->nid, ni->incarnation, conf->service,
 		                      &ni->capture, error);
@@ -195,6 +202,8 @@ dismantle(struct o2_port *port)
 	capture_close(port->ni.capture);
 	if (dev != NULL)
 		dev->ops->close(dev);
+	if (port->process_fd >= 0)
+		close(port->process_fd);
 	o2_conf_free(port->conf);
 	free(port);
 }
@@ -215,7 +224,8 @@ open_from(struct o2_port *first, const struct o2_conf *conf, const struct port_o
 	if (port == NULL)
 		return error_set(error, -ENOMEM, "out of memory");
 	*port = (struct o2_port){
-		.ni = {.nid = conf->nid, .incarnation = origin->incarnation},
+		.ni = {.incarnation = origin->incarnation},
+		.process_fd = -1,
 		.nanoseconds_per_cycle = (SECOND << 32) / rte_get_tsc_hz(),
 		.conf = conf_copy(conf),
 	};

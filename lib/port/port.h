@@ -47,6 +47,7 @@ struct o2_port {
 	struct o2_queue *queues[MAX_QUEUES];
 	struct o2_conf *conf;
 	_Atomic(const struct o2_port_info *) info;
+	int process_fd;      /* reserves the process number of its NID, or is -1 */
 	atomic_bool claimed; /* by a node */
 
 	/* The control thread's. */

@@ -66,7 +66,8 @@ record_open(struct record *record, const void *payload, uint32_t magic)
 static bool
 is_reserved_nid(o2_nid_t nid)
 {
-	return nid == O2_NID_LO || nid == O2_NID_ANY;
+	/* To a kernel, a NID with a process number would be on a network of an unknown type. */
+	return nid == O2_NID_LO || nid == O2_NID_ANY || o2_nid_process(nid) != 0;
 }
 
 /* A kernel believes the entry count over the message's length, and asserts on wildcard entries. */

@@ -92,7 +92,7 @@ nid_scan(const char **text, o2_nid_t *nid)
 	const char *next = *text;
 	const char *end;
 	struct nid_shape shape;
-	uint32_t net, addr = 0;
+	uint32_t net, addr = 0, process;
 
 	if (at == NULL)
 		return false;
@@ -111,6 +111,11 @@ nid_scan(const char **text, o2_nid_t *nid)
 	if (next != at)
 		return false;
 	*nid = o2_nid_make(net, addr);
+	if (net >> 16 == O2_NET_TYPE_O2IB && nid_scan_char(&end, '#')) {
+		if (!nid_scan_number(&end, O2_MAX_PROCESS, &process) || process == 0)
+			return false;
+		*nid = o2_nid_with_process(*nid, process);
+	}
 	*text = end;
 	return true;
 }
@@ -137,6 +142,8 @@ nid_fault(const char *text)
 
 	if (at == NULL)
 		return "it lacks \"@\" and a network";
+	if (strchr(at, '#') != NULL)
+		return "a process number is 1 to 1023, and follows an o2ib NID";
 	if (o2_net_parse(at + 1, &net, NULL) != 0)
 		return "the network is unknown";
 	if (nid_shape_of(net).fields == 1)
@@ -172,9 +179,9 @@ o2_nid_format(o2_nid_t nid, char text[O2_NID_TEXT_SIZE])
 	else if (!type->over_ip)
 		snprintf(text, O2_NID_TEXT_SIZE, "%u@%s%.0u", addr, type->name, net & 0xffff);
 	else
-		snprintf(text, O2_NID_TEXT_SIZE, "%u.%u.%u.%u@%s%.0u", addr >> 24,
-		         addr >> 16 & 0xff, addr >> 8 & 0xff, addr & 0xff, type->name,
-		         net & 0xffff);
+		snprintf(text, O2_NID_TEXT_SIZE, "%u.%u.%u.%u@%s%.0u%s%.0u", addr >> 24,
+		         addr >> 16 & 0xff, addr >> 8 & 0xff, addr & 0xff, type->name, net & 0xffff,
+		         o2_nid_process(nid) != 0 ? "#" : "", o2_nid_process(nid));
 	return text;
 }
 

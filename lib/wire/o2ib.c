@@ -255,6 +255,15 @@ decode_body(struct o2ib_header *header, bool swapped)
 	}
 }
 
+static uint16_t
+version_of(const struct o2ib_header *header, bool swapped)
+{
+	o2_nid_t source = swapped ? bswap_64(header->ends.src_nid) : header->ends.src_nid;
+
+	return header->type == O2IB_CONNREQ && o2_nid_process(source) != 0 ? O2IB_VERSION_PROCESS
+	                                                                   : O2IB_VERSION;
+}
+
 const char *
 o2ib_decode(void *message, uint32_t received)
 {
@@ -268,7 +277,7 @@ o2ib_decode(void *message, uint32_t received)
 
 	if (!swapped && header->magic != O2IB_MAGIC)
 		return "bad magic";
-	if (header->version != (swapped ? bswap_16(O2IB_VERSION) : O2IB_VERSION))
+	if ((swapped ? bswap_16(header->version) : header->version) != version_of(header, swapped))
 		return "unsupported protocol version";
 	if (length > received)
 		return "stated length exceeds the bytes received";

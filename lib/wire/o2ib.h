@@ -12,6 +12,11 @@
 #define O2IB_MAGIC 0x0be91b91U
 #define O2IB_GENERIC_MAGIC 0x45726963U /* readers of a reject accept it too */
 #define O2IB_VERSION 0x12
+/*
+ * The version in a CONNREQ from a NID with a process number. Kernels reject a version that they do
+ * not know before they read any NID, so such a NID never reaches their tables.
+ */
+#define O2IB_VERSION_PROCESS 0x8012
 #define O2IB_MESSAGE_MAX 4096U
 #define O2IB_MAX_FRAGS 257U
 #define O2IB_MAX_DEPTH 255U
