@@ -1,24 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Opening a port, and driving it from the application's own lcore loops. */
+/* Starting EAL and opening the node. */
 #include "node.h"
 
 #include <err.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 
-#include <rte_launch.h>
+#include <rte_common.h>
 #include <rte_lcore.h>
 
-#define TICK_MS 10 /* an idle lcore still looks at its timers this often */
+#include <o2_eal.h>
 
-struct run {
-	struct o2_port *port;
-	node_step_fn *step;
-	void *arg;
-};
+#include "protocol.h"
 
-static volatile sig_atomic_t interrupted;
+static struct o2_lnet *_Atomic running;
 
 void
 node_start_eal(int *argc, char ***argv)
@@ -32,78 +27,52 @@ node_start_eal(int *argc, char ***argv)
 	*argv += used;
 }
 
-struct o2_port *
+static void
+stop(int signal_number __rte_unused)
+{
+	o2_lnet_stop(running);
+}
+
+struct o2_rpc *
 node_open(const char *nid)
 {
+	const struct sigaction action = {.sa_handler = stop};
 	struct o2_error error = {.text = "out of memory"};
 	struct o2_conf *conf = o2_conf_create();
-	struct o2_port *port;
+	struct o2_rpc *rpc;
 	char queues[16];
 
 	snprintf(queues, sizeof(queues), "%u", rte_lcore_count());
-	if (conf == NULL || o2_conf_set(conf, "nid", nid, &error) < 0 ||
-	    o2_conf_set(conf, "queues", queues, &error) < 0 ||
-	    o2_port_open(conf, &port, &error) < 0)
+	if (conf == NULL || o2_conf_set(conf, "queues", queues, &error) < 0 ||
+	    o2_rpc_open(nid, conf, NULL, &rpc, &error) < 0)
 		errx(1, "%s", error.text);
 	o2_conf_free(conf);
-	return port;
-}
-
-struct o2_mem *
-node_alloc(struct o2_port *port, size_t length)
-{
-	struct o2_error error;
-	struct o2_mem *mem;
-
-	if (o2_mem_alloc(port, length, 0, &mem, &error) < 0)
-		errx(1, "%s", error.text);
-	return mem;
-}
-
-static void
-interrupt(int signal_number)
-{
-	interrupted = signal_number;
-}
-
-static int
-lcore_loop(void *arg)
-{
-	const struct run *run = arg;
-	struct o2_queue *queue = o2_port_queue(run->port, rte_lcore_index(-1));
-
-	while (!o2_port_stopped(run->port)) {
-		if (interrupted)
-			o2_port_stop(run->port);
-
-		unsigned int work = o2_queue_poll(queue);
-
-		if (work + run->step(queue, run->arg) == 0)
-			o2_queue_wait(queue, TICK_MS);
-	}
-	return 0;
-}
-
-/* The control step sleeps, so it needs no CPU of its own. */
-static void *
-control_thread(void *port)
-{
-	o2_control_loop(port);
-	return NULL;
+	running = o2_rpc_lnet(rpc);
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
+	return rpc;
 }
 
 void
-node_run(struct o2_port *port, node_step_fn *step, void *arg)
+node_run(struct o2_rpc *rpc)
 {
-	struct sigaction action = {.sa_handler = interrupt};
-	struct run run = {port, step, arg};
-	pthread_t control;
+	struct o2_error error;
 
-	sigaction(SIGINT, &action, NULL);
-	sigaction(SIGTERM, &action, NULL);
-	if (pthread_create(&control, NULL, control_thread, port) != 0 ||
-	    rte_eal_mp_remote_launch(lcore_loop, &run, CALL_MAIN) != 0)
-		errx(1, "cannot start threads");
-	rte_eal_mp_wait_lcore();
-	pthread_join(control, NULL);
+	if (o2_rpc_run(rpc, &error) < 0)
+		errx(1, "%s", error.text);
+	signal(SIGINT, SIG_DFL);
+	signal(SIGTERM, SIG_DFL);
+	o2_rpc_close(rpc);
+}
+
+struct o2_buf_pool *
+node_create_pool(struct o2_rpc *rpc, uint32_t blocks)
+{
+	struct o2_port *port = o2_lnet_port(o2_rpc_lnet(rpc));
+	struct o2_buf_pool *pool;
+	struct o2_error error;
+
+	if (o2_buf_pool_create(port, BLOCK_SIZE, blocks, 0, &pool, &error) < 0)
+		errx(1, "%s", error.text);
+	return pool;
 }

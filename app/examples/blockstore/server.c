@@ -1,152 +1,126 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The block store's server, on the port API alone. Each lcore serves the clients homed on it. */
+/* The block store's server. Calls spread over its lcores, and each waits there for a buffer. */
+#include <endian.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
+#include <rte_common.h>
 #include <rte_eal.h>
+#include <rte_lcore.h>
 
 #include "node.h"
 #include "protocol.h"
 
-#define SLOTS 16 /* RPCs in progress on each lcore, each with a descriptor and a buffer */
+#define BUFFERS 16 /* blocks in progress on each lcore */
 
-struct worker {
-	_Alignas(64) struct o2_tx *idle[SLOTS];
-	unsigned int idle_count;
+static struct worker {
+	_Alignas(64) struct o2_rpc_queue *rq;
+	struct o2_buf_pool *pool;
 	unsigned long served;
-};
+} workers[RTE_MAX_LCORE];
 
-struct server {
-	int store;
-	struct worker *workers;
-};
+static int store;
 
-/* The descriptor's hdr_data holds the block's number until it is needed for the reply. */
-static void
-make_reply(const struct server *server, struct o2_tx *tx, bool write)
+static uint64_t
+block_of(const struct o2_rpc_request *request)
 {
-	off_t offset = (off_t)(tx->hdr_data * BLOCK_SIZE);
-	ssize_t moved = -1;
+	uint64_t block;
 
-	errno = EFBIG;
-	if (tx->hdr_data < INT64_MAX / BLOCK_SIZE)
-		moved = write ? pwrite(server->store, tx->buf, tx->actual, offset)
-		              : pread(server->store, tx->buf, BLOCK_SIZE, offset);
-	tx->op = O2_PUT;
-	tx->hdr_data = moved < 0 ? errno : write && moved < tx->actual ? ENOSPC : 0;
-	tx->length = write || moved < 0 ? 0 : moved;
+	memcpy(&block, request->data, sizeof(block));
+	return le64toh(block);
 }
 
-/* Whatever cannot be sent is forgotten: the client asks again. */
+/* Reply, and pass the buffer on to the next call that waits for one. buf->user is its length. */
 static void
-submit(struct o2_queue *queue, struct worker *worker, struct o2_tx *tx)
+finish(struct o2_rpc_queue *rq, struct o2_rpc_request *request, int status, void *arg)
 {
-	if (o2_tx_burst(queue, &tx, 1) == 0)
-		worker->idle[worker->idle_count++] = tx;
-}
+	struct worker *worker = request->user;
+	struct o2_buf *buf = arg;
+	uint64_t length = (uintptr_t)buf->user, reply = htole64(length);
 
-static void
-start_rpc(const struct server *server, struct o2_queue *queue, const struct o2_rx *request)
-{
-	struct worker *worker = &server->workers[o2_queue_index(queue)];
+	if (status == 0 && request->op == BLOCK_WRITE) {
+		ssize_t written =
+			pwrite(store, buf->addr, length, (off_t)(block_of(request) * BLOCK_SIZE));
 
-	if (request->op != O2_PUT ||
-	    (request->portal != PORTAL_READ && request->portal != PORTAL_WRITE)) {
-		o2_rx_drop(queue, request, 1);
-		return;
+		status = written < 0 ? -errno : (uint64_t)written < length ? -ENOSPC : 0;
 	}
-
-	struct o2_tx *tx = worker->idle[--worker->idle_count];
-
-	tx->nid = request->nid;
-	tx->via = request->via;
-	tx->match_bits = request->match_bits;
-	tx->hdr_data = request->hdr_data;
-	tx->op = O2_GET;
-	tx->length = BLOCK_SIZE;
-	if (request->portal == PORTAL_READ)
-		make_reply(server, tx, false);
-	o2_rx_release(queue, request, 1);
-	submit(queue, worker, tx);
+	worker->served += status == 0;
+	o2_rpc_reply(rq, request, status, &reply, sizeof(reply));
+	o2_buf_put(buf);
 }
 
-static unsigned int
-serve(struct o2_queue *queue, void *arg)
+/* The pool calls this when it is the call's turn for a buffer. */
+static void
+move_block(void *arg, struct o2_buf *buf)
 {
-	const struct server *server = arg;
-	struct worker *worker = &server->workers[o2_queue_index(queue)];
-	struct o2_tx *done[SLOTS];
-	struct o2_rx requests[SLOTS];
-	unsigned int done_count = o2_tx_done(queue, done, SLOTS);
+	struct o2_rpc_request *request = arg;
+	struct o2_rpc_queue *rq = ((struct worker *)request->user)->rq;
+	ssize_t length = (ssize_t)request->bulk_length;
+	int status;
 
-	for (unsigned int i = 0; i < done_count; i++) {
-		if (done[i]->op == O2_GET && done[i]->status == 0) {
-			make_reply(server, done[i], true);
-			submit(queue, worker, done[i]);
-		} else {
-			worker->served += done[i]->status == 0;
-			worker->idle[worker->idle_count++] = done[i];
-		}
-	}
+	if (request->op == BLOCK_READ)
+		length = pread(store, buf->addr, length, (off_t)(block_of(request) * BLOCK_SIZE));
 
-	/* Requests that are left in the queue hold their senders' credits: back-pressure. */
-	unsigned int request_count = o2_rx_burst(queue, requests, worker->idle_count);
+	const struct o2_bulk local = {.buf = buf->addr, .length = length, .mem = buf->mem};
 
-	for (unsigned int i = 0; i < request_count; i++)
-		start_rpc(server, queue, &requests[i]);
-	return done_count + request_count;
+	buf->user = (void *)local.length;
+	if (length < 0)
+		status = -errno;
+	else if (request->op == BLOCK_READ)
+		status = o2_rpc_bulk_write(rq, request, 0, &local, finish, buf);
+	else
+		status = o2_rpc_bulk_read(rq, request, 0, &local, finish, buf);
+	if (status < 0)
+		finish(rq, request, status, buf);
 }
 
 static void
-worker_init(struct worker *worker, struct o2_port *port)
+handle(struct o2_rpc_queue *rq, struct o2_rpc_request *request, void *arg __rte_unused)
 {
-	struct o2_mem *mem = node_alloc(port, (size_t)SLOTS * BLOCK_SIZE);
+	struct worker *worker = &workers[o2_rpc_queue_index(rq)];
 
-	*worker = (struct worker){.idle_count = SLOTS};
-	if (o2_tx_alloc(port, worker->idle, SLOTS) < 0)
-		errx(1, "out of descriptors");
-	for (size_t i = 0; i < SLOTS; i++) {
-		worker->idle[i]->portal = PORTAL_CLIENT;
-		worker->idle[i]->mem = mem;
-		worker->idle[i]->buf = (char *)o2_mem_addr(mem) + i * BLOCK_SIZE;
-		worker->idle[i]->timeout_ms = RPC_TIMEOUT_MS;
-	}
+	request->user = worker;
+	if (request->op > BLOCK_WRITE || request->length != sizeof(uint64_t) ||
+	    request->bulk_length > BLOCK_SIZE)
+		o2_rpc_reply(rq, request, -EINVAL, NULL, 0);
+	else if (block_of(request) >= INT64_MAX / BLOCK_SIZE)
+		o2_rpc_reply(rq, request, -EFBIG, NULL, 0);
+	else
+		o2_buf_wait(worker->pool, &request->waiter, move_block, request);
 }
 
 int
 main(int argc, char **argv)
 {
+	const struct o2_rpc_service service = {
+		.handler = handle, .name = "blocks", .flags = O2_RPC_SPREAD};
+	struct o2_error error;
+
 	node_start_eal(&argc, &argv);
 	if (argc != 3)
 		errx(2, "usage: blockstore-server [EAL options] -- NID STORE");
-
 	/* A reply promises that the block is stored. */
-	struct server server = {.store = open(argv[2], O_RDWR | O_CREAT | O_DSYNC, 0600)};
-
-	if (server.store < 0)
+	store = open(argv[2], O_RDWR | O_CREAT | O_DSYNC, 0600);
+	if (store < 0)
 		err(1, "%s", argv[2]);
 
-	struct o2_port *port = node_open(argv[1]);
-	unsigned int lcores = o2_port_info(port)->queues;
+	struct o2_rpc *rpc = node_open(argv[1]);
 
-	server.workers = aligned_alloc(_Alignof(struct worker), lcores * sizeof(struct worker));
-	if (server.workers == NULL)
-		errx(1, "out of memory");
-	for (unsigned int i = 0; i < lcores; i++)
-		worker_init(&server.workers[i], port);
-
+	for (unsigned int i = 0; i < rte_lcore_count(); i++) {
+		workers[i].rq = o2_rpc_queue(rpc, i);
+		workers[i].pool = node_create_pool(rpc, BUFFERS);
+	}
+	if (o2_rpc_serve(rpc, BLOCK_SERVICE, &service, &error) < 0)
+		errx(1, "%s", error.text);
 	fputs("listening\n", stderr);
-	node_run(port, serve, &server);
-	for (unsigned int i = 0; i < lcores; i++)
-		printf("queue %u served %lu RPCs\n", i, server.workers[i].served);
-
-	o2_port_close(port); /* frees the descriptors and buffers too */
-	free(server.workers);
-	close(server.store);
+	node_run(rpc);
+	for (unsigned int i = 0; i < rte_lcore_count(); i++)
+		printf("queue %u served %lu calls\n", i, workers[i].served);
+	close(store);
 	rte_eal_cleanup();
 	return 0;
 }
