@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Each target, and its runs in the brief form. A count, not a time, keeps the work the same.
 fuzz_targets = {
+    'calls': 200,
     'config': 1500,
     'hosts': 3000,
     'lists': 1500,
@@ -20,7 +21,7 @@ fuzz_rig = static_library('fuzz-rig', 'conf_checks.c', 'raw_peer.c', 'rig.c', si
 foreach name, runs: fuzz_targets
     # Other builds define it too, so that clang-tidy finds its flags.
     target = executable('fuzz-' + name, name + '.c', '../ctl/resolver.c', link_with: fuzz_rig,
-        dependencies: o2pmd_internal,
+        dependencies: name == 'calls' ? lnet_cluster : o2pmd_internal,
         link_args: ['-fsanitize=fuzzer', '-Wl,--wrap=getaddrinfo,--wrap=freeaddrinfo'],
         build_by_default: get_option('fuzz'))
     if get_option('fuzz')

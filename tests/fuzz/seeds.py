@@ -128,6 +128,34 @@ def port():
     ) for script in scripts]
 
 
+def calls():
+    """Scripts, in the form that calls.c describes."""
+    calls_node, answers, replies, moves, node_calls, cancels, node_replies, waits = range(8)
+    collected, sequence = 8, 1 << 32
+
+    def line(action, kind=0, length=0, id_change=0, data=b""):
+        return struct.pack("=BBHQQ24s", action, kind, length, 0, id_change, data)
+
+    def bulk_call(number, flags):
+        return line(calls_node, 1, 24, number * sequence, struct.pack("<QQII", 0, 8000, 5000, flags))
+
+    opens = line(calls_node, 4)
+    opened = line(answers, 0x80, 16, data=struct.pack("<QII", 77, 2, 1000))
+    scripts = [
+        opens + line(calls_node, 0, 32, sequence) * 2 + line(calls_node, 0, 8500, 2 * sequence) +
+        line(calls_node, 2, 0, 2 * sequence) + line(calls_node, 3, 0, 2 * sequence) +
+        line(calls_node, 5),
+        opens + bulk_call(1, 1) + bulk_call(2, 2) + line(waits, 0, 2900),
+        opens + b"".join(line(calls_node + collected, 0, 200, sequence + slot) for slot in range(4)) +
+        line(node_replies, 0, 100) + line(waits, 0, 1800) + line(node_replies),
+        line(node_calls, 0x30, 8000) + opened + line(moves, 0, 8000) + line(moves, 1, 8000) +
+        line(replies, 0, 5000),
+        line(node_calls, 0x20, 99) + opened + line(waits, 0, 30) + line(answers, 0x83) +
+        line(answers, 0x84) + line(answers, 0x85) + opened + line(cancels) + line(answers, 0x88),
+    ]
+    return scripts + [script + b"2" for script in scripts]
+
+
 def nid():
     return [b"192.0.2.1@o2ib3", b"192.0.2.[1-8,16-32/2]@o2ib 198.51.100.*@tcp1,0@lo [1-9]@gni",
             b"192.0.2.0/24@o2ib[1-3] 10.0.0.0/255.255.0.0@tcp*"]
