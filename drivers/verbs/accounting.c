@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The ledger's less frequent entries. All of it runs on the CQ's thread. */
+/* The parts of accounting.h that are too rare or long to inline. All run on the CQ's thread. */
 #include "accounting.h"
 
 #include <sys/eventfd.h>
@@ -18,7 +18,10 @@ is_due(const struct verbs_qp *qp, const struct verbs_pool_item *item)
 	return item != NULL && (int32_t)(qp->done - item->due) >= 0;
 }
 
-/* The buffer used last is the warmest. The window used first has the oldest keys. */
+/*
+ * Return to the pools what the QP's completed operations held. A buffer goes to the front, since it
+ * is still in the cache. A window goes to the back, so that its old keys come round again late.
+ */
 void
 verbs_items_return(struct verbs_qp *qp)
 {
@@ -39,6 +42,7 @@ verbs_items_return(struct verbs_qp *qp)
 	}
 }
 
+/* Post every idle buffer of the QP's own receive queue or, if qp is NULL, of the shared one. */
 static void
 post_idle_buffers(struct verbs_cq *cq, struct verbs_qp *qp)
 {
@@ -58,6 +62,9 @@ post_idle_buffers(struct verbs_cq *cq, struct verbs_qp *qp)
 	}
 }
 
+/*
+ * Post the idle shared buffers. After a resume, those posted to the old device count as idle too.
+ */
 static void
 refill_shared(struct verbs_cq *cq)
 {
@@ -193,6 +200,7 @@ leave_ending(struct verbs_qp *qp)
 	qp->is_ending = false;
 }
 
+/* Take over the QPs that the control thread has put in error since the last poll. */
 static void
 collect_stopped(struct verbs_cq *cq)
 {
@@ -206,7 +214,7 @@ collect_stopped(struct verbs_cq *cq)
 
 /*
  * A QP that the control thread has put in error completes nothing more with success. It is drained
- * once the ring is past that moment: no marker is needed, which some devices would never flush.
+ * once its CQ is polled past that moment. Some devices would never flush a marker request.
  */
 static unsigned int
 report_endings(struct verbs_cq *cq, struct fab_wc *wcs, unsigned int count)
@@ -293,6 +301,7 @@ verbs_qp_detach(struct fab_qp *base)
 	leave_ending(qp);
 }
 
+/* The QP is destroyed, so its buffers and windows are free although nothing completed. */
 static void
 return_all_items(struct verbs_qp *qp)
 {
@@ -316,7 +325,7 @@ verbs_qp_reclaim(struct fab_qp *base)
 	if (!qp->reclaiming) {
 		qp->reclaiming = true;
 		qp->passed_at = qp->hw_cq->progress + qp->hw_cq->size;
-		/* It must not be freed while it is on that stack. */
+		/* The QP must not be freed while it is on the stack of stopped ones. */
 		collect_stopped(qp->cq);
 	}
 	if (qp->hw_cq->progress < qp->passed_at)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The books that a CQ's thread keeps, whichever data path posts and polls: send-queue room, loans
- * of buffers and windows, receive buffers, and how a QP ends.
+ * What a CQ's thread keeps track of, whichever data path posts and polls: room in send queues, the
+ * send buffers and windows that each QP holds, the state of receive buffers, and how a QP ends.
  */
 #ifndef O2_VERBS_ACCOUNTING_H
 #define O2_VERBS_ACCOUNTING_H
@@ -62,8 +62,8 @@ verbs_qp_find(const struct verbs_cq *cq, uint32_t number)
 }
 
 /*
- * Lend a buffer of send_region until the QP's next operation completes, or return NULL. A QP gets
- * at most four for each one left, so a stalled peer cannot empty the pool.
+ * Take a send buffer from the pool until the QP's next operation completes, or return NULL. A QP
+ * gets at most four for each one left, so a stalled peer cannot empty the pool.
  */
 static inline uint8_t *
 verbs_buffer_take(struct verbs_qp *qp)
@@ -82,8 +82,8 @@ verbs_buffer_take(struct verbs_qp *qp)
 }
 
 /*
- * Lend a window and fill in its next key, or return NULL. The window's own rkey is the previous
- * key, which is how a bind names it.
+ * Take a window from the pool and fill in its next key, or return NULL. The window's own rkey is
+ * the previous key, which is how a bind names it.
  */
 static inline struct ibv_mw *
 verbs_window_take(struct verbs_qp *qp, void *sink, struct fab_key *key)
@@ -128,7 +128,7 @@ verbs_on_sent(struct verbs_cq *cq, struct verbs_qp *qp, uint32_t done, struct fa
 		cq->base.stray++;
 		return 0;
 	}
-	/* The control thread may be walking a silent QP's loans. */
+	/* The control thread may be walking a silent QP's lists of windows. */
 	if (unlikely(qp->state >= VERBS_QP_SILENT))
 		return 0;
 	qp->done = done;
@@ -160,8 +160,9 @@ verbs_on_recv(struct verbs_cq *cq, struct verbs_qp *qp, uint32_t id, uint32_t le
 }
 
 /*
- * Whatever was in a ring at some moment is gone once the ring has been found empty, or has given a
- * ringful. So progress counts entries, and an empty ring as a ringful.
+ * A destroyed QP's stale completions are gone once its hardware CQ has been polled empty, or once
+ * as many entries as the CQ holds have been consumed. `progress` counts toward that: an entry adds
+ * one, and finding the CQ empty adds its whole size.
  */
 static inline void
 verbs_hw_cq_polled(struct verbs_hw_cq *hw_cq, size_t consumed, bool emptied)
@@ -170,12 +171,13 @@ verbs_hw_cq_polled(struct verbs_hw_cq *hw_cq, size_t consumed, bool emptied)
 }
 
 /*
- * Polls until the ring is empty or count completions are stored, and calls verbs_hw_cq_polled().
+ * Polls one hardware CQ until it is empty or count completions are stored, and calls
+ * verbs_hw_cq_polled().
  * Returns how many it stored, or a negative errno value.
  */
 typedef int verbs_hw_cq_poll_fn(struct verbs_hw_cq *hw_cq, struct fab_wc *wcs, unsigned int count);
 
-/* cq_poll, given how to poll one ring. Rings take turns at going first. */
+/* cq_poll, given how to poll one hardware CQ. The hardware CQs take turns at going first. */
 static __rte_always_inline int
 verbs_cq_poll(struct verbs_cq *cq, struct fab_wc *wcs, unsigned int count,
               verbs_hw_cq_poll_fn *hw_cq_poll)

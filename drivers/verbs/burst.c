@@ -59,7 +59,7 @@ post_chain(struct burst_cq *cq)
 		verbs_qp_fail(qp, error > 0 ? -error : -EIO);
 }
 
-/* Whether qp can take an operation, which then belongs at the chain's end. */
+/* Whether qp can take another operation. If so, the chain is now this QP's and has room. */
 static inline bool
 make_room(struct burst_cq *cq, struct verbs_qp *qp)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Creating a CQ: its rings, its pools of send buffers and windows, and its shared receive queue. */
+/* Creating a CQ: its hardware CQs, its pools of send buffers and windows, and its SRQ. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -11,7 +11,10 @@
 #include "control.h"
 
 #define SEND_BUFFERS_MIN 16U
-/* Each ring costs every poll a look, so they grow fast. A size is one less than a power of two. */
+/*
+ * Every poll looks at every hardware CQ, so each new one is much larger than the last. Sizes are
+ * one less than a power of two, because devices round up to that.
+ */
 #define FIRST_HW_CQ_SIZE 4095U
 #define HW_CQ_GROWTH 8U
 #define HW_CQ_SIZE_WANTED_MAX ((1U << 20) - 1)
@@ -29,7 +32,7 @@ hw_cq_add(struct verbs_cq *cq, uint32_t size)
 {
 	struct verbs_hw_cq *hw_cq = verbs_zalloc(cq->datapath->hw_cq_size);
 	struct ibv_context *context = cq->dev->context;
-	/* Spread the CQs' interrupts. Descriptors of CQs that exist together differ. */
+	/* Spread the interrupts, by a number that differs among CQs: the file descriptor. */
 	int vector = cq->base.fd % RTE_MAX(context->num_comp_vectors, 1);
 	int status = 0;
 
@@ -44,7 +47,7 @@ hw_cq_add(struct verbs_cq *cq, uint32_t size)
 		status = verbs_errno();
 	} else {
 		hw_cq->size = hw_cq->ibv->cqe;
-		/* Any ring may get every buffer of the shared queue. */
+		/* Every buffer of the shared receive queue might complete on this one CQ. */
 		hw_cq->room = hw_cq->size - cq->shared.count;
 		if (cq->datapath->hw_cq_start != NULL)
 			status = cq->datapath->hw_cq_start(hw_cq);
@@ -56,6 +59,7 @@ hw_cq_add(struct verbs_cq *cq, uint32_t size)
 	return status;
 }
 
+/* Add a hardware CQ with room for at least this many entries, and for more if the device allows. */
 static int
 grow(struct verbs_cq *cq, uint32_t entries)
 {
@@ -75,6 +79,7 @@ grow(struct verbs_cq *cq, uint32_t entries)
 	return hw_cq_add(cq, least) == 0 ? 0 : -ENOSPC;
 }
 
+/* Reserve room for all the completions of a QP, so that its hardware CQ can never overflow. */
 int
 verbs_cq_reserve(struct verbs_cq *cq, uint32_t entries, struct verbs_hw_cq **out)
 {
@@ -148,6 +153,7 @@ open_shared_queue(struct verbs_cq *cq, struct o2_error *error)
 	return verbs_region_register(dev, &cq->shared.region, IBV_ACCESS_LOCAL_WRITE, error);
 }
 
+/* Make the CQ's device objects, when it is created and again on resume. */
 int
 verbs_cq_start(struct verbs_cq *cq, struct o2_error *error)
 {
@@ -230,13 +236,14 @@ static int
 set_up(struct verbs_cq *cq, const struct fab_cq_conf *conf, struct o2_error *error)
 {
 	const struct ibv_device_attr *limits = &cq->dev->limits;
-	/* Half of a ring stays for the QPs' sends. */
+	/* Half of a hardware CQ is kept for the QPs' sends. */
 	uint32_t shared_max = RTE_MIN(limits->max_srq_wr, limits->max_cqe / 2);
 
 	cq->base.fd = epoll_create1(EPOLL_CLOEXEC);
 	cq->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (cq->base.fd < 0 || cq->wake < 0 || verbs_watch_fd(cq->base.fd, cq->wake) != 0)
-		return error_set(error, verbs_errno(), "cannot make a queue's descriptors: %m");
+		return error_set(error, verbs_errno(),
+		                 "cannot make a queue's file descriptors: %m");
 	if (conf->shared_receives > 0 && shared_max == 0)
 		return error_set(error, -EOPNOTSUPP, "%s has no shared receive queues: set srq=0",
 		                 cq->dev->base.name);

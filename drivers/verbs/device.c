@@ -14,9 +14,9 @@
 #include "common/nanotime.h"
 #include "control.h"
 
-/* Soft-RoCE's, which no company has. */
+/* The vendor id that Soft-RoCE reports. */
 #define RXE_VENDOR_ID 0xffffff
-/* To rdma_listen(), the most that the kernel allows. */
+/* rdma_listen() takes 0 to mean the largest backlog that the kernel allows. */
 #define BACKLOG_MAX 0
 
 bool
@@ -127,6 +127,7 @@ dev_listen(struct fab_dev *base, struct o2_error *error)
 	                 ADDR_BYTES(conf->addr), conf->service, strerror(-status));
 }
 
+/* Find the device by binding an id to our address, and open a context of our own on it. */
 static int
 open_context(struct verbs_dev *dev, struct o2_error *error)
 {
@@ -171,6 +172,7 @@ open_context(struct verbs_dev *dev, struct o2_error *error)
 	return dev->conf.shared_address ? 0 : verbs_check_kernel_listener(dev, error);
 }
 
+/* Destroy every object on the device, and keep the memory and lists that resume needs. */
 static void
 suspend(struct fab_dev *base)
 {
@@ -290,13 +292,14 @@ watch_addresses(struct verbs_dev *dev)
 }
 
 static int
-open_descriptors(struct verbs_dev *dev, struct o2_error *error)
+open_fds(struct verbs_dev *dev, struct o2_error *error)
 {
 	dev->address_watch = -1;
 	dev->base.fd = epoll_create1(EPOLL_CLOEXEC);
 	dev->wake = eventfd(0, EFD_CLOEXEC);
 	if (dev->base.fd < 0 || dev->wake < 0 || verbs_watch_fd(dev->base.fd, dev->wake) != 0)
-		return error_set(error, verbs_errno(), "cannot make the device's descriptors: %m");
+		return error_set(error, verbs_errno(),
+		                 "cannot make the device's file descriptors: %m");
 	watch_addresses(dev);
 
 	/* libibverbs loads its providers only once. If that fails, it never finds a device again.
@@ -347,7 +350,7 @@ verbs_open(const struct verbs_datapath *datapath, const struct fab_dev_conf *con
 	dev->conf = *conf;
 	pthread_mutex_init(&dev->regions_lock, NULL);
 
-	status = open_descriptors(dev, error);
+	status = open_fds(dev, error);
 	if (status == 0)
 		status = open_context(dev, error);
 	if (status != 0 && verbs_out_of_fds())

@@ -82,7 +82,10 @@ verbs_ep_destroy(struct fab_ep *base)
 	LIST_INSERT_HEAD(&ep->dev->abandoned, ep, link);
 }
 
-/* With address reuse, all our dials can share one low port. Without the right, any port will do. */
+/*
+ * Dial from a port below 1024, as a kernel does. With address reuse, all our dials can share one.
+ * If this process may not bind such a port, the id stays unbound and gets any port.
+ */
 static void
 try_privileged_port(const struct verbs_dev *dev, struct rdma_cm_id *id)
 {
@@ -154,7 +157,7 @@ verbs_resolve_route(struct verbs_ep *ep)
 	return rdma_resolve_route(ep->id, RESOLVE_TIMEOUT_MS) == 0 ? 0 : verbs_errno();
 }
 
-/* The RNR retry count that we send governs the peer's sends. */
+/* The RNR retry count that we send governs the peer's sends, and not our own. */
 static struct rdma_conn_param
 conn_param(const struct verbs_ep *ep, const void *data, uint8_t length)
 {

@@ -18,7 +18,9 @@
 /* Bits that old kernels leave in the mask for RTR, and then refuse. */
 #define OBSOLETE_ATTR_BITS 0xe00000
 
-/* No query tells a device's inline size: asking for too much gives EINVAL. */
+/*
+ * No query tells a device's inline size, so try smaller ones for as long as the answer is EINVAL.
+ */
 static int
 create_ibv_qp(struct verbs_qp *qp, uint32_t sends, uint32_t receives)
 {
@@ -49,7 +51,7 @@ create_ibv_qp(struct verbs_qp *qp, uint32_t sends, uint32_t receives)
 		if (errno != EINVAL)
 			return verbs_errno();
 	}
-	/* So do queues longer than the device really takes, whatever it advertises. */
+	/* EINVAL with no inline data means that a queue is longer than the device really takes. */
 	return -ENOMEM;
 }
 
@@ -77,6 +79,7 @@ adapt_path(struct verbs_dev *dev, struct ibv_qp_attr *attr)
 	return -EMSGSIZE;
 }
 
+/* Move the QP to the next state, with the attributes that rdma_cm has negotiated. */
 static int
 move_to(struct verbs_qp *qp, enum ibv_qp_state state)
 {
@@ -107,6 +110,7 @@ verbs_qp_make_ready(struct verbs_qp *qp)
 	return status == 0 ? move_to(qp, IBV_QPS_RTS) : status;
 }
 
+/* Make the QP's own receive buffers, and buffers for small sends if it cannot inline them. */
 static int
 make_buffers(struct verbs_qp *qp, uint32_t receives)
 {
@@ -221,7 +225,10 @@ verbs_qp_last_wqe_reached(struct verbs_qp *qp)
 	announce_stop(qp);
 }
 
-/* A window's state is unknown after a flush, and a bound one may pin the QP: make it anew. */
+/*
+ * After a flush a window's state is unknown, and a bound one may keep the QP from being destroyed.
+ * So free each window that the QP holds, and allocate another in its place.
+ */
 static void
 replace_windows(struct verbs_cq *cq, struct verbs_pool_items *items)
 {
@@ -275,7 +282,7 @@ verbs_qp_free(struct fab_qp *base)
 {
 	struct verbs_qp *qp = verbs_qp_of(base);
 
-	/* Its ring may have gone with the device. */
+	/* Its hardware CQ may have gone with the device. */
 	if (qp->reserved > 0 && qp->epoch == qp->cq->epoch)
 		qp->hw_cq->room += qp->reserved;
 	if (qp->cq->datapath->qp_free != NULL)

@@ -2,9 +2,9 @@
 /*
  * The objects of the verbs control path, and the hooks by which a data path plugs into it.
  *
- * The control path creates, connects and destroys; it never posts or polls. The ledger
- * (accounting.h) keeps a CQ thread's books. A data path adds the posting and polling: burst.c by
- * libibverbs, and drivers/mlx5 directly.
+ * The control path creates, connects and destroys; it never posts or polls. accounting.h tracks
+ * what each QP holds, on the CQ's thread. A data path adds the posting and polling: burst.c does it
+ * through libibverbs, and drivers/mlx5 directly. README.md in this folder has the overview.
  */
 #ifndef O2_VERBS_H
 #define O2_VERBS_H
@@ -37,23 +37,24 @@ struct verbs_datapath {
 	size_t cq_size, hw_cq_size, qp_size;
 
 	bool (*supports)(struct ibv_device *device);
-	/* The SRQ exists, and no ring yet. It may replace qp_pd. Also called on resume. */
+	/* Called at creation and resume, after the SRQ and before any hardware CQ. May set qp_pd.
+	 */
 	int (*cq_start)(struct verbs_cq *cq);
-	/* QPs and rings are gone, the SRQ not yet. Called once for each cq_start that succeeded. */
+	/* Undoes a cq_start that succeeded. The QPs and hardware CQs are gone, the SRQ not yet. */
 	void (*cq_stop)(struct verbs_cq *cq);
 	/* Takes the place of ibv_create_cq(), with the same arguments. */
 	struct ibv_cq *(*create_cq)(struct ibv_context *context, int size, void *cq_context,
 	                            struct ibv_comp_channel *channel, int vector);
 	int (*hw_cq_start)(struct verbs_hw_cq *hw_cq);
-	/* The QP exists, in the INIT state. It may lower send_room and inline_max. */
+	/* Called when the QP is in the INIT state. It may lower send_room and inline_max. */
 	int (*qp_start)(struct verbs_qp *qp);
-	/* Before it is freed, whether or not qp_start ran. */
+	/* Called before the QP is freed, whether or not qp_start ran. */
 	void (*qp_free)(struct verbs_qp *qp);
 
 	/* Post at least one buffer to the QP's own queue or, if qp is NULL, to the shared one. */
 	void (*post_receives)(struct verbs_cq *cq, struct verbs_qp *qp, const uint32_t *ids,
 	                      unsigned int count);
-	/* Ask for a completion event. The ledger has read and counted the earlier ones. */
+	/* Ask for a completion event. verbs_cq_arm() has read and counted earlier ones. */
 	int (*hw_cq_arm)(struct verbs_hw_cq *hw_cq);
 };
 
@@ -65,6 +66,7 @@ struct verbs_region {
 	uint32_t lkey;
 };
 
+/* A region of the caller's. The device keeps a list of them, to register again after a resume. */
 struct verbs_mr {
 	struct fab_mr base;
 	struct verbs_region region;
@@ -76,6 +78,7 @@ struct verbs_mr {
 	uint64_t dmabuf_offset;
 };
 
+/* An open device, for one port. */
 struct verbs_dev {
 	struct fab_dev base;
 	const struct verbs_datapath *datapath;
@@ -93,9 +96,9 @@ struct verbs_dev {
 	struct rdma_cm_id *listener;
 	int address_watch; /* a routing socket, or -1 */
 	int wake;          /* an eventfd, for the link event that follows a resume */
-	bool listens;
-	bool lost; /* FAB_EV_DEVICE_LOST has been reported */
-	bool link_news;
+	bool listens;      /* resume must listen again */
+	bool lost;         /* FAB_EV_DEVICE_LOST has been reported */
+	bool link_news;    /* the next event reports the link's state */
 	struct log_limit log_limit;
 
 	LIST_HEAD(, verbs_ep) abandoned; /* endpoints that ep_destroy could not yet destroy */
@@ -104,11 +107,11 @@ struct verbs_dev {
 	LIST_HEAD(, verbs_mr) mrs;
 };
 
-/* A send buffer or a memory window, which a CQ lends to one QP at a time. */
+/* A send buffer or a memory window from a CQ's pool, which one QP holds at a time. */
 struct verbs_pool_item {
 	TAILQ_ENTRY(verbs_pool_item) link;
-	uint32_t due;  /* the operation whose completion ends the loan */
-	uint32_t rkey; /* a window's latest */
+	uint32_t due;  /* the operation whose completion returns it to the pool */
+	uint32_t rkey; /* for a window: the key of its latest bind */
 	union {
 		uint8_t *buffer;
 		struct ibv_mw *window;
@@ -140,17 +143,21 @@ struct verbs_hw_cq {
 	uint32_t index;
 };
 
-/* Bits of verbs_cq.chores: rare work, which costs a poll one load to rule out. */
+/* Bits of verbs_cq.deferred: rare work for the next poll, which rules it out with one load. */
 #define VERBS_DEFERRED_RESTART (1U << 0) /* the shared receive queue is new and empty */
-#define VERBS_DEFERRED_REFILL (1U << 1)  /* it has idle buffers */
-#define VERBS_DEFERRED_ENDINGS (1U << 2) /* stopped or ending is not empty */
+#define VERBS_DEFERRED_REFILL (1U << 1)  /* the shared receive queue has idle buffers */
+#define VERBS_DEFERRED_ENDINGS (1U << 2) /* a QP is on the stopped or ending list */
 
+/*
+ * What the caller sees as one CQ: one or more hardware CQs, and the pools that their QPs share. The
+ * first members belong to the thread that polls it.
+ */
 struct verbs_cq {
 	struct fab_cq base;
 	const struct verbs_datapath *datapath;
 	atomic_uint deferred;
-	uint32_t hw_cqs_polled; /* those that a QP has been attached to */
-	uint32_t next_hw_cq;
+	uint32_t hw_cqs_polled; /* how many of hw_cqs have ever had a QP attached */
+	uint32_t next_hw_cq;    /* the one that the next poll starts with */
 	uint32_t free_buffer_count;
 	struct verbs_pool_items free_buffers;
 	struct verbs_pool_items free_windows;
@@ -159,7 +166,7 @@ struct verbs_cq {
 	struct verbs_pool_item *windows; /* a key's id is its index here */
 	struct ibv_srq *srq;
 	struct verbs_receives shared;
-	_Atomic(struct verbs_qp *) stopped; /* a stack, pushed by the control thread */
+	_Atomic(struct verbs_qp *) stopped; /* a stack of the QPs that the control thread stopped */
 	TAILQ_HEAD(, verbs_qp) ending;      /* QPs whose failure is still to be reported */
 
 	/* The control thread's. */
@@ -193,6 +200,7 @@ struct verbs_failure {
 	uint32_t index;            /* the operation's number, or its place in its queue */
 };
 
+/* A connection's QP. The first members belong to the CQ's thread once it is attached. */
 struct verbs_qp {
 	struct fab_qp base;
 	uint32_t number;
@@ -200,39 +208,39 @@ struct verbs_qp {
 	struct verbs_qp *next_by_number;
 	struct verbs_receives *receives; /* own, or the CQ's shared */
 	uint32_t posted;                 /* the latest operation */
-	uint32_t done;
-	uint32_t send_room; /* operations in flight at most; 0 once it has failed */
+	uint32_t done;                   /* the latest that has completed */
+	uint32_t send_room;              /* operations in flight at most; 0 once it has failed */
 	uint32_t inline_max;
-	uint32_t generation;
+	uint32_t generation; /* tells its completions from those of an earlier QP of its number */
 	uint32_t buffers_held;
 	enum verbs_qp_state state;
-	struct verbs_pool_items sending;
-	struct verbs_pool_items revoking;
-	struct verbs_pool_items bound;
+	struct verbs_pool_items sending;  /* send buffers in flight */
+	struct verbs_pool_items revoking; /* windows whose invalidation is in flight */
+	struct verbs_pool_items bound;    /* windows that the peer may write through */
 	struct ibv_qp *ibv;
 	struct verbs_hw_cq *hw_cq;
 	struct verbs_receives own;
-	/* Only if inline_max < FAB_MESSAGE_SMALL: a slot of that size for each operation. */
+	/* Only if inline_max < FAB_MESSAGE_SMALL: a buffer of that size for each operation. */
 	struct verbs_region small;
 
-	/* Its end, on the CQ's thread. */
+	/* How the QP ends. These belong to the CQ's thread. */
 	struct verbs_qp *next_stopped;
 	TAILQ_ENTRY(verbs_qp) ending_link;
-	uint64_t passed_at; /* the ring's progress by which its earlier completions are consumed */
+	uint64_t passed_at; /* its completions are all consumed when hw_cq->progress reaches this */
 	int status;         /* an error still to be reported, or 0 */
 	struct verbs_failure failure;
-	bool is_ending;
-	bool drains;
-	bool reclaiming;
+	bool is_ending;  /* it is on the CQ's ending list */
+	bool drains;     /* the control thread has stopped it, so FAB_WC_DRAINED is due */
+	bool reclaiming; /* qp_reclaim has been called, and has set passed_at */
 	atomic_bool attached;
 
 	/* The control thread's. */
 	struct verbs_ep *ep;
-	uint32_t reserved; /* entries of its ring */
-	uint32_t epoch;
-	bool in_error;
-	bool awaits_last_wqe;
-	bool stop_announced;
+	uint32_t reserved;    /* the entries of its hardware CQ that it may fill */
+	uint32_t epoch;       /* the CQ's epoch when it was made */
+	bool in_error;        /* we have moved it to the error state */
+	bool awaits_last_wqe; /* it may take a shared buffer until IBV_EVENT_QP_LAST_WQE_REACHED */
+	bool stop_announced;  /* it has been put on the CQ's stopped stack */
 };
 
 /* A driver's probe and open, given its data path. */

@@ -6,7 +6,10 @@
 
 #define FIRST_UNPRIVILEGED_PORT 1024
 
-/* Why a request is refused. The text is NULL where that is routine. */
+/*
+ * Why a connection request is refused. A reason of 0 accepts it. `why` is NULL for a routine
+ * refusal, which is not logged.
+ */
 struct refusal {
 	enum o2ib_reason reason;
 	const char *why;
@@ -28,6 +31,7 @@ accept_reject(struct connd *connd, struct fab_ep *ep, o2_nid_t nid, enum o2ib_re
 	COUNT(connd, rejects_sent);
 }
 
+/* NULL, or which of the options that restrict access shuts this requester out. */
 static const char *
 check_access(const struct connd *connd, const struct fab_event *event, o2_nid_t nid)
 {
@@ -40,6 +44,7 @@ check_access(const struct connd *connd, const struct fab_event *event, o2_nid_t 
 	return NULL;
 }
 
+/* NULL, or what is wrong with a CONNREQ that decoded. */
 static const char *
 check_fields(const struct connd *connd, const struct o2ib_connect *request)
 {
@@ -60,7 +65,7 @@ check_fields(const struct connd *connd, const struct o2ib_connect *request)
 	return NULL;
 }
 
-/* What can be decided without a record of the peer. */
+/* The checks that need no record of the peer, so that a bad request cannot create one. */
 static struct refusal
 check_request(struct connd *connd, const struct fab_event *event, struct o2ib_connect *request)
 {
@@ -90,6 +95,10 @@ over_limit(struct connd *connd, const char *why)
 	return (struct refusal){.reason = O2IB_REJECT_NO_RESOURCES, .why = why};
 }
 
+/*
+ * The checks against what we know of the peer. A new incarnation's first request closes the old
+ * connections here, and is rejected as stale; its retry is accepted.
+ */
 static struct refusal
 check_peer(struct connd *connd, struct cm_peer *peer, const struct o2ib_connect *request)
 {
@@ -103,14 +112,16 @@ check_peer(struct connd *connd, struct cm_peer *peer, const struct o2ib_connect 
 		return over_limit(connd, "max_handshakes is reached");
 	if (connd->attempts >= connd->conf->max_conns)
 		return over_limit(connd, "max_conns is reached");
-	if (peer_census(peer).all >= connd->conf->max_conns_per_peer)
+	if (peer_count_attempts(peer).all >= connd->conf->max_conns_per_peer)
 		return over_limit(connd, "max_conns_per_peer is reached");
 	return ACCEPTABLE;
 }
 
 /*
- * An o2pmd node that asks for more than we can give gets a smaller CONNACK. A kernel must be
- * rejected, and dial again: it does not survive a depth other than the one that it prepared for.
+ * Create the QP and fix the connection's terms.
+ * An o2pmd node that asks for a larger depth than we can give gets a smaller CONNACK. A kernel is
+ * rejected instead, and dials again: it sizes its receive buffers before it dials, and would later
+ * free them by the CONNACK's depth.
  */
 static struct refusal
 prepare(struct connd *connd, struct attempt *attempt, const struct o2ib_connect *request)
@@ -136,6 +147,7 @@ prepare(struct connd *connd, struct attempt *attempt, const struct o2ib_connect 
 	return ACCEPTABLE;
 }
 
+/* Check a connection request. Either reject it, or hand its new QP to the home queue. */
 void
 accept_on_request(struct connd *connd, const struct fab_event *event)
 {
@@ -165,10 +177,14 @@ accept_on_request(struct connd *connd, const struct fab_event *event)
 		attempt_attach(connd, attempt);
 	} else {
 		if (refusal.why != NULL)
-			PEER_LOG(connd, WARNING, nid, "refused its request: %s", refusal.why);
+			PEER_LOG(connd, WARNING, nid, "refused its connection request: %s",
+			         refusal.why);
 		if (refusal.why != NULL && peer != NULL)
 			peer_set_error(peer, -ECONNREFUSED, "we refused it: %s", refusal.why);
-		/* What it lacks room for may be taken by connections that it closed unheard. */
+		/*
+		 * Connections that the peer has closed without our hearing of it may be what fills
+		 * the limit. A NOOP on each finds them out, so that its next request fits.
+		 */
 		if (refusal.reason == O2IB_REJECT_NO_RESOURCES && peer != NULL)
 			mailbox_post(&home_of(connd, nid)->queue.channel->to_queue,
 			             &peer->notice_slot, NOTICE_PROBE);
@@ -182,6 +198,7 @@ accept_on_request(struct connd *connd, const struct fab_event *event)
 		peer_reconsider(connd, peer);
 }
 
+/* The home queue has attached the QP, so the dialler may now send to it: send CONNACK. */
 void
 accept_send_answer(struct connd *connd, struct attempt *attempt)
 {

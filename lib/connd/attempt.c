@@ -30,6 +30,7 @@ trace_change(const struct connd *connd, const struct attempt *attempt, const cha
 	TRACE(conn_state, connd->ni->nid, attempt->shared.nid, attempt, from, connd->cause, to);
 }
 
+/* By default a quarter of `timeout`, and at least 5 s, which is also a kernel's rule. */
 static uint64_t
 connect_timeout(const struct o2_conf *conf)
 {
@@ -38,6 +39,7 @@ connect_timeout(const struct o2_conf *conf)
 	return RTE_MAX(conf->timeout * SECOND / 4, MIN_CONNECT_TIMEOUT);
 }
 
+/* Move the attempt to the end of a list of deadlines, or with NULL off any. */
 void
 attempt_set_timer(struct attempt *attempt, struct attempt_list *list, uint64_t deadline)
 {
@@ -49,6 +51,7 @@ attempt_set_timer(struct attempt *attempt, struct attempt_list *list, uint64_t d
 		TAILQ_INSERT_TAIL(list, attempt, timer_entry);
 }
 
+/* A freed tag is reused with its generation raised, so that old completions do not match it. */
 static uint32_t
 take_tag(struct connd *connd)
 {
@@ -81,6 +84,7 @@ attempt_create(struct connd *connd, struct cm_peer *peer, struct fab_ep *ep, boo
 	return attempt;
 }
 
+/* Every change of state passes here, which keeps the port's totals and the deadline right. */
 void
 attempt_enter(struct connd *connd, struct attempt *attempt, enum attempt_state state)
 {
@@ -124,6 +128,7 @@ attempt_attach(struct connd *connd, struct attempt *attempt)
 	attempt_tell_queue(connd, attempt, NOTICE_ATTACH);
 }
 
+/* The handshake has succeeded: let the queue send, and tell the application if the peer is new. */
 void
 attempt_establish(struct connd *connd, struct attempt *attempt)
 {
@@ -146,7 +151,7 @@ attempt_establish(struct connd *connd, struct attempt *attempt)
 	info->connect_us = (connd->now - attempt->started) / MICROSECOND;
 	attempt->started = connd->now;
 	depth_explain(connd, peer, attempt);
-	if (peer_census(peer).established != 1)
+	if (peer_count_attempts(peer).established != 1)
 		return;
 	peer->close_failed_work = false;
 	event_emit(connd, (struct o2_event){.type = O2_EVENT_PEER_UP,
@@ -154,6 +159,7 @@ attempt_establish(struct connd *connd, struct attempt *attempt)
 	                                    .incarnation = terms->incarnation});
 }
 
+/* The attempt still counts as established here, so a count of 1 means that it is the last. */
 static void
 leave_established(struct connd *connd, struct attempt *attempt, int status)
 {
@@ -162,7 +168,7 @@ leave_established(struct connd *connd, struct attempt *attempt, int status)
 	COUNT(connd, conns_closed);
 	if (status != -ECONNABORTED && connd->now - attempt->started < SHORT_LIFE)
 		peer->not_before = connd->now + SHORT_LIFE;
-	if (peer_census(peer).established == 1)
+	if (peer_count_attempts(peer).established == 1)
 		event_emit(connd,
 		           (struct o2_event){.type = O2_EVENT_PEER_DOWN,
 		                             .status = status,
@@ -173,7 +179,7 @@ leave_established(struct connd *connd, struct attempt *attempt, int status)
 void
 attempt_close(struct connd *connd, struct attempt *attempt, enum notice_kind how, int status)
 {
-	/* No queue knows of it yet. */
+	/* No queue knows of the attempt yet, so there is nobody to wait for. */
 	if (attempt->state == STATE_RESOLVING) {
 		attempt_destroy_qp(connd, attempt);
 		attempt_free(connd, attempt);

@@ -22,7 +22,8 @@ init(struct connd *connd, struct o2_error *error)
 	int status = wakeup_init(&connd->wakeup, ni_can_sleep(connd->ni), connd->dev->fd);
 
 	if (status != 0)
-		return error_set(error, status, "cannot open the control step's descriptors: %s",
+		return error_set(error, status,
+		                 "cannot open the control step's file descriptors: %s",
 		                 strerror(-status));
 	connd->commands =
 		eal_ring_create(COMMANDS, sizeof(struct command), RING_F_SC_DEQ, SOCKET_ID_ANY);
@@ -85,6 +86,7 @@ connd_destroy(struct connd *connd)
 	free(connd);
 }
 
+/* Take the driver's events, a bounded number at a time so that deadlines are not starved. */
 static unsigned int
 handle_events(struct connd *connd)
 {
@@ -107,7 +109,10 @@ handle_events(struct connd *connd)
 	return count;
 }
 
-/* NULL, with the sends failed and the application told, if there is no room for a record. */
+/*
+ * The NID's record. If the table is full, this fails its sends, tells the application and returns
+ * NULL.
+ */
 static struct cm_peer *
 peer_to_dial(struct connd *connd, o2_nid_t nid)
 {
@@ -123,6 +128,7 @@ peer_to_dial(struct connd *connd, o2_nid_t nid)
 	return NULL;
 }
 
+/* A notice is about one connection, one NID or the whole queue, and may be of several kinds. */
 static void
 handle_notice(struct connd *connd, const struct notice *notice)
 {
@@ -163,8 +169,9 @@ handle_notices(struct connd *connd)
 	return total;
 }
 
+/* Carry out o2_peer_connect(), o2_peer_disconnect() or o2_peer_delete(). */
 static void
-obey(struct connd *connd, enum connd_command command, o2_nid_t nid)
+run_command(struct connd *connd, enum connd_command command, o2_nid_t nid)
 {
 	struct cm_peer *peer =
 		command == CONND_CONNECT ? peer_to_dial(connd, nid) : cm_peer_find(connd, nid);
@@ -199,7 +206,7 @@ handle_commands(struct connd *connd)
 	                                                    sizeof(*commands), BATCH, NULL);
 
 	for (unsigned int i = 0; i < count; i++)
-		obey(connd, commands[i].command, commands[i].nid);
+		run_command(connd, commands[i].command, commands[i].nid);
 	return count;
 }
 
@@ -216,6 +223,7 @@ connd_request(struct connd *connd, enum connd_command command, o2_nid_t nid)
 	return 0;
 }
 
+/* Give INPUT_DEADLINE to each attempt on the list whose time has come. */
 static unsigned int
 expire(struct connd *connd, struct attempt_list *list)
 {
@@ -229,6 +237,7 @@ expire(struct connd *connd, struct attempt_list *list)
 	return count;
 }
 
+/* Begin the stop that o2_port_stop() asked for, and notice when it has finished. */
 static void
 step_stop(struct connd *connd)
 {
@@ -273,6 +282,7 @@ connd_step(struct connd *connd, uint64_t now)
 	return step(connd, now);
 }
 
+/* The earliest time at which a step will have work, if no event or notice comes first. */
 static uint64_t
 next_deadline(const struct connd *connd)
 {
@@ -297,9 +307,9 @@ next_deadline(const struct connd *connd)
 uint64_t
 connd_arm(struct connd *connd, uint64_t now)
 {
-	bool rang = wakeup_arm(&connd->wakeup);
+	bool woken = wakeup_arm(&connd->wakeup);
 
-	return step(connd, now) != 0 || rang ? now : next_deadline(connd);
+	return step(connd, now) != 0 || woken ? now : next_deadline(connd);
 }
 
 bool

@@ -5,13 +5,16 @@
 
 #include "internal.h"
 
-/* With shared receives, one connection may hold an eighth of them, and one peer three quarters. */
+/*
+ * The largest depth that a new connection may have with a shared receive queue. One connection may
+ * hold an eighth of its buffers, and one peer three quarters.
+ */
 static uint16_t
 shared_limit(const struct connd *connd, const struct cm_peer *peer)
 {
 	uint32_t total = connd->conf->srq;
 	uint32_t peer_share = total / 4 * 3;
-	uint32_t taken = RTE_MIN(peer_census(peer).receives, peer_share);
+	uint32_t taken = RTE_MIN(peer_count_attempts(peer).receives, peer_share);
 	uint32_t receives = RTE_MIN(total / 8, peer_share - taken);
 
 	return receives >= conn_receive_count(1) ? RTE_MIN((receives - 2) / 2, O2IB_MAX_DEPTH) : 0;
@@ -22,7 +25,7 @@ depth_to_try(struct connd *connd, struct cm_peer *peer, uint16_t peer_limit)
 {
 	uint16_t depth = RTE_MIN(connd->conf->peer_credits, (uint32_t)peer_limit);
 
-	/* Starting from depth 1 would shut a kernel out, even when there is memory again. */
+	/* A kernel is refused at depth 1, so remembering that depth would shut it out for long. */
 	if (connd->now >= peer->own_depth_until || (peer->own_depth == 1 && !peer->info.o2pmd))
 		peer->own_depth = 0;
 	if (peer->own_depth != 0)
@@ -30,12 +33,14 @@ depth_to_try(struct connd *connd, struct cm_peer *peer, uint16_t peer_limit)
 	return connd->conf->srq != 0 ? RTE_MIN(depth, shared_limit(connd, peer)) : depth;
 }
 
+/* Try to create the attempt's QP at exactly this depth. */
 static int
 create(struct connd *connd, struct attempt *attempt, uint16_t depth)
 {
 	struct fab_qp_conf conf = {
 		.tag = attempt->shared.tag,
-		/* A message and a write or key for each credit. More than that waits for room. */
+		/* Each credit may need a SEND and a WRITE or bind. More than that waits for room.
+	         */
 		.sends = 2 * depth + 16,
 		.receives = conn_receive_count(depth),
 	};
@@ -48,7 +53,10 @@ create(struct connd *connd, struct attempt *attempt, uint16_t depth)
 	return status;
 }
 
-/* Bisect below a depth that failed. Each try costs a firmware command, so not one by one. */
+/*
+ * Find the largest depth below `fails` that works, and leave the QP at it. Each try costs a
+ * firmware command, so this bisects.
+ */
 static int
 create_largest(struct connd *connd, struct attempt *attempt, uint16_t fails)
 {
@@ -112,6 +120,6 @@ depth_explain(const struct connd *connd, struct cm_peer *peer, const struct atte
 	if (depth < connd->conf->peer_credits)
 		snprintf(peer->info.depth_text, sizeof(peer->info.depth_text), "%u, not %u: %s",
 		         depth, connd->conf->peer_credits, cause);
-	else if (peer_census(peer).established == 1)
+	else if (peer_count_attempts(peer).established == 1)
 		peer->info.depth_text[0] = '\0';
 }

@@ -20,6 +20,7 @@ queues_tell(struct connd *connd, enum notice_kind kind)
 		             &connd->queues[i].notice_slot, kind);
 }
 
+/* Record the link's state, and tell the application if it has changed. */
 static void
 set_link(struct connd *connd, bool up, const char *why)
 {
@@ -33,6 +34,7 @@ set_link(struct connd *connd, bool up, const char *why)
 	                                    .nid = connd->ni->nid});
 }
 
+/* Losing the link or the device closes every connection. */
 void
 device_on_event(struct connd *connd, enum fab_event_type type)
 {
@@ -53,6 +55,10 @@ device_on_event(struct connd *connd, enum fab_event_type type)
 	peers_close_all(connd, NOTICE_CLOSE, -ENETDOWN, why);
 }
 
+/*
+ * Advance a lost device through the states of enum device_state. The driver may let go of it only
+ * when no connection uses it and no queue polls it.
+ */
 void
 device_step(struct connd *connd)
 {

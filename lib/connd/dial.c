@@ -6,6 +6,7 @@
 
 #include "internal.h"
 
+/* Start one dial. Returns 0, or the error that waiting sends should get. */
 static int
 start_one(struct connd *connd, struct cm_peer *peer)
 {
@@ -17,7 +18,7 @@ start_one(struct connd *connd, struct cm_peer *peer)
 		return -EHOSTUNREACH;
 	}
 	if (connd->attempts >= connd->conf->max_conns ||
-	    peer_census(peer).all >= connd->conf->max_conns_per_peer) {
+	    peer_count_attempts(peer).all >= connd->conf->max_conns_per_peer) {
 		COUNT(connd, limit_refusals);
 		peer_set_error(peer, -ENOBUFS, "max_conns or max_conns_per_peer is reached");
 		return -ENOBUFS;
@@ -38,12 +39,13 @@ start_one(struct connd *connd, struct cm_peer *peer)
 		return -ENOMEM;
 	}
 	/* Fixed for the attempt's life, so that both ends judge a race by the same facts. */
-	attempt->wish = race_should_wish(connd, peer);
+	attempt->priority = race_needs_priority(connd, peer);
 	COUNT(connd, dials);
-	COUNT_N(connd, win_wishes, attempt->wish);
+	COUNT_N(connd, win_wishes, attempt->priority);
 	return 0;
 }
 
+/* Start a round of conns_per_peer dials. */
 void
 dial_start(struct connd *connd, struct cm_peer *peer)
 {
@@ -54,6 +56,7 @@ dial_start(struct connd *connd, struct cm_peer *peer)
 		peer->failure = start_one(connd, peer);
 }
 
+/* The route is known: create the QP, and hand it to the home queue. */
 void
 dial_on_resolved(struct connd *connd, struct attempt *attempt)
 {
@@ -73,14 +76,15 @@ dial_on_resolved(struct connd *connd, struct attempt *attempt)
 	attempt_attach(connd, attempt);
 }
 
+/* The home queue has attached the QP, so the acceptor may now send to it: send CONNREQ. */
 void
 dial_send_request(struct connd *connd, struct attempt *attempt)
 {
 	const struct ni *ni = connd->ni;
 	/* Naming no incarnation of the peer's saves a stale reject after it restarts. */
 	struct o2ib_ends ends = {ni->nid, ni->incarnation, attempt->shared.nid, 0};
-	uint8_t flags =
-		handshake_offer(connd, attempt->depth) | (attempt->wish ? O2IB_CONN_WIN_WISH : 0);
+	uint8_t flags = handshake_offer(connd, attempt->depth) |
+	                (attempt->priority ? O2IB_CONN_WIN_WISH : 0);
 	struct o2ib_connect request;
 
 	o2ib_encode_connect(&request, &ends, O2IB_CONNREQ, flags, attempt->depth,
@@ -97,6 +101,7 @@ dial_send_request(struct connd *connd, struct attempt *attempt)
 		               "the connection manager would not dial");
 }
 
+/* NULL, or what is wrong with a CONNACK that decoded. */
 static const char *
 check_answer(const struct connd *connd, const struct attempt *attempt,
              const struct o2ib_connect *answer)
@@ -149,6 +154,7 @@ dial_on_accepted(struct connd *connd, struct attempt *attempt, const struct fab_
 	attempt_establish(connd, attempt);
 }
 
+/* Close a rejected dial, and have redial.c try again once it is freed. */
 static void
 retry(struct connd *connd, struct attempt *attempt, const char *why)
 {
@@ -165,12 +171,13 @@ lower_limit(struct connd *connd, struct cm_peer *peer, uint16_t *limit, uint16_t
 	if (offered == 0 || offered >= asked)
 		return false;
 	*limit = offered;
-	/* Never so briefly that the retry itself forgets it. */
+	/* Keep it for 5 s at least, or the retry itself might go without it. */
 	peer->peer_limits_until = connd->now + RTE_MAX(connd->conf->depth_retry, 5U) * SECOND;
 	COUNT(connd, rejects_negotiated);
 	return true;
 }
 
+/* Whether another dial could succeed. This also adopts any lower limit that the reject offers. */
 static bool
 is_worth_retrying(struct connd *connd, struct attempt *attempt, const struct o2ib_reject *reject)
 {

@@ -23,7 +23,7 @@ add_sign(struct connd *connd, uint8_t *signs)
 void
 duplicate_on_established(struct connd *connd, struct cm_peer *peer, uint64_t incarnation)
 {
-	peer->duplicate.witness = incarnation;
+	peer->duplicate.peer_incarnation = incarnation;
 	peer->duplicate.known_since = connd->now;
 }
 
@@ -37,10 +37,10 @@ duplicate_on_stale_reject(struct connd *connd, const struct attempt *dial, uint6
 {
 	struct duplicate_watch *watch = &dial->peer->duplicate;
 	char ours[O2_NID_TEXT_SIZE], theirs[O2_NID_TEXT_SIZE];
-	bool knew_ours = incarnation != 0 && watch->witness == incarnation &&
+	bool knew_ours = incarnation != 0 && watch->peer_incarnation == incarnation &&
 	                 watch->known_since <= dial->started;
 
-	watch->witness = incarnation;
+	watch->peer_incarnation = incarnation;
 	watch->known_since = connd->now;
 	if (!knew_ours || !add_sign(connd, &watch->our_evictions))
 		return o2ib_reason_text(O2IB_REJECT_CONN_STALE);

@@ -48,7 +48,10 @@ handshake_fail(struct connd *connd, struct attempt *attempt, int status, const c
 uint8_t
 handshake_offer(const struct connd *connd, uint16_t depth)
 {
-	/* A pack has no checksum. Depth 1 keeps no credit for the responses that it may need. */
+	/*
+	 * A pack cannot carry a checksum. At depth 1 no credit is kept for the responses that
+	 * the requests in a pack may need.
+	 */
 	if (!connd->conf->packing || connd->conf->cksum || depth == 1)
 		return O2IB_CONN_NOOP;
 	return O2IB_CONN_NOOP | O2IB_CONN_PACKING | O2IB_CONN_ROUTED_PACKS |

@@ -11,13 +11,13 @@ typedef void action_fn(struct connd *connd, struct attempt *attempt, struct inpu
 	static void name(struct connd *connd __rte_unused, struct attempt *attempt __rte_unused, \
 	                 struct input input __rte_unused)
 
-/* Expected, and of no consequence: both ends and the queue can each notice the same failure. */
+/* The input is expected and needs nothing: both ends and the queue can each notice one failure. */
 ACTION(ignore)
 {
 }
 
-/* Late, repeated or stray. It changes nothing, so a working connection stays up. */
-ACTION(surprise)
+/* The input is late, repeated or stray. It is only counted, so a working connection stays up. */
+ACTION(unexpected)
 {
 	COUNT(connd, cm_surprises);
 }
@@ -27,6 +27,7 @@ ACTION(resolved)
 	dial_on_resolved(connd, attempt);
 }
 
+/* The queue has taken the QP, so the handshake can go on. */
 ACTION(attached)
 {
 	if (attempt->shared.passive)
@@ -65,10 +66,13 @@ ACTION(broken)
 	handshake_fail(connd, attempt, -ECONNRESET, "the peer gave up, or the handshake broke");
 }
 
-/* Before CONNREQ or CONNACK is sent, only a requester that withdraws can end a handshake. */
+/*
+ * A connection event has come before we sent CONNREQ or CONNACK. Only an incoming connection has a
+ * peer by then, which has given up.
+ */
 ACTION(withdrawn)
 {
-	(attempt->shared.passive ? broken : surprise)(connd, attempt, input);
+	(attempt->shared.passive ? broken : unexpected)(connd, attempt, input);
 }
 
 ACTION(timed_out)
@@ -97,6 +101,7 @@ ACTION(qp_failed)
 	close_established(connd, attempt, -ECONNRESET, "the device failed the QP");
 }
 
+/* The queue posts no more, so the QP can go into the error state. */
 ACTION(disconnect)
 {
 	connd->dev->ops->disconnect(attempt->ep);
@@ -104,7 +109,7 @@ ACTION(disconnect)
 	attempt_tell_queue(connd, attempt, NOTICE_DRAIN);
 }
 
-/* The queue found fault with the connection before we did. */
+/* The queue has stopped the connection by itself, for a bad message, a deadline or a failed QP. */
 ACTION(queue_closed)
 {
 	struct cm_peer *peer = attempt->peer;
@@ -128,6 +133,7 @@ ACTION(queue_closed)
 	disconnect(connd, attempt, input);
 }
 
+/* The queue has taken the last completions, so the QP and the CM id can go. */
 ACTION(destroy)
 {
 	attempt_destroy_qp(connd, attempt);
@@ -156,7 +162,10 @@ ACTION(release)
 	attempt_free(connd, attempt);
 }
 
-/* Forcing the step would take objects from the lcore that owns them, so say who is late. */
+/*
+ * A step of the teardown is slow. Forcing it would take objects from the thread that owns them, so
+ * this only logs who is late.
+ */
 ACTION(overdue)
 {
 	COUNT(connd, teardown_stalls);
@@ -166,7 +175,7 @@ ACTION(overdue)
 }
 
 /* clang-format off */
-#define S surprise
+#define S unexpected
 static action_fn *const actions[STATE_COUNT][INPUT_COUNT] = {
 /*                     REQUEST RESOLVED ESTABLISHED REJECTED UNREACHABLE DISCONNECTED QP_ERROR
  *                     ATTACHED STOPPED DRAINED RECLAIMED RELEASED DEADLINE */

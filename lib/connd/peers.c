@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Control's table of peers, and what is done to all of a peer's connections at once. */
+/* The control step's table of peers, and what is done to all of a peer's connections at once. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,6 +39,7 @@ cm_peer_find(struct connd *connd, o2_nid_t nid)
 	return position >= 0 ? &connd->peers[position] : NULL;
 }
 
+/* Free an idle peer's record. That must wait while a notice about it is still unsent. */
 static bool
 reclaim(struct connd *connd, struct cm_peer *peer)
 {
@@ -79,6 +80,7 @@ cm_peer_get(struct connd *connd, o2_nid_t nid)
 	return peer;
 }
 
+/* Free the records that have been idle for peer_idle seconds. */
 unsigned int
 peers_reclaim_idle(struct connd *connd)
 {
@@ -103,33 +105,34 @@ peer_move(struct cm_peer *peer, struct cm_peer_list *list, struct cm_peer *next)
 		TAILQ_INSERT_TAIL(list, peer, entry);
 }
 
-struct census
-peer_census(const struct cm_peer *peer)
+struct attempt_counts
+peer_count_attempts(const struct cm_peer *peer)
 {
-	struct census census = {.least_depth = O2IB_MAX_DEPTH};
+	struct attempt_counts counts = {.least_depth = O2IB_MAX_DEPTH};
 	const struct attempt *attempt;
 
 	TAILQ_FOREACH(attempt, &peer->attempts, peer_entry) {
 		bool passive = attempt->shared.passive;
 
-		census.all++;
-		census.receives += attempt->shared.receives;
+		counts.all++;
+		counts.receives += attempt->shared.receives;
 		if (attempt->state < STATE_ESTABLISHED) {
-			census.dialling += !passive;
-			census.accepting += passive;
+			counts.dialling += !passive;
+			counts.accepting += passive;
 		} else if (attempt->state == STATE_ESTABLISHED) {
-			census.established++;
-			census.least_depth =
-				RTE_MIN(census.least_depth, attempt->shared.terms.depth);
+			counts.established++;
+			counts.least_depth =
+				RTE_MIN(counts.least_depth, attempt->shared.terms.depth);
 		} else {
 			bool dead_dial = !passive && !attempt->was_established;
 
-			/* Messages that the application sits on must not keep its peer away. */
-			census.dying += dead_dial || attempt->state != STATE_HELD;
-			census.dead_dials += dead_dial;
+			/* Messages that the application holds must not keep their peer from a
+			 * redial. */
+			counts.dying += dead_dial || attempt->state != STATE_HELD;
+			counts.dead_dials += dead_dial;
 		}
 	}
-	return census;
+	return counts;
 }
 
 void
@@ -189,7 +192,10 @@ peer_fail_sends(struct connd *connd, o2_nid_t nid, int status)
 	struct cm_peer *peer = cm_peer_find(connd, nid);
 	struct notice_slot *notice_slot = peer != NULL ? &peer->notice_slot : &home->refusal;
 
-	/* If the spare letter is overwritten, the queue asks again when a send expires. */
+	/*
+	 * All NIDs without a record share one notice, so try to send the last one first. If it is
+	 * overwritten all the same, the queue asks again when a send expires.
+	 */
 	if (peer == NULL)
 		mailbox_flush(mailbox);
 	notice_slot->notice.nid = nid;

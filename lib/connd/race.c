@@ -7,9 +7,12 @@
 /* Our own dial may be stuck for good, so after this many refusals in a row the peer wins. */
 #define MAX_REFUSALS 20
 
-/* Only the lower NID wishes, so that two wishes never meet. */
+/*
+ * The lower NID loses races, so after ten retries it asks for priority, by O2IB_CONN_WIN_WISH in
+ * its CONNREQ. The higher NID never asks, so two such requests cannot meet.
+ */
 bool
-race_should_wish(const struct connd *connd, const struct cm_peer *peer)
+race_needs_priority(const struct connd *connd, const struct cm_peer *peer)
 {
 	return connd->ni->nid < peer->info.nid && peer->lost_race &&
 	       peer->info.retries >= RETRIES_AT_ONCE;
@@ -33,15 +36,19 @@ dial_in_flight(const struct cm_peer *peer)
 	return NULL;
 }
 
+/* Whether our dial beats the peer's connection request, which came with these flags. */
 static bool
 we_win(o2_nid_t self, o2_nid_t peer, const struct attempt *ours, uint8_t flags)
 {
-	/* A kernel's release is unknown. If the rankings differ, both accept, which is harmless. */
+	/*
+	 * We cannot tell a kernel's release, so we refuse it only if it loses by both rankings.
+	 * Otherwise both ends may accept, which is harmless.
+	 */
 	if ((flags & O2IB_CONN_NOOP) == 0)
 		return self > peer && hashed_rank(self) > hashed_rank(peer);
 	if (self > peer)
 		return (flags & O2IB_CONN_WIN_WISH) == 0;
-	return ours->wish;
+	return ours->priority;
 }
 
 bool

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* When a peer is dialled: only if wanted, never beside a dead attempt, and not too often. */
+/*
+ * Deciding when to dial a peer: only while something wants it, only after its failed attempts are
+ * freed, and not too often.
+ */
 #include <errno.h>
 
 #include "common/random.h"
@@ -12,6 +15,7 @@
 /* Sends that keep expiring and coming back do not earn a fresh burst of retries. */
 #define RETRY_MEMORY (2 * SECOND)
 
+/* Whether sends wait for the peer, or the application has asked for a connection. */
 static bool
 is_wanted(const struct connd *connd, const struct cm_peer *peer)
 {
@@ -41,6 +45,7 @@ report_failure(struct connd *connd, struct cm_peer *peer, int status)
 	                                    .nid = peer->info.nid});
 }
 
+/* Fail the sends that wait for the peer. A later send dials again, after a short pause. */
 static void
 give_up(struct connd *connd, struct cm_peer *peer, int status)
 {
@@ -51,7 +56,7 @@ give_up(struct connd *connd, struct cm_peer *peer, int status)
 	report_failure(connd, peer, status);
 }
 
-/* Every dial of a round has ended, and none is connected. */
+/* Every dial of a round has ended without a connection: plan a retry, or give up. */
 static void
 end_round(struct connd *connd, struct cm_peer *peer)
 {
@@ -69,6 +74,7 @@ end_round(struct connd *connd, struct cm_peer *peer)
 	peer->failure = 0;
 }
 
+/* Put the peer on the list of dials that are due, or in its place among the deferred ones. */
 static void
 schedule(struct connd *connd, struct cm_peer *peer)
 {
@@ -87,8 +93,9 @@ schedule(struct connd *connd, struct cm_peer *peer)
 	peer_move(peer, &connd->deferred, next);
 }
 
+/* Put the peer on the idle list. A deleted peer goes to the front, to be freed at once. */
 static void
-rest(struct connd *connd, struct cm_peer *peer)
+mark_idle(struct connd *connd, struct cm_peer *peer)
 {
 	if (peer->forget) {
 		peer->idle_until = 0;
@@ -100,6 +107,7 @@ rest(struct connd *connd, struct cm_peer *peer)
 	}
 }
 
+/* The peer has a connection, whoever dialled, so any pending retry or failure is void. */
 static void
 connected(struct connd *connd, struct cm_peer *peer)
 {
@@ -111,9 +119,9 @@ connected(struct connd *connd, struct cm_peer *peer)
 	peer->not_before = 0;
 }
 
-/* With no connection and no handshake. */
+/* Decide what comes next for a peer with no connection and no handshake. Returns its state. */
 static enum o2_peer_state
-plan_dial(struct connd *connd, struct cm_peer *peer, const struct census *census)
+plan_dial(struct connd *connd, struct cm_peer *peer, const struct attempt_counts *counts)
 {
 	end_round(connd, peer);
 	if (is_wanted(connd, peer) && !connd_link_up(connd)) {
@@ -121,18 +129,18 @@ plan_dial(struct connd *connd, struct cm_peer *peer, const struct census *census
 		give_up(connd, peer, -ENETDOWN);
 	}
 	if (!is_wanted(connd, peer)) {
-		/* The application asked, and retries have used up its time. */
+		/* The application asked for a connection, and retries have used up its time. */
 		if (peer->asked_until != 0)
 			report_failure(connd, peer, connd->stopping ? -ESHUTDOWN : -ETIMEDOUT);
 		peer->redialling = false;
-		if (census->all == 0)
-			rest(connd, peer);
+		if (counts->all == 0)
+			mark_idle(connd, peer);
 		else
 			peer_move(peer, NULL, NULL);
 		return O2_PEER_DOWN;
 	}
-	/* Dialling beside dead attempts is how QPs pile up until memory runs out. */
-	if (census->dying == 0)
+	/* Dialling before failed attempts are freed would pile up QPs until memory ran out. */
+	if (counts->dying == 0)
 		schedule(connd, peer);
 	else
 		peer_move(peer, NULL, NULL);
@@ -142,20 +150,20 @@ plan_dial(struct connd *connd, struct cm_peer *peer, const struct census *census
 void
 peer_reconsider(struct connd *connd, struct cm_peer *peer)
 {
-	struct census census = peer_census(peer);
+	struct attempt_counts counts = peer_count_attempts(peer);
 
-	if (census.established + census.dialling + census.accepting == 0) {
-		peer->info.state = plan_dial(connd, peer, &census);
+	if (counts.established + counts.dialling + counts.accepting == 0) {
+		peer->info.state = plan_dial(connd, peer, &counts);
 	} else {
 		peer_move(peer, NULL, NULL);
-		if (census.established != 0)
+		if (counts.established != 0)
 			connected(connd, peer);
-		peer->info.state = census.established != 0 ? O2_PEER_UP : O2_PEER_CONNECTING;
+		peer->info.state = counts.established != 0 ? O2_PEER_UP : O2_PEER_CONNECTING;
 	}
-	if (census.established != 0)
-		peer->info.queue_depth = census.least_depth;
-	peer->info.conns = census.established;
-	peer->info.dead_dials = census.dead_dials;
+	if (counts.established != 0)
+		peer->info.queue_depth = counts.least_depth;
+	peer->info.conns = counts.established;
+	peer->info.dead_dials = counts.dead_dials;
 	peer_publish(connd, peer);
 }
 

@@ -22,7 +22,10 @@ peer_set_error(struct cm_peer *peer, int status, const char *format, ...)
 	va_end(args);
 }
 
-/* DPDK's own sequence count is still experimental. The count is odd while the words change. */
+/*
+ * Readers retry while the sequence count is odd, or if it changes under them. DPDK's rte_seqcount
+ * does the same, but is still experimental.
+ */
 void
 peer_publish(struct connd *connd, const struct cm_peer *peer)
 {

@@ -66,7 +66,7 @@ mailbox_flush(struct mailbox *mailbox)
 		struct notice_slot *notice_slot = TAILQ_FIRST(&mailbox->pending);
 		struct notice notice = notice_slot->notice;
 
-		/* First, because the receiver may free the letter as soon as it has the notice. */
+		/* Unlink it first: once the receiver has the notice, it may free the subject. */
 		mailbox_withdraw(mailbox, notice_slot);
 		rte_ring_sp_enqueue_elem(mailbox->ring, &notice, sizeof(notice));
 		sent = true;
@@ -82,7 +82,7 @@ mailbox_receive(struct mailbox *mailbox, struct notice *notices, unsigned int co
 	unsigned int received = rte_ring_sc_dequeue_burst_elem(mailbox->ring, notices,
 	                                                       sizeof(*notices), count, &left);
 
-	/* A sender with letters left over saw a ring this full, and may have gone to sleep. */
+	/* The sender may have found the ring full, and gone to sleep with notices pending. */
 	if (received + left > RING_NOTICES / 2)
 		wakeup_notify(mailbox->sender_wakeup);
 	return received;

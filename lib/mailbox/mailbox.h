@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Notices between the control step and one queue, over an rte_ring each way. Posting cannot fail
- * or allocate: a notice waits in a letter, which its subject embeds, until the ring has room.
+ * Notices between the control step and one queue, over an rte_ring each way. Each connection, peer
+ * and queue embeds a notice_slot. A notice waits there until the ring has room, so posting never
+ * allocates or fails.
  */
 #ifndef O2_MAILBOX_MAILBOX_H
 #define O2_MAILBOX_MAILBOX_H
@@ -15,57 +16,60 @@
 #include "common/wakeup.h"
 #include "o2_nid.h"
 
-/* A notice may have several kinds. They are handled from the lowest bit up. */
+/* One notice may be of several kinds. The receiver handles them from the lowest bit up. */
 enum notice_kind {
-	/* To the queue, about a link. */
-	NOTICE_ATTACH = 1 << 0,
-	NOTICE_ESTABLISH = 1 << 1,
-	NOTICE_LINGER = 1 << 2, /* finish what is on the wire, then stop */
-	NOTICE_CLOSE = 1 << 3,  /* stop now */
-	NOTICE_DRAIN = 1 << 4,  /* the QP is in error */
-	NOTICE_DESTROYED = 1 << 5,
-	/* To control, about a link. */
-	NOTICE_ATTACHED = 1 << 6,
-	NOTICE_STOPPED = 1 << 7, /* the queue posts no more */
-	NOTICE_DRAINED = 1 << 8,
-	NOTICE_RECLAIMED = 1 << 9, /* the queue holds nothing of the device's */
-	NOTICE_RELEASED = 1 << 10, /* nor any receive buffer: the link may be freed */
+	/* To the queue, about a connection. */
+	NOTICE_ATTACH = 1 << 0,    /* add the new QP to your tables */
+	NOTICE_ESTABLISH = 1 << 1, /* the handshake has succeeded: deliver and send */
+	NOTICE_LINGER = 1 << 2,    /* finish what is on the wire, then stop posting */
+	NOTICE_CLOSE = 1 << 3,     /* stop posting now */
+	NOTICE_DRAIN = 1 << 4,     /* the QP is in error: take its last completions */
+	NOTICE_DESTROYED = 1 << 5, /* the QP is gone: fail what was in flight */
+	/* To the control step, about a connection. */
+	NOTICE_ATTACHED = 1 << 6,  /* the QP's receive buffers are posted */
+	NOTICE_STOPPED = 1 << 7,   /* the queue posts no more, as told or for a reason of its own */
+	NOTICE_DRAINED = 1 << 8,   /* the QP may be destroyed */
+	NOTICE_RECLAIMED = 1 << 9, /* the queue holds nothing of the device's for it */
+	NOTICE_RELEASED = 1 << 10, /* nor any receive buffer, so the connection may be freed */
 	/* About a NID. */
-	NOTICE_WANTED = 1 << 11, /* to control: sends wait, and there is no connection */
-	NOTICE_UNWANTED = 1 << 12,
-	NOTICE_FAIL_SENDS = 1 << 13,
+	NOTICE_WANTED = 1 << 11,     /* to the control step: sends wait, and need a connection */
+	NOTICE_UNWANTED = 1 << 12,   /* to the control step: none waits any more */
+	NOTICE_FAIL_SENDS = 1 << 13, /* to the queue: fail the waiting sends with status */
 	/* About the whole queue. It answers STOP with FINISHED, and SUSPEND with SUSPENDED. */
-	NOTICE_STOP = 1 << 14,
-	NOTICE_RESUME = 1 << 15,
-	NOTICE_SUSPEND = 1 << 16, /* leave the CQ alone */
+	NOTICE_STOP = 1 << 14,    /* the port is stopping: complete every descriptor */
+	NOTICE_RESUME = 1 << 15,  /* the device is back: poll the CQ again */
+	NOTICE_SUSPEND = 1 << 16, /* the device is lost: leave the CQ alone */
 	NOTICE_FINISHED = 1 << 17,
 	NOTICE_SUSPENDED = 1 << 18,
-	/* To the queue, about a NID: find out whether its connections still live. */
+	/* To the queue, about a NID: send a NOOP on each connection, to find out if it still works.
+	 */
 	NOTICE_PROBE = 1 << 19,
 };
 
+/* What travels in the ring. */
 struct notice {
-	struct shared_conn *shared; /* or NULL */
-	o2_nid_t nid;
-	const char *why; /* a static string, with NOTICE_STOPPED */
-	uint32_t kinds;
-	int32_t status;
+	struct shared_conn *shared; /* the connection that it is about, or NULL */
+	o2_nid_t nid;               /* the peer that it is about, if any */
+	const char *why;            /* with NOTICE_STOPPED: the cause, as a static string */
+	uint32_t kinds;             /* bits of enum notice_kind */
+	int32_t status;             /* for a close or a failure: a negative errno value */
 };
 
-/* The sender's. It may be freed whenever it is not pending. */
+/* Where a notice waits to be sent. The sender owns it, and may free it when it is not pending. */
 struct notice_slot {
 	TAILQ_ENTRY(notice_slot) entry;
 	struct notice notice;
 };
 
+/* One direction, with one sending thread and one receiving thread. */
 struct mailbox {
 	struct rte_ring *ring;
-	struct wakeup *wakeup;        /* the receiver's */
-	struct wakeup *sender_wakeup; /* rung when a full ring has room again */
-	TAILQ_HEAD(, notice_slot) pending __rte_cache_aligned; /* the sender's */
+	struct wakeup *wakeup;        /* wakes the receiver */
+	struct wakeup *sender_wakeup; /* wakes the sender when a full ring has room again */
+	TAILQ_HEAD(, notice_slot) pending __rte_cache_aligned; /* only the sender uses it */
 };
 
-/* The two mailboxes between control and one data queue. */
+/* The two mailboxes between the control step and one data queue. */
 struct channel {
 	struct mailbox to_queue;
 	struct mailbox to_control;
@@ -81,13 +85,13 @@ notice_is_pending(const struct notice_slot *notice_slot)
 	return notice_slot->notice.kinds != 0;
 }
 
-/* Add a kind to the letter, and put it behind all others. */
+/* Add a kind to the waiting notice, and put it behind all others. mailbox_flush() sends it. */
 void mailbox_post(struct mailbox *mailbox, struct notice_slot *notice_slot, enum notice_kind kind);
 
-/* Take back a letter, if it is pending. */
+/* Take back a notice, if it has not been sent. */
 void mailbox_withdraw(struct mailbox *mailbox, struct notice_slot *notice_slot);
 
-/* Move pending letters into the ring, as far as it has room. */
+/* Move pending notices into the ring, as far as it has room, and wake the receiver. */
 void mailbox_flush(struct mailbox *mailbox);
 
 static inline bool
@@ -102,6 +106,7 @@ mailbox_has_mail(const struct mailbox *mailbox)
 	return !rte_ring_empty(mailbox->ring);
 }
 
+/* Take up to count notices, oldest first. Returns how many. */
 unsigned int mailbox_receive(struct mailbox *mailbox, struct notice *notices, unsigned int count);
 
 #endif /* O2_MAILBOX_MAILBOX_H */

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What every lcore of a port reads. Only stopping changes once the port is open. */
+/*
+ * The network interface (NI) that a port implements: the facts that its control step and all its
+ * queues read. Only `stopping` changes once the port is open.
+ */
 #ifndef O2_MAILBOX_NI_H
 #define O2_MAILBOX_NI_H
 
@@ -13,7 +16,7 @@
 
 struct ni {
 	o2_nid_t nid;
-	uint64_t incarnation;
+	uint64_t incarnation; /* differs each time the NID is opened, so that peers see a restart */
 	const struct o2_conf *conf;
 	struct fab_dev *dev;
 	struct capture *capture; /* NULL unless recording */
@@ -27,14 +30,14 @@ ni_stopping(const struct ni *ni)
 	return atomic_load_explicit(&ni->stopping, memory_order_relaxed);
 }
 
-/* Whether time is real, so that there are descriptors to sleep on. */
+/* Whether time is real, so that there are file descriptors to sleep on. */
 static inline bool
 ni_can_sleep(const struct ni *ni)
 {
 	return ni->dev->fd >= 0;
 }
 
-/* Whether nid could be dialled. */
+/* Whether nid is on our own network, and so can be reached without a router. */
 static inline bool
 ni_is_neighbour(const struct ni *ni, o2_nid_t nid)
 {
