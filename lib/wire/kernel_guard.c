@@ -107,12 +107,14 @@ brw_is_safe(struct record rpc)
 static bool
 test_is_safe(struct record rpc)
 {
-	bool brw_in_bytes = word_at(rpc, TEST_SERVICE) == SELFTEST_BRW_SERVICE &&
-	                    (word_at(rpc, RPC_FEATURES) & SELFTEST_BULK_LEN) != 0;
+	bool in_bytes = (word_at(rpc, RPC_FEATURES) & SELFTEST_BULK_LEN) != 0;
+	uint32_t length = word_at(rpc, TEST_BRW_LENGTH); /* in bytes, or else in pages */
 
-	return rpc.bytes[TEST_IS_CLIENT] == 0 ||
-	       (word_at(rpc, TEST_DESTINATIONS) <= SELFTEST_DESTINATIONS_MAX &&
-	        (!brw_in_bytes || word_at(rpc, TEST_BRW_LENGTH) % 8 == 0));
+	if (rpc.bytes[TEST_IS_CLIENT] == 0)
+		return true;
+	return word_at(rpc, TEST_DESTINATIONS) <= SELFTEST_DESTINATIONS_MAX &&
+	       (word_at(rpc, TEST_SERVICE) != SELFTEST_BRW_SERVICE ||
+	        (length != 0 && (!in_bytes || length % 8 == 0)));
 }
 
 static bool

@@ -258,6 +258,28 @@ test_restarts_are_not_taken_for_two_processes_with_one_nid(void **state)
 	node_rouse(server);
 }
 
+static void
+test_a_close_stays_an_error_only_if_a_descriptor_failed_with_it(void **state)
+{
+	struct world *world = *state;
+	struct node *port = node_open(world, LOW, "");
+
+	for (unsigned int in_flight = 0; in_flight < 2; in_flight++) {
+		struct node *peer = node_open(world, HIGH, "");
+
+		world_require_traffic(port, peer, 0);
+		world_run(world, SECOND);
+		peer->habits.hoard = LOW;
+		if (in_flight != 0)
+			send_many(port, HIGH, SMALL_PUT, 1);
+		world_run(world, 100 * MILLISECOND);
+		node_crash(peer, false);
+		world_run(world, 2 * SECOND);
+		assert_int_equal(peer_of(port, HIGH).state, O2_PEER_DOWN);
+		assert_int_equal(peer_of(port, HIGH).last_error, in_flight != 0 ? -ECONNRESET : 0);
+	}
+}
+
 int
 main(int argc, char **argv)
 {
@@ -271,6 +293,7 @@ main(int argc, char **argv)
 		SCENARIO(test_f15_a_stray_unreachable_leaves_a_working_connection_up),
 		SCENARIO(test_a_reject_closes_an_established_connection),
 		SCENARIO(test_restarts_are_not_taken_for_two_processes_with_one_nid),
+		SCENARIO(test_a_close_stays_an_error_only_if_a_descriptor_failed_with_it),
 		SCENARIO(test_f17_one_close_whatever_the_order_of_error_and_disconnected),
 	};
 

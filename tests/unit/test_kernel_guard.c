@@ -108,6 +108,7 @@ UNIT_TEST(test_tests_that_a_kernel_client_would_assert_on)
 	assert_false(test_request_harms(false, 1024, 4097));
 	assert_true(test_request_harms(true, 1024, 4096));
 	assert_true(test_request_harms(true, 1, 4097));
+	assert_true(test_request_harms(true, 1, 0));
 }
 
 static bool
