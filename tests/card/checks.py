@@ -11,7 +11,7 @@ PASSED, FAILED, SKIPPED = "passed", "FAILED", "skipped"
 SERVICE_PORT = 9870
 START_SECONDS = 120
 RUN_SECONDS = 600
-PERFTEST_TRIES = 3
+PERFTEST_TRIES = 5
 
 Outcome = namedtuple("Outcome", "name status note transcript", defaults=["", ""])
 
@@ -159,7 +159,7 @@ class Session:
         for attempt in range(PERFTEST_TRIES):
             # Its server gives no sign when it listens, and a client that is early gives up.
             with self.remote.start(*words, "-d", self.remote.device) as server:
-                time.sleep(0.5 + 2 * attempt)
+                time.sleep(0.5 + attempt)
                 client = self.local.run(*words, "-d", self.local.device, self.remote.address,
                                         seconds=START_SECONDS)
             row = re.search(r"#bytes.*\n(?:.*\n)*? *(\d+\s+\d+\s+[\d.]+\s.*)", client.output)

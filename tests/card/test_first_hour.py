@@ -18,12 +18,12 @@ def first_hour(*arguments):
 
 class FirstHour(unittest.TestCase):
     def test_a_sound_device_passes_and_is_not_called_a_card(self):
-        status, report = first_hour("--only", "2.2, mlx5 to verbs|mlx5 to verbs: GET|measure 1 MiB")
+        status, report = first_hour("--only", "2.2, mlx5 to verbs|mlx5 to verbs: GET|measure .*packed")
         self.assertEqual(status, 0, report)
         self.assertIn("PASSED: 5 checks passed", report)
         self.assertIn("the mlx5 device model, not on a card", report)
         self.assertRegex(report, r"mlx5 to verbs: GET \| passed \| [1-9]\d* delivered")
-        self.assertRegex(report, r"1 MiB PUTs \(Gb/s\)( \| [\d.e+-]+ \([^|]*\)){2} \|")
+        self.assertRegex(report, r"packed \(million/s\)( \| [\d.e+-]+ \([^|]*\)){2} \|")
 
     def test_a_failure_is_reported_with_its_cause(self):
         status, report = first_hour("--only", "^verbs to verbs: PUT$", "--set", "allow=192.0.2.9@o2ib")
