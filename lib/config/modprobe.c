@@ -285,17 +285,23 @@ next_entry(char **rest)
 static int
 apply_rule(struct modprobe *modprobe, size_t line, char *text)
 {
-	char *networks = text_next_word(&text, TEXT_SPACES), *range;
+	char *networks = text, *range;
 	struct ip2nets_match match = {0};
 	int rc = 0;
 
-	if (networks == NULL)
+	if (*text == '\0')
 		return 0;
+	/* The networks may have spaces among them. No network starts as a range does. */
+	do {
+		text += text_word_length(text, TEXT_SPACES);
+		text += strspn(text, TEXT_SPACES);
+	} while (*text != '\0' && strchr("0123456789*[", *text) == NULL);
 	if (*text == '\0')
 		return source_fault(
 			&modprobe->reading->source, line, -EINVAL,
 			"ip2nets: \"%.64s\" needs a range of addresses, such as 192.0.2.*",
 			networks);
+	text[-1] = '\0';
 	while (rc == 0 && (range = text_next_word(&text, TEXT_SPACES)) != NULL)
 		rc = ip2nets_match_range(modprobe->reading, line, range, &match);
 	return rc != 0 || !match.found ? rc : add_networks(modprobe, line, networks);

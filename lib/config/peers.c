@@ -58,8 +58,11 @@ expand_peer(char *text, FILE *out, uint64_t *total, struct o2_error *error)
 	else if (*total + count > PEERS_MAX_TOTAL_NIDS)
 		rc = error_set(error, -ERANGE, "more than %d NIDs in all", PEERS_MAX_TOTAL_NIDS);
 	fputs(*total > 0 ? "," : "", out);
+	/* A range of a peer's NIDs often includes its primary again. */
 	for (uint64_t i = 0; rc == 0 && i < count; i++)
-		fprintf(out, "%s%s", i > 0 ? "+" : "", o2_nid_format(o2_nid_list_at(list, i), nid));
+		if (i == 0 || o2_nid_list_at(list, i) != o2_nid_list_at(list, 0))
+			fprintf(out, "%s%s", i > 0 ? "+" : "",
+			        o2_nid_format(o2_nid_list_at(list, i), nid));
 	fputs(single ? SINGLE : "", out);
 	*total += count;
 	o2_nid_list_free(list);

@@ -130,7 +130,7 @@ reading_add_route(struct reading *reading, size_t line, const char *net, const c
 
 	while (rc == 0 && (gateway = text_next_word(&rest, TEXT_LIST_SEPARATORS)) != NULL) {
 		if (asprintf(&text, "%s:%s:%s:%s", net, gateway, strcmp(hop, "-1") == 0 ? "0" : hop,
-		             priority) < 0) {
+		             strcmp(priority, "-1") == 0 ? "0" : priority) < 0) {
 			rc = out_of_memory(reading, line);
 			break;
 		}

@@ -51,7 +51,7 @@ int reading_add_ni(struct reading *reading, struct site_ni ni, const char *devic
 /* Adds routes in any form that routes_expand() takes. Empty text only says that a list exists. */
 int reading_add_routes(struct reading *reading, size_t line, const char *text);
 
-/* Adds the routes that lnetctl's four keys describe. A hop count of -1 means unknown. */
+/* Adds the routes that lnetctl's four keys describe. A hop or priority of -1 means unset. */
 int reading_add_route(struct reading *reading, size_t line, const char *net, const char *gateways,
                       const char *hop, const char *priority);
 

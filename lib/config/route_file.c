@@ -42,19 +42,19 @@ read_keys(struct reading *reading, size_t line, const char *net, char *body)
 	static const char *const keys[] = {"gateway", "hop", "priority"};
 	const char *values[RTE_DIM(keys)] = {NULL};
 
-	for (char *value; (value = text_next_word(&body, ",")) != NULL;) {
-		const char *key = text_trim(strsep(&value, ":"));
+	/* Lustre's own description of the file has no commas between the keys. */
+	for (const char *key; (key = text_next_word(&body, ":" TEXT_LIST_SEPARATORS)) != NULL;) {
 		size_t i = 0;
 
-		if (*key == '\0' && value == NULL)
-			continue;
 		while (i < RTE_DIM(keys) && strcmp(keys[i], key) != 0)
 			i++;
-		if (i == RTE_DIM(keys) || value == NULL || values[i] != NULL)
+		if (i == RTE_DIM(keys) || values[i] != NULL)
 			return bad_line(reading, line);
-		values[i] = text_trim(value);
+		values[i] = text_next_word(&body, ":" TEXT_LIST_SEPARATORS);
+		if (values[i] == NULL)
+			return bad_line(reading, line);
 	}
-	if (values[0] == NULL || *values[0] == '\0')
+	if (values[0] == NULL)
 		return bad_line(reading, line);
 	return reading_add_route(reading, line, net, values[0], values[1] != NULL ? values[1] : "0",
 	                         values[2] != NULL ? values[2] : "0");

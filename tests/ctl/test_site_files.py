@@ -22,7 +22,7 @@ peer:
       peer ni:
         - nid: 198.51.100.5@o2ib3
           state: NA
-        - nid: 203.0.113.5@o2ib
+        - nid: 203.0.113.5@o2ib0
         - nid: 2001:db8::5@tcp
     - primary nid: 203.0.113.6@o2ib
       Multi-Rail: False
@@ -114,6 +114,7 @@ class Samples(FileCase):
             MODPROBE.replace('networks="o2ib5(fab0)"',
                              'ip2nets="o2ib(ib0) 240.9.*.*; \\\n o2ib5(fab0) 240.8.8.8 127.0.0.[1-9] '
                              '# ours; o2ib5(fab1) 127.*.*.*"'),
+            MODPROBE.replace('networks="o2ib5(fab0)"', 'ip2nets="tcp(eth0), o2ib5 (fab0) 127.0.*.*"'),
             MODPROBE.replace(" routes=", " \\\n    routes="),
             MODPROBE.replace(" routes=", "\noptions lnet routes="),
             MODPROBE.replace("[250-251]@o2ib5", "250@o2ib5 203.0.113.251@o2ib5:0; "
@@ -144,7 +145,7 @@ class Samples(FileCase):
 
     def test_route_files(self):
         for content in (
-            ROUTES, *as_people_save(ROUTES), ROUTES.replace(" ", ""),
+            ROUTES, *as_people_save(ROUTES), ROUTES.replace(" ", ""), ROUTES.replace(",", ""),
             ROUTES.replace("gateway: ", 'gateway: "').replace("o2ib,", 'o2ib",'),
             ROUTES.replace("[251-252]", "[251,252]").replace("priority: 1", "hop: -1, priority: 1"),
             "o2ib8 203.0.113.250@o2ib:1;\no2ib9 2 203.0.113.251@o2ib 203.0.113.252@o2ib;\n",
