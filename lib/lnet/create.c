@@ -13,6 +13,7 @@
 #include "ports.h"
 #include "route.h"
 #include "service.h"
+#include "telemetry.h"
 #include "upkeep.h"
 
 #define MAX_RECORDS (1U << 24)
@@ -197,6 +198,7 @@ create(struct o2_port *port, const struct o2_lnet_conf *conf, bool owns_ports,
 		o2_lnet_free(lnet);
 		return rc;
 	}
+	lnet_telemetry_add(lnet, port);
 	*made = lnet;
 	return 0;
 }
@@ -247,6 +249,7 @@ o2_lnet_free(struct o2_lnet *lnet)
 {
 	if (lnet == NULL)
 		return;
+	lnet_telemetry_remove(lnet);
 	lnet_services_close(lnet);
 	for (unsigned int i = 0; i < lnet->queue_count; i++) {
 		struct o2_lnet_queue *lq = &lnet->queues[i];
