@@ -90,7 +90,7 @@ await_peers(struct o2_port *const *ports, unsigned int count, unsigned int peers
 			     peers);
 		if (work > 0)
 			continue;
-		while (ready < count && peers_up(ports[ready]) == peers)
+		while (ready < count && peers_up(ports[ready]) >= peers)
 			ready++;
 		usleep(2000);
 	}
