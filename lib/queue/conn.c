@@ -71,15 +71,19 @@ static void
 init_buffers(struct conn *conn)
 {
 	/* Siblings have the same tags, so their tickets start far apart. */
-	uint64_t first = (1 + ((uint64_t)conn->queue->setup.position << 16)) * TICKET_USE |
-	                 (uint64_t)conn->tag << TICKET_TAG_SHIFT;
+	uint64_t first =
+		(1 + ((uint64_t)conn->queue->setup.position << 11)) * TICKET_USE | conn->tag;
 
+	RTE_BUILD_BUG_ON(sizeof(*conn) + (2 * O2IB_MAX_DEPTH + 2) * sizeof(struct rx_buffer) >
+	                 TICKET_OFFSET_MASK);
 	conn->buffer_count = conn->shared->receives;
+	conn->last_buffer = RTE_PTR_DIFF(&conn->buffers[conn->buffer_count - 1], conn);
 	for (uint32_t i = conn->buffer_count; i-- > 0;) {
 		conn->buffers[i] = (struct rx_buffer){
 			.entry.stqe_next = conn->free_buffers,
 			.conn = conn,
-			.ticket = first | i << TICKET_INDEX_SHIFT,
+			.ticket = first | RTE_PTR_DIFF(&conn->buffers[i], conn)
+		                                  << TICKET_OFFSET_SHIFT,
 		};
 		conn->free_buffers = &conn->buffers[i];
 	}
@@ -124,6 +128,14 @@ owed_limit(const struct o2_conf *conf, uint16_t depth)
 	return RTE_MAX(mark != 0 ? depth * mark / conf->peer_credits : depth / 2U, 1U);
 }
 
+void
+conn_update_plainly(struct conn *conn)
+{
+	conn->receives_plainly = conn->established && !conn->violated &&
+	                         conn->queue->ni->capture == NULL &&
+	                         STAILQ_EMPTY(&conn->peer->early);
+}
+
 static void
 init_prefix(struct immediate_prefix *prefix, struct o2ib_ends ends)
 {
@@ -145,7 +157,7 @@ adopt_terms(struct conn *conn)
 	conn->owed_limit = owed_limit(ni->conf, terms.depth);
 	conn->kept_credits = terms.o2pmd && terms.depth > 1;
 	conn->inspected = ni->conf->cksum || ni->capture != NULL;
-	conn->receives_plainly = ni->capture == NULL && !conn->violated;
+	conn_update_plainly(conn);
 	conn->inline_max = RTE_MAX((uint32_t)terms.inline_max, O2_INLINE_MAX);
 	init_prefix(&conn->outgoing,
 	            (struct o2ib_ends){ni->nid, ni->incarnation, nid, terms.incarnation});

@@ -39,8 +39,7 @@ struct conn {
 	uint32_t tag;
 	uint8_t state;  /* enum conn_state */
 	bool inspected; /* what it sends gets a checksum, or is captured */
-	/* It is established, has not misbehaved and is not captured, so a message needs no more
-	 * care. */
+	/* It is established, has not misbehaved, is not captured, and no early message waits. */
 	bool receives_plainly;
 	bool keepalive_due;
 	bool heard; /* it has received something since the last deadline scan */
@@ -64,6 +63,7 @@ struct conn {
 	LIST_HEAD(, tx) awaiting; /* they wait for a message from the peer */
 	struct rx_buffer *free_buffers;
 	uint32_t buffer_count;
+	uint32_t last_buffer; /* its offset in this struct */
 	uint32_t buffers_held;
 	TAILQ_ENTRY(conn) open_entry;
 

@@ -1,320 +1,379 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Handing received requests to the application. Peers take turns, and payloads are not copied. */
+/*
+ * Handing received requests to the application. Peers take turns, and payloads are not copied.
+ *
+ * Each step hands over a run of one peer's requests that are of one kind. The usual kinds, which
+ * are inline PUTs and GETs for this port, have a tight loop. deliver_any() takes every other
+ * message, one at a time, as well as whatever one of those loops finds fault with.
+ */
 #include "internal.h"
 
-/* One peer's turn: the next place in the caller's array, and what the turn has come to. */
-struct handover {
-	struct o2_rx *rx;
-	struct o2_rx *end;
-	uint64_t bytes;
-	bool stalled; /* the peer's next request waits for one of the queue's "responses" */
-};
-
-/* Who a buffer's messages are from. */
+/* Who a message is from, as struct o2_rx has it. */
 struct sender {
-	o2_nid_t nid, via;
+	word_pair nid_and_via;
 	uint64_t incarnation;
-	uint32_t pid;
+	uint64_t pid; /* shifted to its place in header_word() */
 };
 
 static __rte_always_inline struct sender
-sender_of(const struct conn *conn, o2_nid_t hop, o2_nid_t nid, uint32_t pid)
+sender_of(const struct conn *conn, o2_nid_t nid, uint32_t pid)
 {
+	o2_nid_t hop = conn->peer->nid;
+
 	if (likely(nid == hop))
-		return (struct sender){nid, 0, conn->terms.incarnation, pid};
-	return (struct sender){nid, hop, 0, pid};
+		return (struct sender){{nid, 0}, conn->terms.incarnation, (uint64_t)pid << 32};
+	return (struct sender){{nid, hop}, 0, (uint64_t)pid << 32};
 }
 
-/* Fill in all of a message but its place. */
-static __rte_always_inline void
-describe(struct o2_rx *rx, const struct sender *sender, const struct lnet_fields *fields,
-         const void *data, uint8_t op, uint16_t flags)
+/* The portal, op, flags and pid of a struct o2_rx, which are neighbours, as one word. */
+static __rte_always_inline uint64_t
+header_word(const struct sender *sender, uint32_t portal, uint32_t op, uint32_t flags)
 {
-	/* These four are neighbours in struct o2_rx, so they are stored as one word. */
-	uint64_t word =
-		htole64(fields->portal | op << 8 | flags << 16 | (uint64_t)sender->pid << 32);
+	RTE_BUILD_BUG_ON(offsetof(struct o2_rx, pid) != offsetof(struct o2_rx, portal) + 4);
+	return portal | op << 8 | flags << 16 | sender->pid;
+}
 
-	RTE_BUILD_BUG_ON(BYTE_ORDER != LITTLE_ENDIAN ||
-	                 offsetof(struct o2_rx, pid) != offsetof(struct o2_rx, portal) + 4);
-	rx->nid = sender->nid;
-	rx->via = sender->via;
-	rx->match_bits = fields->match_bits;
-	rx->hdr_data = fields->hdr_data;
+static __rte_always_inline uint64_t
+header_word_of_kind(const struct sender *sender, uint32_t portal, enum pack_kind kind)
+{
+	return header_word(sender, portal, kind == PACK_GET ? O2_GET : O2_PUT,
+	                   kind == PACK_PUT_ACKED ? O2_RX_ACK : 0);
+}
+
+/* Fill in what does not come from the message's own header. */
+static __rte_always_inline void
+describe(struct o2_rx *rx, const struct sender *sender, uint64_t word, uint64_t ticket,
+         const void *data)
+{
+	*(word_pair *)&rx->nid = sender->nid_and_via;
 	rx->data = data;
-	rx->length = fields->length;
-	rx->offset = fields->offset;
 	memcpy((uint8_t *)rx + offsetof(struct o2_rx, portal), &word, sizeof(word));
+	rx_place_in(rx)->ticket = ticket;
 	rx->incarnation = sender->incarnation;
 }
 
-static __rte_always_inline struct rx_place *
-place_in(struct o2_rx *rx)
+/* The peer's ready list now starts at next. */
+static __rte_always_inline void
+ready_from(struct o2_queue *queue, struct peer *peer, struct rx_buffer *next)
 {
-	return (struct rx_place *)rx_place_of(rx);
+	STAILQ_FIRST(&peer->ready) = next;
+	if (next != NULL)
+		return;
+	STAILQ_INIT(&peer->ready);
+	STAILQ_REMOVE_HEAD(&queue->to_deliver, deliver_entry);
+	peer->deliver_turn = TURN_NONE;
+	/* The peer may be waiting for credits, and none of its requests is left to carry them. */
+	if (unlikely(peer->short_of_credits)) {
+		peer->short_of_credits = false;
+		peer_schedule(queue, peer);
+	}
 }
 
-/*
- * Deal with a message of any kind: hand it over, answer it, or drop it. False if it must wait for
- * one of the "responses". The loops below leave all but the usual inline requests to this.
- */
-static __rte_noinline bool
-deliver_any(struct o2_queue *queue, struct rx_buffer *buffer, struct rx_place place,
-            struct handover *to)
+static __rte_always_inline unsigned int
+count_delivered(struct o2_queue *queue, struct peer *peer, size_t count, uint64_t bytes)
+{
+	COUNT_N(queue, rx_messages, count);
+	counter_add(&peer->traffic->rx_messages, count);
+	peer_count_received(queue, peer, bytes);
+	return count;
+}
+
+/* Hand over a message, answer it or drop it. Returns 1, 0 and 0; or -1 if it has to wait. */
+static int
+deliver_message(struct o2_queue *queue, struct rx_buffer *buffer, struct rx_place place,
+                struct o2_rx *rx)
 {
 	struct conn *conn = buffer->conn;
 	struct lnet_fields fields;
 	const void *payload = message_decode(buffer, place.record, &fields);
-	struct sender sender = sender_of(conn, conn->peer->nid, fields.src_nid, fields.src_pid);
+	struct sender sender = sender_of(conn, fields.src_nid, fields.src_pid);
 	bool is_inline = buffer->form != RX_OTHER, is_get = fields.type == LNET_GET;
 	bool wants_ack = !is_get && !lnet_handle_is_none(fields.handle);
+	uint64_t word = header_word(&sender, fields.portal, is_get ? O2_GET : O2_PUT,
+	                            wants_ack ? O2_RX_ACK : 0);
+	bool has_data = is_inline && !is_get;
 
 	if (fields.dst_nid != queue->ni->nid) {
 		fields.length = lnet_payload_length(&fields);
-		fields.portal = 0;
-		describe(to->rx, &sender, &fields, is_inline ? payload : NULL, OP_TRANSIT, 0);
-	} else {
-		if (!response_reserve(queue, conn->peer)) {
-			to->stalled = true;
-			return false;
-		}
+		word = header_word(&sender, 0, OP_TRANSIT, 0);
+		has_data = is_inline;
+	} else if (!has_data || wants_ack || fields.portal >= O2_PORTALS ||
+	           ping_is_for_port(queue, &fields)) {
+		if (!response_reserve(queue, conn->peer))
+			return -1;
 		place.ticket |= TICKET_RESPONSE;
 		if (ping_is_for_port(queue, &fields)) {
 			ping_answer(queue, buffer, &place);
-			return true;
+			return 0;
 		}
 		if (fields.portal >= O2_PORTALS || (!is_inline && !conn_can_post(conn))) {
 			message_drop(queue, buffer, &place);
-			return true;
-		}
-		if (is_inline && !is_get && !wants_ack) {
-			response_unreserve(queue, conn->peer);
-			place.ticket &= ~TICKET_RESPONSE;
-		}
-		describe(to->rx, &sender, &fields, is_inline && !is_get ? payload : NULL,
-		         is_get ? O2_GET : O2_PUT, wants_ack ? O2_RX_ACK : 0);
-	}
-	to->bytes += is_inline ? lnet_payload_length(&fields) : 0;
-	*place_in(to->rx++) = place;
-	return true;
-}
-
-/*
- * Hand over a record of a pack of requests, if it is of a usual kind and valid. Returns the next
- * record, or NULL if it did nothing. The record's fixed part lies inside the pack.
- */
-static __rte_always_inline const struct pack_record *
-deliver_record(struct o2_queue *queue, const struct rx_buffer *buffer, uint64_t ticket,
-               const struct sender *sender, const struct pack_record *record,
-               const struct pack_record *end, struct o2_rx *rx, uint64_t *bytes)
-{
-	enum pack_kind kind = record->kind;
-	struct lnet_fields fields = {
-		.length = le16toh(record->length),
-		.match_bits = le64toh(record->match_bits),
-		.hdr_data = le64toh(record->hdr_data),
-		.portal = record->portal,
-		.offset = le32toh(record->offset),
-	};
-	uint32_t payload = fields.length;
-	uintptr_t next;
-
-	if (unlikely(fields.portal >= O2_PORTALS || fields.match_bits == O2_PING_MATCH_BITS ||
-	             payload > O2_INLINE_LONG))
-		return NULL;
-	if (likely(kind == PACK_PUT)) {
-		next = (uintptr_t)record + pack_record_size(PACK_PUT, payload);
-		if (unlikely(next > (uintptr_t)end))
-			return NULL;
-		describe(rx, sender, &fields, record + 1, O2_PUT, 0);
-	} else {
-		next = (uintptr_t)record + pack_record_size(PACK_PUT_ACKED, payload);
-		if (unlikely(next > (uintptr_t)end || kind > PACK_GET ||
-		             (kind == PACK_GET ? payload != 0
-		                               : lnet_handle_is_none(*pack_handle(record))) ||
-		             !response_reserve(queue, buffer->conn->peer)))
-			return NULL;
-		ticket |= TICKET_RESPONSE;
-		if (kind == PACK_GET) {
-			fields.length = fields.hdr_data;
-			fields.hdr_data = 0;
-			describe(rx, sender, &fields, NULL, O2_GET, 0);
-		} else {
-			describe(rx, sender, &fields, pack_handle(record) + 1, O2_PUT, O2_RX_ACK);
+			return 0;
 		}
 	}
-	*bytes += payload;
-	*place_in(rx) = (struct rx_place){ticket, record, (const void *)next};
-	return (const void *)next;
+	describe(rx, &sender, word, place.ticket, has_data ? payload : NULL);
+	rx->match_bits = fields.match_bits;
+	rx->hdr_data = fields.hdr_data;
+	rx->length = fields.length;
+	rx->offset = fields.offset;
+	*rx_place_in(rx) = place;
+	return count_delivered(queue, conn->peer, 1, is_inline ? lnet_payload_length(&fields) : 0);
 }
 
-/* Hand over one record the general way. Returns the next, or NULL if the pack goes no further. */
-static __rte_noinline const struct pack_record *
-deliver_any_record(struct o2_queue *queue, struct rx_buffer *buffer,
-                   const struct pack_record *record, struct handover *to)
-{
-	const struct pack_record *end = pack_end(buffer->data);
-	const char *fault =
-		pack_check_record(record, end, pack_holds_responses(rx_buffer_type(buffer)));
-
-	if (fault != NULL) {
-		conn_violated(buffer->conn, fault);
-		pack_cut_short(queue, buffer, record);
-		return end;
-	}
-
-	struct rx_place place = {buffer->ticket, record, pack_next(record)};
-
-	return deliver_any(queue, buffer, place, to) ? place.next : NULL;
-}
-
-/* Returns whether the pack is finished. If it is not, peer->cursor marks the place. */
-static __rte_always_inline bool
-deliver_pack(struct o2_queue *queue, struct peer *peer, struct rx_buffer *buffer,
-             struct handover *to)
-{
-	const struct pack_header *header = buffer->data;
-	const struct pack_record *record = peer->cursor != NULL ? peer->cursor : buffer->unsettled;
-	const struct pack_record *const end = pack_end(header), *last = end - 1, *next;
-	struct sender sender = {peer->nid, 0, buffer->conn->terms.incarnation, O2_PID};
-	const uint64_t ticket = buffer->ticket;
-	struct o2_rx *rx = to->rx, *const rx_end = to->end;
-	uint64_t bytes = 0;
-
-	if (unlikely(pack_is_routed(header->type))) {
-		const struct lnet_ends *ends = pack_ends(header);
-
-		sender = sender_of(buffer->conn, peer->nid, le64toh(ends->src_nid),
-		                   le32toh(ends->src_pid));
-		if (le64toh(ends->dst_nid) != queue->ni->nid)
-			last = NULL;
-	}
-	do {
-		next = likely((uintptr_t)record <= (uintptr_t)last)
-		               ? deliver_record(queue, buffer, ticket, &sender, record, end, rx,
-		                                &bytes)
-		               : NULL;
-		if (likely(next != NULL)) {
-			rx++;
-		} else {
-			to->rx = rx;
-			next = deliver_any_record(queue, buffer, record, to);
-			rx = to->rx;
-			if (next == NULL)
-				break;
-		}
-		record = next;
-	} while (record != end && rx != rx_end);
-	to->rx = rx;
-	to->bytes += bytes;
-	peer->cursor = record != end ? record : NULL;
-	return record == end;
-}
-
-/* Hand over an IMMEDIATE, if it holds a usual request for this port. */
-static __rte_always_inline bool
-deliver_immediate(struct o2_queue *queue, struct peer *peer, const struct rx_buffer *buffer,
-                  struct o2_rx *rx, uint64_t *bytes)
-{
-	const struct o2ib_immediate *message = buffer->data;
-	const struct lnet_header *lnet = &message->lnet;
-	bool is_put = lnet->type == htole32(LNET_PUT);
-	struct lnet_fields fields = {
-		.length = le32toh(is_put ? lnet->payload_length : lnet->get.sink_length),
-		.match_bits = le64toh(lnet->match_bits),
-		.hdr_data = is_put ? le64toh(lnet->put.hdr_data) : 0,
-		.portal = le32toh(is_put ? lnet->put.portal : lnet->get.portal),
-		.offset = le32toh(is_put ? lnet->put.offset : lnet->get.offset),
-	};
-	uint64_t ticket = buffer->ticket;
-
-	/* Portal 0 may hold a ping, and a router may have a message for another node. */
-	if (unlikely(fields.portal - 1 >= O2_PORTALS - 1 ||
-	             lnet->dst_nid != buffer->conn->incoming.ends.dst_nid))
-		return false;
-
-	struct sender sender =
-		sender_of(buffer->conn, peer->nid, le64toh(lnet->src_nid), le32toh(lnet->src_pid));
-
-	if (likely(is_put && lnet_handle_is_none(lnet->handle))) {
-		describe(rx, &sender, &fields, message->payload, O2_PUT, 0);
-	} else if (likely(response_reserve(queue, peer))) {
-		ticket |= TICKET_RESPONSE;
-		describe(rx, &sender, &fields, is_put ? message->payload : NULL,
-		         is_put ? O2_PUT : O2_GET, is_put ? O2_RX_ACK : 0);
-	} else {
-		return false;
-	}
-	*bytes += le32toh(lnet->payload_length);
-	place_in(rx)->ticket = ticket;
-	return true;
-}
-
-static __rte_always_inline void
-deliver_from(struct o2_queue *queue, struct peer *peer, struct handover *to)
+/* Deal with the peer's next message, whatever it is. Returns how many it stored: 0 or 1. */
+static __rte_noinline unsigned int
+deliver_any(struct o2_queue *queue, struct peer *peer, struct o2_rx *rx)
 {
 	struct rx_buffer *buffer = STAILQ_FIRST(&peer->ready);
+	/* Dealing with the message may free its buffer, or put that on another list. */
+	struct rx_buffer *next_buffer = STAILQ_NEXT(buffer, entry);
+	struct rx_place place = {.ticket = buffer->ticket};
+	const struct pack_record *end = NULL;
+	const char *fault = NULL;
+	int stored = 0;
 
-	do {
-		/* Dealing with a message may put its buffer on another list. */
-		struct rx_buffer *next = STAILQ_NEXT(buffer, entry);
-
-		if (buffer->form == RX_PACK) {
-			if (!deliver_pack(queue, peer, buffer, to))
-				break;
-		} else if (likely(buffer->form == RX_IMMEDIATE) &&
-		           likely(deliver_immediate(queue, peer, buffer, to->rx, &to->bytes))) {
-			to->rx++;
-		} else if (!deliver_any(queue, buffer, (struct rx_place){.ticket = buffer->ticket},
-		                        to)) {
-			break;
-		}
-		buffer = next;
-	} while (buffer != NULL && to->rx != to->end);
-	STAILQ_FIRST(&peer->ready) = buffer;
-	if (buffer == NULL)
-		STAILQ_INIT(&peer->ready);
-}
-
-/* The peer has had its turn, and is at the head of to_deliver. */
-static __rte_always_inline void
-end_turn(struct o2_queue *queue, struct peer *peer, bool stalled)
-{
-	struct conn *conn;
-
-	TAILQ_REMOVE(&queue->to_deliver, peer, deliver_entry);
-	if (likely(STAILQ_EMPTY(&peer->ready))) {
-		peer->deliver_turn = TURN_NONE;
-		TAILQ_FOREACH(conn, &peer->open, open_entry)
-			if (unlikely(conn->peer_credits <= conn->kept_credits))
-				conn_check_credits(conn);
-	} else if (unlikely(stalled)) {
-		peer->deliver_turn = TURN_BLOCKED;
-		TAILQ_INSERT_TAIL(&queue->stalled, peer, deliver_entry);
-		COUNT(queue, rx_stalls);
+	if (buffer->form == RX_PACK) {
+		end = pack_end(buffer->data);
+		place.record = buffer->undelivered;
+		fault = pack_check_record(place.record, end,
+		                          pack_holds_responses(rx_buffer_type(buffer)));
+		place.next = fault == NULL ? pack_next(place.record) : end;
+	}
+	if (fault != NULL) {
+		conn_violated(buffer->conn, fault);
+		pack_cut_short(queue, buffer, place.record);
 	} else {
-		TAILQ_INSERT_TAIL(&queue->to_deliver, peer, deliver_entry);
+		stored = deliver_message(queue, buffer, place, rx);
+	}
+	if (stored < 0) {
+		STAILQ_REMOVE_HEAD(&queue->to_deliver, deliver_entry);
+		STAILQ_INSERT_TAIL(&queue->stalled, peer, deliver_entry);
+		peer->deliver_turn = TURN_BLOCKED;
+		COUNT(queue, rx_stalls);
+	} else if (place.next == end) {
+		ready_from(queue, peer, next_buffer);
+	} else {
+		buffer->undelivered = place.next;
+	}
+	queue_flush_batches(queue);
+	return stored > 0;
+}
+
+/* How many of count requests may have one of the "responses" now, if their kind needs one. */
+static __rte_always_inline size_t
+reservable(const struct o2_queue *queue, const struct peer *peer, enum pack_kind kind, size_t count)
+{
+	if (kind == PACK_PUT)
+		return count;
+	return RTE_MIN(count, (size_t)RTE_MIN(queue->responses_left,
+	                                      queue->responses_share - peer->responses_reserved));
+}
+
+static __rte_always_inline void
+reserve(struct o2_queue *queue, struct peer *peer, enum pack_kind kind, size_t count)
+{
+	if (kind != PACK_PUT) {
+		queue->responses_left -= count;
+		peer->responses_reserved += count;
 	}
 }
 
-unsigned int
-deliver(struct o2_queue *queue, struct o2_rx *rxs, unsigned int count)
+/* Portal 0 is left out, since a request for it may be a ping. */
+static inline bool
+is_usual_portal(uint32_t portal)
 {
-	struct o2_rx *rx = rxs, *const end = rxs + count;
-	struct peer *peer;
+	return portal - 1 < O2_PORTALS - 1;
+}
 
-	while (rx != end && (peer = TAILQ_FIRST(&queue->to_deliver)) != NULL) {
-		struct handover to = {.rx = rx, .end = end};
+/* The records of a pack that have the next one's kind and portal. Its fixed part is in the pack. */
+static __rte_always_inline unsigned int
+deliver_records(struct o2_queue *queue, struct peer *peer, struct o2_rx *rxs, size_t count,
+                enum pack_kind kind)
+{
+	struct rx_buffer *buffer = STAILQ_FIRST(&peer->ready);
+	const struct pack_record *record = buffer->undelivered, *end = pack_end(buffer->data);
+	const uintptr_t last = (uintptr_t)end - pack_record_size(kind, 0);
+	const uint64_t form = (uint32_t)record->portal << 16 | (uint32_t)kind << 24;
+	const uint64_t ticket = buffer->ticket | (kind == PACK_PUT ? 0 : TICKET_RESPONSE);
+	struct sender sender = {
+		{peer->nid, 0}, buffer->conn->terms.incarnation, (uint64_t)O2_PID << 32};
+	struct o2_rx *rx = rxs, *const rx_end = rxs + reservable(queue, peer, kind, count);
+	uint64_t bytes = 0;
 
-		deliver_from(queue, peer, &to);
-		counter_add(&peer->traffic->rx_messages, to.rx - rx);
-		peer_count_received(queue, peer, to.bytes);
-		rx = to.rx;
-		end_turn(queue, peer, to.stalled);
+	if (unlikely(pack_is_routed(rx_buffer_type(buffer))))
+		sender = sender_of(buffer->conn, le64toh(pack_ends(buffer->data)->src_nid),
+		                   le32toh(pack_ends(buffer->data)->src_pid));
+
+	const uint64_t word = header_word_of_kind(&sender, record->portal, kind);
+
+	while (likely(rx != rx_end && (uintptr_t)record <= last)) {
+		const uint8_t *payload = (const uint8_t *)record + pack_record_size(kind, 0);
+		uint64_t lengths;
+
+		/* Without the kind and portal, this word is the length and offset of a struct
+		 * o2_rx. */
+		memcpy(&lengths, (const uint8_t *)record + offsetof(struct pack_record, length), 8);
+		lengths ^= form;
+
+		uint64_t length = (uint32_t)lengths;
+		uintptr_t next = (uintptr_t)payload + ((length + 7) & ~UINT64_C(7));
+
+		if (unlikely(length > (kind == PACK_GET ? 0 : O2_INLINE_LONG) ||
+		             next > (uintptr_t)end) ||
+		    (kind == PACK_PUT_ACKED && unlikely(lnet_handle_is_none(*pack_handle(record)))))
+			break;
+		describe(rx, &sender, word, ticket, kind == PACK_GET ? NULL : payload);
+		if (kind == PACK_GET) {
+			rx->match_bits = le64toh(record->match_bits);
+			rx->hdr_data = 0;
+			lengths |= (uint32_t)le64toh(record->hdr_data);
+		} else {
+			memcpy(&rx->match_bits, record, 2 * sizeof(uint64_t));
+		}
+		memcpy(&rx->length, &lengths, sizeof(lengths));
+		rx_place_in(rx)->record = record;
+		rx_place_in(rx++)->next = record = (const void *)next;
+		bytes += length;
 	}
-	count = rx - rxs;
-	COUNT_N(queue, rx_messages, count);
-	queue_flush_batches(queue);
-	return count;
+	if (unlikely(rx == rxs))
+		return deliver_any(queue, peer, rx);
+	reserve(queue, peer, kind, rx - rxs);
+	buffer->undelivered = record;
+	if (record == end)
+		ready_from(queue, peer, STAILQ_NEXT(buffer, entry));
+	return count_delivered(queue, peer, rx - rxs, bytes);
+}
+
+/* The IMMEDIATEs that are of the next one's kind, and have its source and connection. */
+static __rte_always_inline unsigned int
+deliver_immediates(struct o2_queue *queue, struct peer *peer, struct o2_rx *rxs, size_t count,
+                   enum pack_kind kind)
+{
+	struct rx_buffer *buffer = STAILQ_FIRST(&peer->ready);
+	const struct lnet_header *first = &((const struct o2ib_immediate *)buffer->data)->lnet;
+	const struct sender sender =
+		sender_of(buffer->conn, le64toh(first->src_nid), le32toh(first->src_pid));
+	const uint64_t word = header_word_of_kind(&sender, 0, kind);
+	const uint32_t tag = buffer->ticket;
+	const uint64_t src_nid = first->src_nid;
+	uint64_t pid_and_type, bytes = 0;
+	struct o2_rx *rx = rxs, *const rx_end = rxs + reservable(queue, peer, kind, count);
+
+	memcpy(&pid_and_type, (const uint8_t *)first + offsetof(struct lnet_header, src_pid), 8);
+	while (likely(rx != rx_end)) {
+		const struct o2ib_immediate *message = buffer->data;
+		const struct lnet_header *lnet = &message->lnet;
+		const uint64_t ticket = buffer->ticket;
+
+		if (unlikely(buffer->form != RX_IMMEDIATE || buffer->in_transit) ||
+		    unlikely((uint32_t)ticket != tag) || unlikely(lnet->src_nid != src_nid) ||
+		    unlikely(memcmp(&pid_and_type,
+		                    (const uint8_t *)lnet + offsetof(struct lnet_header, src_pid),
+		                    8) != 0))
+			break;
+
+		uint32_t portal = le32toh(kind == PACK_GET ? lnet->get.portal : lnet->put.portal);
+
+		if (unlikely(!is_usual_portal(portal)) ||
+		    (kind != PACK_GET &&
+		     unlikely(lnet_handle_is_none(lnet->handle) != (kind == PACK_PUT))))
+			break;
+		describe(rx, &sender, word | portal,
+		         ticket | (kind == PACK_PUT ? 0 : TICKET_RESPONSE),
+		         kind == PACK_GET ? NULL : message->payload);
+		if (kind == PACK_GET) {
+			rx->match_bits = le64toh(lnet->match_bits);
+			rx->hdr_data = 0;
+			rx->length = le32toh(lnet->get.sink_length);
+			rx->offset = le32toh(lnet->get.offset);
+		} else {
+			uint32_t length = le32toh(lnet->payload_length);
+
+			memcpy(&rx->match_bits,
+			       (const uint8_t *)lnet + offsetof(struct lnet_header, match_bits),
+			       16);
+			rx->length = length;
+			rx->offset = le32toh(lnet->put.offset);
+			bytes += length;
+		}
+		rx++;
+		buffer = STAILQ_NEXT(buffer, entry);
+		if (buffer == NULL)
+			break;
+	}
+	if (unlikely(rx == rxs))
+		return deliver_any(queue, peer, rx);
+	reserve(queue, peer, kind, rx - rxs);
+	ready_from(queue, peer, buffer);
+	return count_delivered(queue, peer, rx - rxs, bytes);
+}
+
+/* Each kind and form gets a loop of its own, in which those are constants. */
+#define DELIVER_RUN(name, loop, kind)                                                      \
+	static __rte_noinline unsigned int name(struct o2_queue *queue, struct peer *peer, \
+	                                        struct o2_rx *rxs, size_t count)           \
+	{                                                                                  \
+		return loop(queue, peer, rxs, count, kind);                                \
+	}
+
+DELIVER_RUN(packed_puts, deliver_records, PACK_PUT)
+DELIVER_RUN(packed_acked_puts, deliver_records, PACK_PUT_ACKED)
+DELIVER_RUN(packed_gets, deliver_records, PACK_GET)
+DELIVER_RUN(immediate_puts, deliver_immediates, PACK_PUT)
+DELIVER_RUN(immediate_acked_puts, deliver_immediates, PACK_PUT_ACKED)
+DELIVER_RUN(immediate_gets, deliver_immediates, PACK_GET)
+
+/* One step for the peer whose turn it is. count is not 0. Returns how many messages it stored. */
+static __rte_always_inline unsigned int
+deliver_run(struct o2_queue *queue, struct o2_rx *rxs, unsigned int count)
+{
+	struct peer *peer = STAILQ_FIRST(&queue->to_deliver);
+	const struct rx_buffer *buffer = STAILQ_FIRST(&peer->ready);
+	const struct pack_record *record = buffer->undelivered;
+	const struct lnet_header *lnet = &((const struct o2ib_immediate *)buffer->data)->lnet;
+
+	if (unlikely(buffer->in_transit))
+		return deliver_any(queue, peer, rxs);
+	if (buffer->form == RX_IMMEDIATE) {
+		if (lnet->type == htole32(LNET_GET))
+			return immediate_gets(queue, peer, rxs, count);
+		return lnet_handle_is_none(lnet->handle)
+		               ? immediate_puts(queue, peer, rxs, count)
+		               : immediate_acked_puts(queue, peer, rxs, count);
+	}
+	if (unlikely(buffer->form != RX_PACK ||
+	             (uintptr_t)(record + 1) > (uintptr_t)pack_end(buffer->data) ||
+	             !is_usual_portal(record->portal)))
+		return deliver_any(queue, peer, rxs);
+	if (likely(record->kind == PACK_PUT))
+		return packed_puts(queue, peer, rxs, count);
+	return record->kind == PACK_GET ? packed_gets(queue, peer, rxs, count)
+	                                : packed_acked_puts(queue, peer, rxs, count);
+}
+
+__rte_noinline unsigned int
+deliver(struct o2_queue *queue, struct o2_rx *rxs, unsigned int stored, unsigned int count)
+{
+	while (stored != count && !STAILQ_EMPTY(&queue->to_deliver))
+		stored += deliver_run(queue, rxs + stored, count - stored);
+
+	struct peer *peer = STAILQ_FIRST(&queue->to_deliver);
+
+	/* A peer that has filled the burst, and has more, goes last next time. */
+	if (peer != NULL && stored != 0 &&
+	    peer->nid == (rxs[stored - 1].via != 0 ? rxs[stored - 1].via : rxs[stored - 1].nid)) {
+		STAILQ_REMOVE_HEAD(&queue->to_deliver, deliver_entry);
+		STAILQ_INSERT_TAIL(&queue->to_deliver, peer, deliver_entry);
+	}
+	return stored;
+}
+
+static inline unsigned int
+deliver_burst(struct o2_queue *queue, struct o2_rx *rxs, unsigned int count)
+{
+	unsigned int stored = deliver_run(queue, rxs, count);
+
+	return STAILQ_EMPTY(&queue->to_deliver) ? stored : deliver(queue, rxs, stored, count);
 }
 
 unsigned int
@@ -324,9 +383,11 @@ o2_rx_burst(struct o2_queue *queue, struct o2_rx *rxs, unsigned int count)
 
 	if (queue->hooks.rx_room != NULL)
 		count = RTE_MIN(count, *queue->hooks.rx_room);
-	if (TAILQ_EMPTY(&queue->to_deliver))
+	if (STAILQ_EMPTY(&queue->to_deliver))
 		return unlikely(queue->forwarders != NULL) ? forward_collect(queue, rxs, count) : 0;
-	return likely(queue->forward.client == NULL) ? deliver(queue, rxs, count) : 0;
+	if (unlikely(queue->forward.client != NULL || count == 0))
+		return 0;
+	return deliver_burst(queue, rxs, count);
 }
 
 void

@@ -79,7 +79,7 @@ forward_room(const struct rx_forward *forward)
 bool
 forward_can_move(const struct o2_queue *queue)
 {
-	return !TAILQ_EMPTY(&queue->to_deliver) && forward_room(&queue->forward) != 0;
+	return !STAILQ_EMPTY(&queue->to_deliver) && forward_room(&queue->forward) != 0;
 }
 
 unsigned int
@@ -97,7 +97,7 @@ forward_step(struct o2_queue *queue)
 			settle(queue, &settlements[i], "o2_rx_release, _drop or _accept");
 
 	unsigned int count =
-		deliver(queue, rxs, RTE_MIN(forward_room(forward), (unsigned int)QUEUE_BURST));
+		deliver(queue, rxs, 0, RTE_MIN(forward_room(forward), (unsigned int)QUEUE_BURST));
 
 	if (count != 0) {
 		forward->unsettled += count;

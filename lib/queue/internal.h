@@ -6,12 +6,20 @@
 #include "common/nanotime.h"
 #include "queue.h"
 
+/* The inline paths copy neighbouring members as one word, between our structs and the wire. */
+static_assert(BYTE_ORDER == LITTLE_ENDIAN, "DPDK's platforms are all little-endian");
+
+/* Sixteen bytes that the compiler handles in one vector register. */
+typedef uint64_t word_pair __attribute__((vector_size(16), aligned(1), may_alias));
+
 /* conn.c: a connection's life */
 void conn_handle_notice(struct o2_queue *queue, const struct notice *notice);
 /* Stop posting, and have control close the connection. why is a static string, or NULL. */
 void conn_stop(struct conn *conn, int status, const char *why);
 /* The same, for a peer that broke the protocol. */
 void conn_violated(struct conn *conn, const char *why) __attribute__((cold));
+/* Set receives_plainly, after a change to what that depends on. */
+void conn_update_plainly(struct conn *conn);
 /* The driver reported FAB_WC_ERROR. */
 void conn_failed(struct conn *conn, int status);
 /* Send a NOOP on each of the peer's open connections that is not brand new. */
@@ -103,7 +111,9 @@ void relay_arrive(struct o2_queue *queue, void *marked);
 void relay_return_all(struct o2_queue *queue);
 
 /* deliver.c: from a peer's ready list to the application */
-unsigned int deliver(struct o2_queue *queue, struct o2_rx *rxs, unsigned int count);
+/* Fill rxs from stored up to count. Returns how many it then holds. */
+unsigned int deliver(struct o2_queue *queue, struct o2_rx *rxs, unsigned int stored,
+                     unsigned int count);
 
 /* ping.c: the requests that a port answers by itself */
 /* Whether a request is a ping, or a discovery push that no node takes. */
@@ -158,7 +168,13 @@ bool source_abandon(struct conn *conn, struct tx *tx);
 void rendezvous_refuse(struct rx_buffer *buffer, int status);
 bool sources_send(struct conn *conn);
 
-bool sink_suits_get_req(const struct conn *conn, const struct tx *tx);
+enum get_form {
+	GET_AS_IMMEDIATE,
+	GET_AS_GET_REQ,
+	GET_LATER, /* it needs a GET_REQ, and too many are under way */
+};
+
+enum get_form sink_get_form(const struct conn *conn, const struct tx *tx);
 void sink_start_get(struct conn *conn, struct tx *tx);
 void sink_accept_put(struct rx_buffer *buffer, struct tx *tx, uint32_t length);
 const char *sink_on_done(struct conn *conn, struct rx_buffer *buffer);
@@ -287,7 +303,7 @@ response_unreserve(struct o2_queue *queue, struct peer *peer)
 {
 	queue->responses_left++;
 	if (unlikely(peer->responses_reserved-- == queue->responses_share ||
-	             !TAILQ_EMPTY(&queue->stalled)))
+	             !STAILQ_EMPTY(&queue->stalled)))
 		responses_unstall(queue, peer);
 }
 
@@ -374,6 +390,15 @@ tx_stop_awaiting(struct tx *tx)
 	LIST_REMOVE(tx, awaiting);
 }
 
+/* Set the status to 0, and actual, in one store. */
+static __rte_always_inline void
+tx_succeed(struct tx *tx, uint64_t actual)
+{
+	uint64_t both = actual << 32;
+
+	memcpy((uint8_t *)&tx->pub + offsetof(struct o2_tx, status), &both, sizeof(both));
+}
+
 /* Return a descriptor that holds nothing, and has its status, to the queue that submitted it. */
 static __rte_always_inline void
 tx_return(struct o2_queue *queue, struct tx *tx)
@@ -413,14 +438,16 @@ cookie_find(const struct o2_queue *queue, uint64_t cookie)
 static __rte_always_inline struct rx_buffer *
 ticket_find(const struct o2_queue *queue, uint64_t ticket)
 {
-	uint32_t conn_index = CONN_TAG_INDEX(ticket >> TICKET_TAG_SHIFT);
-	uint32_t index = ticket >> TICKET_INDEX_SHIFT & TICKET_INDEX_MASK;
-	struct conn *conn = likely(conn_index < queue->max_conns) ? queue->conns[conn_index] : NULL;
+	uint32_t index = CONN_TAG_INDEX(ticket),
+		 offset = ticket >> TICKET_OFFSET_SHIFT & TICKET_OFFSET_MASK;
+	struct conn *conn = likely(index < queue->max_conns) ? queue->conns[index] : NULL;
 
-	if (unlikely(conn == NULL || index >= conn->buffer_count ||
-	             conn->buffers[index].ticket != (ticket & ~TICKET_RESPONSE)))
+	if (unlikely(conn == NULL || offset > conn->last_buffer))
 		return NULL;
-	return &conn->buffers[index];
+
+	struct rx_buffer *buffer = RTE_PTR_ADD(conn, offset);
+
+	return likely(buffer->ticket == (ticket & ~TICKET_RESPONSE)) ? buffer : NULL;
 }
 
 /* Give the batch of receive buffers back to the driver, and take what that earns. */
@@ -449,6 +476,15 @@ repost_flush(struct o2_queue *queue)
 /* repost_flush() if the batch holds anything, as a function for the paths that are seldom taken. */
 void repost_flush_any(struct o2_queue *queue);
 
+static __rte_always_inline void
+rx_buffer_recycle(struct conn *conn, struct rx_buffer *buffer)
+{
+	buffer->form = RX_FREE;
+	buffer->ticket += TICKET_USE;
+	buffer->entry.stqe_next = conn->free_buffers;
+	conn->free_buffers = buffer;
+}
+
 /* Give a buffer back to the driver, by the end of the present API call. */
 static __rte_always_inline void
 rx_buffer_free(struct o2_queue *queue, struct rx_buffer *buffer)
@@ -463,10 +499,18 @@ rx_buffer_free(struct o2_queue *queue, struct rx_buffer *buffer)
 	}
 	batch->ids[batch->count++] = buffer->id;
 	batch->refunds[buffer->refund]++;
-	buffer->form = RX_FREE;
-	buffer->ticket += TICKET_USE;
-	buffer->entry.stqe_next = conn->free_buffers;
-	conn->free_buffers = buffer;
+	rx_buffer_recycle(conn, buffer);
+}
+
+/* rx_buffer_free() and repost_flush(), for a credited buffer when the batch is empty. */
+static __rte_always_inline void
+rx_buffer_repost(struct o2_queue *queue, struct conn *conn, struct rx_buffer *buffer)
+{
+	rx_buffer_recycle(conn, buffer);
+	conn->owed++;
+	conn->buffers_held--;
+	conn_check_credits(conn);
+	queue->burst.recv_release(conn->qp, &buffer->id, 1);
 }
 
 /*

@@ -80,8 +80,7 @@ match(struct o2_queue *queue, const struct answer *answer)
 	}
 	awaited->cookie = 0;
 	tx_stop_awaiting(tx);
-	tx->pub.status = 0;
-	tx->pub.actual = actual;
+	tx_succeed(tx, actual);
 	if (answer->is_reply)
 		payload_receive(&tx->pub, answer->payload, actual);
 	tx_return(queue, tx);
@@ -97,6 +96,7 @@ match_pack(struct o2_queue *queue, struct rx_buffer *buffer)
 	                                                : buffer->conn->peer->nid,
 	};
 	struct o2_queue *owner = NULL;
+	uint32_t bytes = 0;
 
 	while (record != end && likely(pack_check_record(record, end, true) == NULL)) {
 		const struct pack_record *next = pack_next(record);
@@ -110,7 +110,7 @@ match_pack(struct o2_queue *queue, struct rx_buffer *buffer)
 			answer.is_reply = true;
 			answer.length = le16toh(record->length);
 			answer.payload = pack_handle(record) + 1;
-			buffer->reply_bytes += answer.length;
+			bytes += answer.length;
 			match(queue, &answer);
 		} else {
 			answer.is_reply = false;
@@ -120,6 +120,7 @@ match_pack(struct o2_queue *queue, struct rx_buffer *buffer)
 		record = next;
 	}
 	buffer->unsettled = record;
+	buffer->reply_bytes += bytes;
 	return owner;
 }
 
@@ -159,6 +160,7 @@ match_one(struct o2_queue *queue, struct rx_buffer *buffer)
 	};
 
 	buffer->requester = NULL;
+	buffer->reply_bytes = 0;
 	if (unlikely(answer.handle.instance != queue->instance)) {
 		struct o2_queue *owner = queue_of_instance(queue, answer.handle.instance);
 

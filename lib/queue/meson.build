@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lib_sources += files(
     'bounce.c',
+    'burst.c',
     'complete.c',
     'conn.c',
     'deadline.c',

@@ -50,17 +50,17 @@ struct peer {
 	uint32_t responses_reserved;    /* this peer's part of the queue's "responses" */
 	uint8_t send_turn;              /* enum peer_turn */
 	uint8_t deliver_turn;
-	bool watched; /* it is on the deadline scan's list */
-	bool moved;   /* something was sent to it since the last scan */
+	bool short_of_credits; /* it has spent all but its last credit since it was last idle */
+	bool watched;          /* it is on the deadline scan's list */
+	bool moved;            /* something was sent to it since the last scan */
 
 	/*
 	 * Messages that came before their connection's ESTABLISHED, and all that came after one of
 	 * those on any connection, so that the order is kept.
 	 */
 	struct rx_buffer_list early;
-	struct rx_buffer_list ready;      /* requests that wait for o2_rx_burst() */
-	const struct pack_record *cursor; /* how far the first of those is handed over, or NULL */
-	TAILQ_ENTRY(peer) deliver_entry;
+	struct rx_buffer_list ready; /* requests that wait for o2_rx_burst() */
+	STAILQ_ENTRY(peer) deliver_entry;
 	TAILQ_ENTRY(peer) send_entry;
 	struct conn_list open; /* OPEN and LINGERING, oldest first unless they take turns */
 
@@ -75,5 +75,6 @@ struct peer {
 };
 
 TAILQ_HEAD(peer_list, peer);
+STAILQ_HEAD(peer_fifo, peer);
 
 #endif /* O2_QUEUE_PEER_H */

@@ -191,7 +191,7 @@ step(struct o2_queue *queue, uint64_t now)
 		work += do_more(queue, work == 0);
 	if (!STAILQ_EMPTY(&queue->done))
 		return work + 1;
-	if (!TAILQ_EMPTY(&queue->to_deliver))
+	if (!STAILQ_EMPTY(&queue->to_deliver))
 		return work + (queue->forward.client == NULL && has_rx_room(queue));
 	return work;
 }
@@ -236,8 +236,8 @@ abandon_buffers(struct o2_queue *queue, struct conn *conn)
 void
 queue_abandon_messages(struct o2_queue *queue)
 {
-	TAILQ_INIT(&queue->to_deliver);
-	TAILQ_INIT(&queue->stalled);
+	STAILQ_INIT(&queue->to_deliver);
+	STAILQ_INIT(&queue->stalled);
 	for (uint32_t i = 0; i < queue->peers_end; i++) {
 		struct conn *conn, *next;
 

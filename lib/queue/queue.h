@@ -31,7 +31,7 @@ struct writer {
 	uint32_t length_limit; /* 0 unless the writer is bound for our own requests */
 	uint8_t pack_type;     /* enum pack_type, or 0 to send an IMMEDIATE for each message */
 	bool for_responses;
-	bool foreign;       /* a descriptor in copied was submitted on another queue */
+	bool foreign;       /* a copied descriptor was submitted on another queue */
 	uint64_t answering; /* the ticket of a buffer whose requests may be answered next, or 0 */
 	struct conn *conn;  /* NULL while the writer is not bound */
 
@@ -40,7 +40,7 @@ struct writer {
 	uint8_t *limit;   /* the end of a pack's room */
 
 	/* These are gathered until writer_end(). */
-	struct tx_list copied;
+	struct tx *first_copied, *last_copied; /* a chain of TX_COPIED, if the latter is set */
 	uint64_t requests, payload_bytes, asked_bytes;
 
 	struct lnet_ends ends; /* for routed packs and IMMEDIATEs */
@@ -120,8 +120,8 @@ struct o2_queue {
 	struct tx_list done;
 	struct peer_list to_send;    /* they have something to send */
 	struct peer_list blocked;    /* they wait for the driver, a window or a bounce buffer */
-	struct peer_list to_deliver; /* they have messages for the application */
-	struct peer_list stalled;    /* their next message waits for one of the "responses" */
+	struct peer_fifo to_deliver; /* they have messages for the application */
+	struct peer_fifo stalled;    /* their next message waits for one of the "responses" */
 	struct peer_list watched;    /* they may have descriptors with deadlines */
 	struct conn_list closing;
 	struct repost_batch repost;

@@ -4,9 +4,6 @@
 
 #include "internal.h"
 
-/* Sixteen bytes that the compiler handles in one vector register. */
-typedef uint64_t word_pair __attribute__((vector_size(16), aligned(1), may_alias));
-
 void
 repost_flush_any(struct o2_queue *queue)
 {
@@ -33,14 +30,17 @@ message_decode(const struct rx_buffer *buffer, const struct pack_record *record,
 	return payload;
 }
 
-/* Add a buffer to those that o2_rx_burst() hands out. */
+/* Add a chain of buffers to those that o2_rx_burst() hands out. */
 static __rte_always_inline void
-make_ready(struct o2_queue *queue, struct peer *peer, struct rx_buffer *buffer)
+make_ready(struct o2_queue *queue, struct peer *peer, struct rx_buffer *first,
+           struct rx_buffer *last)
 {
-	STAILQ_INSERT_TAIL(&peer->ready, buffer, entry);
+	STAILQ_NEXT(last, entry) = NULL;
+	*peer->ready.stqh_last = first;
+	peer->ready.stqh_last = &STAILQ_NEXT(last, entry);
 	if (peer->deliver_turn == TURN_NONE) {
 		peer->deliver_turn = TURN_DUE;
-		TAILQ_INSERT_TAIL(&queue->to_deliver, peer, deliver_entry);
+		STAILQ_INSERT_TAIL(&queue->to_deliver, peer, deliver_entry);
 	}
 }
 
@@ -67,11 +67,12 @@ exchange_credits(struct o2_queue *queue, struct conn *conn, struct rx_buffer *bu
 
 	if (unlikely(fault != NULL))
 		return fault;
-	if (unlikely(conn->peer_credits <= 1)) {
+	if (unlikely(conn->peer_credits <= 2)) {
 		if (conn->peer_credits == 0)
 			return "it sent without a credit";
-		if (conn->owed != 0)
+		if (conn->peer_credits == 1 && conn->owed != 0)
 			peer_schedule(queue, conn->peer);
+		conn->peer->short_of_credits = true;
 	}
 	conn->peer_credits--;
 	buffer->refund = REFUND_CREDIT;
@@ -86,7 +87,8 @@ receive_in_transit(struct o2_queue *queue, struct rx_buffer *buffer, o2_nid_t ds
 	    rx_buffer_type(buffer) == O2IB_GET_REQ)
 		return "LNet message for another node";
 	if (queue->hooks.transit) {
-		make_ready(queue, buffer->conn->peer, buffer);
+		buffer->in_transit = true;
+		make_ready(queue, buffer->conn->peer, buffer, buffer);
 		return NULL;
 	}
 	COUNT(queue, rx_dropped);
@@ -109,7 +111,7 @@ receive_lnet(struct o2_queue *queue, struct conn *conn, struct rx_buffer *buffer
 		responses_receive(queue, buffer);
 	} else if (likely(le64toh(lnet->match_bits) != O2_PING_MATCH_BITS) ||
 	           !ping_answer_early(queue, buffer)) {
-		make_ready(queue, conn->peer, buffer);
+		make_ready(queue, conn->peer, buffer, buffer);
 	}
 }
 
@@ -150,7 +152,7 @@ dispatch_o2ib(struct o2_queue *queue, struct conn *conn, struct rx_buffer *buffe
 	}
 }
 
-static __rte_always_inline const char *
+static const char *
 dispatch_pack(struct o2_queue *queue, struct conn *conn, struct rx_buffer *buffer)
 {
 	const struct pack_header *header = buffer->data;
@@ -165,14 +167,16 @@ dispatch_pack(struct o2_queue *queue, struct conn *conn, struct rx_buffer *buffe
 	fault = exchange_credits(queue, conn, buffer, header->credits);
 	if (unlikely(fault != NULL))
 		return fault;
-	buffer->unsettled = pack_first(header);
+	buffer->unsettled = buffer->undelivered = pack_first(header);
 	buffer->in_order_end = pack_end(header);
 	if (unlikely(pack_is_routed(type)) && le64toh(pack_ends(header)->dst_nid) != queue->ni->nid)
 		return receive_in_transit(queue, buffer, le64toh(pack_ends(header)->dst_nid));
-	if (pack_holds_responses(type))
+	if (pack_holds_responses(type)) {
+		buffer->reply_bytes = 0;
 		responses_receive(queue, buffer);
-	else
-		make_ready(queue, conn->peer, buffer);
+	} else {
+		make_ready(queue, conn->peer, buffer, buffer);
+	}
 	return NULL;
 }
 
@@ -196,6 +200,15 @@ dispatch(struct o2_queue *queue, struct conn *conn, struct rx_buffer *buffer)
 		refuse_message(buffer, fault);
 }
 
+static void
+early_list_changed(const struct peer *peer)
+{
+	struct conn *conn;
+
+	TAILQ_FOREACH(conn, &peer->conns, peer_entry)
+		conn_update_plainly(conn);
+}
+
 void
 receive_early(struct peer *peer, const struct conn *leaving)
 {
@@ -215,21 +228,30 @@ receive_early(struct peer *peer, const struct conn *leaving)
 			dispatch(conn->queue, conn, buffer);
 	}
 	STAILQ_CONCAT(&peer->early, &kept);
+	early_list_changed(peer);
+}
+
+static __rte_always_inline void
+fill_buffer(struct rx_buffer *buffer, const struct fab_wc *wc, enum rx_form form,
+            enum rx_refund refund)
+{
+	buffer->data = wc->buffer;
+	buffer->id = wc->id;
+	buffer->form = form;
+	buffer->in_transit = false;
+	buffer->refund = refund;
+	buffer->settled_early = false;
 }
 
 /* Take a record for the buffer that a completion names. The connection has a free one. */
 static __rte_always_inline struct rx_buffer *
-hold_buffer(struct conn *conn, const struct fab_wc *wc, enum rx_form form)
+hold_buffer(struct conn *conn, const struct fab_wc *wc, enum rx_form form, enum rx_refund refund)
 {
 	struct rx_buffer *buffer = conn->free_buffers;
 
 	conn->free_buffers = STAILQ_NEXT(buffer, entry);
 	conn->buffers_held++;
-	buffer->data = wc->buffer;
-	buffer->id = wc->id;
-	buffer->form = form;
-	buffer->refund = REFUND_NOTHING;
-	buffer->settled_early = 0;
+	fill_buffer(buffer, wc, form, refund);
 	return buffer;
 }
 
@@ -246,7 +268,8 @@ receive_any(struct o2_queue *queue, struct conn *conn, const struct fab_wc *wc)
 		conn_record(conn, false, wc->buffer, wc->length);
 
 	bool is_pack = pack_is_pack(wc->buffer, wc->length);
-	struct rx_buffer *buffer = hold_buffer(conn, wc, is_pack ? RX_PACK : RX_OTHER);
+	struct rx_buffer *buffer =
+		hold_buffer(conn, wc, is_pack ? RX_PACK : RX_OTHER, REFUND_NOTHING);
 	const char *fault = is_pack ? pack_check_header(wc->buffer, wc->length)
 	                            : o2ib_decode(wc->buffer, wc->length);
 
@@ -264,65 +287,140 @@ receive_any(struct o2_queue *queue, struct conn *conn, const struct fab_wc *wc)
 	} else {
 		COUNT(queue, rx_early);
 		STAILQ_INSERT_TAIL(&conn->peer->early, buffer, entry);
+		early_list_changed(conn->peer);
 	}
 }
 
 /*
- * Whether a message is an IMMEDIATE for this port, in our byte order, with no checksum and nothing
- * after its payload. Such a message passes every check of o2ib_decode() and dispatch_o2ib().
+ * The LNet type of an IMMEDIATE for this port that is in our byte order, and has no checksum and
+ * nothing after its payload; -1 for any other message. Such an IMMEDIATE passes every check of
+ * o2ib_decode() and dispatch_o2ib(). first_word is what it must have before its length.
  */
-static __rte_always_inline bool
-is_plain_immediate(const struct conn *conn, const struct o2ib_immediate *message, uint32_t received)
-{
-	uint32_t payload = received - (uint32_t)sizeof(*message);
-
-	if (payload > O2_INLINE_MAX)
-		return false;
-
-	/* The header's first sixteen bytes are as expected but for the credits and the length. */
-	static const struct o2ib_header varies = {.credits = UINT8_MAX, .length = UINT32_MAX};
-	const word_pair *got = (const void *)message, *expected = (const void *)&conn->incoming;
-	word_pair differences = ((got[0] ^ expected[0]) & ~*(const word_pair *)&varies) |
-	                        (got[1] ^ expected[1]) | (got[2] ^ expected[2]);
-	uint32_t type = le32toh(message->lnet.type);
-
-	return (differences[0] | differences[1]) == 0 &&
-	       message->lnet.dst_nid == conn->incoming.ends.dst_nid &&
-	       message->header.length == received &&
-	       le32toh(message->lnet.payload_length) == payload &&
-	       (likely(type == LNET_PUT) || type == LNET_REPLY ||
-	        (type < LNET_REPLY && payload == 0));
-}
-
-/* Take a message, with the checks that the usual kinds need done inline. */
-static __rte_always_inline void
-receive(struct o2_queue *queue, struct conn *conn, const struct fab_wc *wc)
+static __rte_always_inline int
+plain_immediate_type(const struct conn *conn, const struct fab_wc *wc, uint64_t first_word)
 {
 	const struct o2ib_immediate *message = wc->buffer;
-	struct rx_buffer *buffer;
-	const char *fault;
+	const word_pair *got = wc->buffer, *expected = (const void *)&conn->incoming;
+	uint64_t received = wc->length, payload = received - sizeof(*message), type;
 
-	if (unlikely(!conn->receives_plainly || conn->free_buffers == NULL ||
-	             !STAILQ_EMPTY(&conn->peer->early))) {
-		receive_any(queue, conn, wc);
-		return;
+	if (unlikely(payload > O2_INLINE_MAX) || unlikely(got[0][0] != first_word) ||
+	    unlikely(got[0][1] != received))
+		return -1;
+
+	word_pair differences = (got[1] ^ expected[1]) | (got[2] ^ expected[2]);
+
+	if (unlikely((differences[0] | differences[1]) != 0) ||
+	    unlikely(message->lnet.dst_nid != conn->incoming.ends.dst_nid))
+		return -1;
+	/* The payload's length follows the type. */
+	memcpy(&type, (const uint8_t *)&message->lnet + offsetof(struct lnet_header, type), 8);
+	type ^= payload << 32;
+	if (likely(type == LNET_PUT) || type == LNET_REPLY || (type < LNET_REPLY && payload == 0))
+		return type;
+	return -1;
+}
+
+/* The first eight bytes of an IMMEDIATE on this connection that returns these credits. */
+static inline uint64_t
+first_word_with(const struct conn *conn, uint64_t credits)
+{
+	return (*(const word_pair *)&conn->incoming)[0] |
+	       credits << 8 * offsetof(struct o2ib_header, credits);
+}
+
+/*
+ * Take the plain IMMEDIATEs from wc on that hold requests and return no credits, as all but the
+ * first of a burst do. Returns the first completion that is left.
+ */
+static __rte_noinline const struct fab_wc *
+receive_requests(struct o2_queue *queue, struct conn *conn, const struct fab_wc *wc,
+                 const struct fab_wc *end)
+{
+	/* Each of the peer's credits has a free record. Its last two credits need more care. */
+	const struct fab_wc *const start = wc, *const stop =
+						       RTE_MIN(end, wc + (conn->peer_credits - 2));
+	struct rx_buffer *const first = conn->free_buffers, *next = first, *last = NULL;
+	const uint64_t first_word = first_word_with(conn, 0);
+	const uint32_t tag = conn->tag;
+
+	for (; wc != stop && likely(wc->tag == tag) && likely(wc->type == FAB_WC_RECV); wc++) {
+		const struct o2ib_immediate *message = wc->buffer;
+		int type = plain_immediate_type(conn, wc, first_word);
+
+		if (unlikely(type != LNET_PUT && type != LNET_GET) ||
+		    unlikely(le64toh(message->lnet.match_bits) == O2_PING_MATCH_BITS))
+			break;
+		last = next;
+		next = STAILQ_NEXT(last, entry);
+		fill_buffer(last, wc, RX_IMMEDIATE, REFUND_CREDIT);
 	}
-	if (conn->terms.pack_max != 0 && pack_is_pack(message, wc->length)) {
-		buffer = hold_buffer(conn, wc, RX_PACK);
-		fault = pack_check_header(buffer->data, wc->length);
-		if (likely(fault == NULL))
-			fault = dispatch_pack(queue, conn, buffer);
-	} else if (likely(is_plain_immediate(conn, message, wc->length))) {
-		buffer = hold_buffer(conn, wc, RX_IMMEDIATE);
-		fault = exchange_credits(queue, conn, buffer, message->header.credits);
-		if (likely(fault == NULL))
-			receive_lnet(queue, conn, buffer, &message->lnet);
-	} else {
+	if (last == NULL)
+		return wc;
+	conn->free_buffers = next;
+	conn->buffers_held += wc - start;
+	conn->peer_credits -= wc - start;
+	COUNT_N(queue, rx_wire_messages, wc - start);
+	/* The records are linked in order already, since they come from the free list. */
+	make_ready(queue, conn->peer, first, last);
+	return wc;
+}
+
+/* Take a message that is no pack, and any requests like it. Returns the next completion. */
+static __rte_noinline const struct fab_wc *
+receive_unpacked(struct o2_queue *queue, struct conn *conn, const struct fab_wc *wc,
+                 const struct fab_wc *end)
+{
+	const struct o2ib_immediate *message = wc->buffer;
+	uint8_t credits = wc->length >= sizeof(*message) ? message->header.credits : 0;
+
+	if (!conn->receives_plainly || conn->peer_credits == 0 ||
+	    plain_immediate_type(conn, wc, first_word_with(conn, credits)) < 0) {
 		receive_any(queue, conn, wc);
-		return;
+		return wc + 1;
 	}
-	if (unlikely(fault != NULL))
+
+	struct rx_buffer *buffer = hold_buffer(conn, wc++, RX_IMMEDIATE, REFUND_NOTHING);
+	const char *fault = exchange_credits(queue, conn, buffer, credits);
+
+	if (unlikely(fault != NULL)) {
 		refuse_message(buffer, fault);
+		return wc;
+	}
+	receive_lnet(queue, conn, buffer, &message->lnet);
+	return wc != end && conn->peer_credits > 2 ? receive_requests(queue, conn, wc, end) : wc;
+}
+
+/*
+ * Take a pack between the connection's own ends, if it passes every check of dispatch_pack() with
+ * room to spare. False, having done nothing, for any other message.
+ */
+static __rte_always_inline bool
+receive_plain_pack(struct o2_queue *queue, struct conn *conn, const struct fab_wc *wc)
+{
+	const struct pack_header *header = wc->buffer;
+	uint32_t length = wc->length;
+
+	if (unlikely(length > conn->terms.pack_max) || unlikely(length <= sizeof(*header)) ||
+	    unlikely(header->magic != htole32(PACK_MAGIC)) ||
+	    unlikely(le16toh(header->length) != length) ||
+	    unlikely((header->type | (PACK_RESPONSES ^ PACK_REQUESTS)) != PACK_RESPONSES) ||
+	    unlikely(!conn->receives_plainly) || unlikely(conn->peer_credits <= 2) ||
+	    unlikely(take_credits(queue, conn, header->credits) != NULL))
+		return false;
+
+	struct rx_buffer *buffer = hold_buffer(conn, wc, RX_PACK, REFUND_CREDIT);
+
+	conn->peer_credits--;
+	buffer->unsettled = (const void *)(header + 1);
+	if (header->type == PACK_RESPONSES) {
+		buffer->reply_bytes = 0;
+		responses_receive(queue, buffer);
+	} else {
+		buffer->undelivered = (const void *)(header + 1);
+		buffer->in_order_end = RTE_PTR_ADD(header, length);
+		make_ready(queue, conn->peer, buffer, buffer);
+	}
+	return true;
 }
 
 /* The driver has completed every operation up to done. */
@@ -379,10 +477,13 @@ receive_completions(struct o2_queue *queue, const struct fab_wc *wcs, int count)
 			continue;
 		}
 		do {
-			if (likely(wc->type == FAB_WC_RECV)) {
+			if (wc->type == FAB_WC_RECV) {
 				COUNT(queue, rx_wire_messages);
 				conn->heard = true;
-				receive(queue, conn, wc);
+				if (!receive_plain_pack(queue, conn, wc)) {
+					wc = receive_unpacked(queue, conn, wc, end);
+					continue;
+				}
 			} else if (likely(wc->type == FAB_WC_SENT)) {
 				operations_completed(queue, conn, wc->done);
 			} else if (wc->type == FAB_WC_ERROR) {
@@ -390,6 +491,7 @@ receive_completions(struct o2_queue *queue, const struct fab_wc *wcs, int count)
 			} else {
 				conn->drained = true;
 			}
-		} while (++wc != end && wc->tag == tag);
+			wc++;
+		} while (wc != end && wc->tag == tag);
 	} while (wc != end);
 }

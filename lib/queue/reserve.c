@@ -24,7 +24,10 @@ bind_for_put(struct o2_queue *queue, o2_nid_t nid, o2_nid_t via, uint32_t length
 
 	if (conn == NULL)
 		return false;
-	writer_bind_requests(queue, conn, nid, via);
+	if (queue->writer.conn == NULL && via == 0)
+		writer_bind_own(&queue->writer, conn->peer);
+	else
+		writer_bind_requests(queue, conn, nid, via);
 	return length < queue->writer.length_limit;
 }
 
@@ -56,8 +59,9 @@ o2_tx_reserve(struct o2_queue *queue, struct o2_tx *pub)
 	if (unlikely(pub->timeout_ms != 0))
 		deadline_start(queue, tx, &(uint64_t){0});
 	if (pub->flags != 0)
-		return writer_add_request_of_kind(queue, tx, PACK_PUT_ACKED, pub->length, false);
-	return writer_add_request_of_kind(queue, tx, PACK_PUT, pub->length, false);
+		return writer_add_request_of_kind(queue, &queue->writer, tx, PACK_PUT_ACKED,
+		                                  pub->length, false);
+	return writer_add_request_of_kind(queue, &queue->writer, tx, PACK_PUT, pub->length, false);
 }
 
 void *
@@ -70,7 +74,7 @@ o2_put_reserve(struct o2_queue *queue, const struct o2_put *put)
 		return NULL;
 
 	bool packed = queue->writer.pack_type != 0;
-	uint8_t *room = writer_make_room(queue, PACK_PUT, length, false);
+	uint8_t *room = writer_make_room(queue, &queue->writer, PACK_PUT, length, false);
 
 	if (unlikely(room == NULL))
 		return NULL;

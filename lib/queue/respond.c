@@ -44,9 +44,9 @@ responses_unstall(struct o2_queue *queue, struct peer *freed_by)
 	/* At depth 1, our requests were leaving the only credit to a response for this peer. */
 	if (!STAILQ_EMPTY(&freed_by->waiting))
 		peer_schedule(queue, freed_by);
-	TAILQ_FOREACH(peer, &queue->stalled, deliver_entry)
+	STAILQ_FOREACH(peer, &queue->stalled, deliver_entry)
 		peer->deliver_turn = TURN_DUE;
-	TAILQ_CONCAT(&queue->to_deliver, &queue->stalled, deliver_entry);
+	STAILQ_CONCAT(&queue->to_deliver, &queue->stalled);
 }
 
 void

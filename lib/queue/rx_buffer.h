@@ -28,13 +28,12 @@ enum rx_refund {
  * A ticket names one use of one receive buffer. The application's struct o2_rx carries it, so that
  * a message which is settled twice matches nothing, even once its connection has been freed.
  *
- *   | uses so far: 21 | connection's tag: 32 | buffer's index: 10 | TICKET_RESPONSE: 1 |
+ *   | uses so far: 16 | where the buffer is in its struct conn: 15 | TICKET_RESPONSE: 1 | tag: 32 |
  */
-#define TICKET_RESPONSE UINT64_C(1) /* this message holds one of the queue's "responses" */
-#define TICKET_INDEX_SHIFT 1
-#define TICKET_INDEX_MASK 0x3ffU
-#define TICKET_TAG_SHIFT 11
-#define TICKET_USE (UINT64_C(1) << 43)
+#define TICKET_RESPONSE (UINT64_C(1) << 32) /* this message holds one of the "responses" */
+#define TICKET_OFFSET_SHIFT 32
+#define TICKET_OFFSET_MASK 0xfffeU
+#define TICKET_USE (UINT64_C(1) << 48)
 
 /* Set in the kind of a record that is settled while an earlier record of its pack is not. */
 #define RECORD_SETTLED 0x80
@@ -44,13 +43,16 @@ struct rx_buffer {
 	struct conn *conn;
 	void *data;
 	uint64_t ticket;
-	uint32_t id;    /* the driver's */
-	uint8_t form;   /* enum rx_form */
-	uint8_t refund; /* enum rx_refund */
+	uint32_t id;        /* the driver's */
+	uint8_t form;       /* enum rx_form */
+	bool in_transit;    /* its messages are for another node */
+	uint8_t refund;     /* enum rx_refund */
+	bool settled_early; /* in a pack: some record from in_order_end on has RECORD_SETTLED */
 	union {
-		uint16_t settled_early; /* in a pack: the records that have RECORD_SETTLED */
-		uint16_t reply_bytes;   /* with responses: the payloads that have been matched */
-		int16_t status;         /* on conn->refusals: what the refusal will say */
+		const struct pack_record
+			*undelivered; /* in a pack of requests: the next to hand over */
+		uint32_t reply_bytes; /* with responses: the payloads that have been matched */
+		int32_t status;       /* on conn->refusals: what the refusal will say */
 	};
 	/* In a pack: the first record that is not dealt with. NULL once a lone response is. */
 	const struct pack_record *unsettled;
@@ -60,6 +62,8 @@ struct rx_buffer {
 		/* With the PUT_REQ of a REPLY: the GET that it answers, or NULL. */
 		struct tx *requester;
 	};
+	const struct pack_record
+		*last_early; /* the last record with RECORD_SETTLED, if any has it */
 };
 
 STAILQ_HEAD(rx_buffer_list, rx_buffer);
@@ -75,6 +79,12 @@ static inline const struct rx_place *
 rx_place_of(const struct o2_rx *rx)
 {
 	return (const void *)((const uint8_t *)rx + offsetof(struct o2_rx, internal));
+}
+
+static inline struct rx_place *
+rx_place_in(struct o2_rx *rx)
+{
+	return (struct rx_place *)rx_place_of(rx);
 }
 
 /* The enum o2ib_type of the message in a buffer. A pack gives its own type, which is none of those.

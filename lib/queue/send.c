@@ -77,35 +77,50 @@ why_not(const struct conn *conn, bool for_response)
 }
 
 /*
- * Send the simple requests at the front that have one destination. With several connections, which
- * take turns, send no more than one SEND holds.
+ * Send the simple request at the front, and those after it that are like it. With several
+ * connections, which take turns, send no more than one SEND holds.
  */
 static enum progress
 send_simple(struct o2_queue *queue, struct conn *conn, struct tx *first)
 {
 	struct writer *writer = &queue->writer;
-	const bool one_send = queue->conns_per_peer != 1;
-	struct tx *tx = first;
-	uint64_t bytes = 0;
-	bool foreign = false;
+	struct tx *next = STAILQ_NEXT(first, entry);
+	struct o2_tx *txs[QUEUE_BURST];
+	unsigned int count = 0;
 
-	writer_bind_requests(queue, conn, tx->pub.nid, tx->pub.via);
-	do {
-		struct tx *next = STAILQ_NEXT(tx, entry);
-		uint32_t length = tx->pub.length;
+	if (!writer_takes(writer, first->pub.nid, first->pub.via, first->pub.length))
+		writer_bind_requests(queue, conn, first->pub.nid, first->pub.via);
 
-		if (unlikely(!writer_copy_request(queue, tx, next == NULL)))
-			break;
-		foreign |= tx->submitter != queue;
-		bytes += length;
-		tx = next;
-	} while (tx != NULL && tx->state == TX_WAITING_SIMPLE &&
-	         writer_takes(writer, tx->pub.nid, tx->pub.via, tx->pub.length) &&
-	         (likely(!one_send) || writer_has_room(writer, tx->pub.length)));
-	if (tx == first)
+	uint64_t bytes_before = writer->payload_bytes + writer->asked_bytes;
+
+	if (unlikely(!writer_copy_request(queue, writer, first, next == NULL)))
 		return why_not(conn, false);
-	writer->foreign |= foreign;
-	take_first(conn->peer, tx, bytes);
+	writer->foreign |= first->submitter != queue;
+	if (next != NULL && next->pub.nid == first->pub.nid &&
+	    next->pub.portal == first->pub.portal &&
+	    (writer->pack_type != 0 || queue->conns_per_peer == 1)) {
+		/* The pack's room, or the credits, limit how many are worth looking at. */
+		size_t most =
+			writer->pack_type != 0
+				? (writer->limit - writer->at) /
+					  pack_record_size(PACK_PUT, first->pub.op == O2_PUT
+		                                                             ? first->pub.length
+		                                                             : 0)
+				: conn->credits;
+
+		/* writer_copy_like() would clear a deadline that a scan has set. */
+		for (most = RTE_MIN(most, RTE_DIM(txs));
+		     count < most && next != NULL && next->submitter == first->submitter &&
+		     next->deadline == 0;
+		     next = STAILQ_NEXT(next, entry))
+			txs[count++] = &next->pub;
+	}
+	if (count != 0) {
+		unsigned int taken = writer_copy_like(queue, first, txs, count, TX_WAITING_SIMPLE);
+
+		next = taken < count ? tx_of(txs[taken]) : next;
+	}
+	take_first(conn->peer, next, writer->payload_bytes + writer->asked_bytes - bytes_before);
 	return PROGRESS_MADE;
 }
 
@@ -183,7 +198,12 @@ send_any(struct o2_queue *queue, struct conn *conn, struct tx *tx)
 	describe(queue, tx, &fields);
 	if (is_harmful(conn, &tx->pub, &fields))
 		return fail_first(queue, conn->peer, tx, -EPERM);
-	if (tx->pub.op == O2_GET && sink_suits_get_req(conn, tx)) {
+
+	enum get_form form = tx->pub.op == O2_GET ? sink_get_form(conn, tx) : GET_AS_IMMEDIATE;
+
+	if (form == GET_LATER)
+		return PROGRESS_NO_ROOM;
+	if (form == GET_AS_GET_REQ) {
 		if (!conn_has_credit(conn, false))
 			return PROGRESS_NO_CREDIT;
 		take_first(conn->peer, STAILQ_NEXT(tx, entry), tx->pub.length);
@@ -236,6 +256,9 @@ requests_send(struct o2_queue *queue, struct peer *peer)
 				break;
 			continue;
 		}
+		if (progress == PROGRESS_MADE && !STAILQ_EMPTY(&peer->waiting) &&
+		    writer_has_room(&queue->writer, STAILQ_FIRST(&peer->waiting)->pub.length))
+			continue;
 		writer_finish(queue);
 		if (progress == PROGRESS_MADE)
 			first_idle = NULL;

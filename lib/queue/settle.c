@@ -33,37 +33,39 @@ record_after(const struct pack_record *record)
 		record, pack_record_size(record->kind & ~RECORD_SETTLED, le16toh(record->length)));
 }
 
-/* The records that are settled in order have reached one that was settled early. */
+/*
+ * The records that are settled in order have reached one that was settled early. Only records that
+ * have been handed over can have the mark, and only those have been checked.
+ */
 static __rte_noinline void
 skip_settled_early(struct o2_queue *queue, struct rx_buffer *buffer)
 {
-	const struct pack_record *record = buffer->unsettled, *end = pack_end(buffer->data);
+	const struct pack_record *record = buffer->unsettled, *last = buffer->last_early;
 
-	for (; buffer->settled_early != 0 && (record->kind & RECORD_SETTLED) != 0;
-	     record = record_after(record))
-		buffer->settled_early--;
+	while (record <= last && (record->kind & RECORD_SETTLED) != 0)
+		record = record_after(record);
 	buffer->unsettled = record;
-	if (record == end) {
+	if (record == pack_end(buffer->data)) {
 		rx_buffer_free(queue, buffer);
 		return;
 	}
-	while (buffer->settled_early != 0 && (record->kind & RECORD_SETTLED) == 0)
+	buffer->settled_early = record <= last;
+	while (buffer->settled_early && (record->kind & RECORD_SETTLED) == 0)
 		record = record_after(record);
-	buffer->in_order_end = buffer->settled_early != 0 ? record : end;
+	buffer->in_order_end = buffer->settled_early ? record : pack_end(buffer->data);
 }
 
-/* A pack's first unsettled record is now next. Returns whether more are left in order. */
-static __rte_always_inline bool
+/* A pack's first unsettled record is now next. */
+static __rte_always_inline void
 advance(struct o2_queue *queue, struct rx_buffer *buffer, const struct pack_record *next)
 {
 	buffer->unsettled = next;
 	if (likely(next != buffer->in_order_end))
-		return true;
-	if (likely(buffer->settled_early == 0))
+		return;
+	if (likely(!buffer->settled_early))
 		rx_buffer_free(queue, buffer);
 	else
 		skip_settled_early(queue, buffer);
-	return false;
 }
 
 void
@@ -75,7 +77,9 @@ message_consume(struct o2_queue *queue, struct rx_buffer *buffer, const struct r
 		advance(queue, buffer, place->next);
 	} else {
 		((struct pack_record *)place->record)->kind |= RECORD_SETTLED;
-		buffer->settled_early++;
+		if (!buffer->settled_early || place->record > buffer->last_early)
+			buffer->last_early = place->record;
+		buffer->settled_early = true;
 		buffer->in_order_end = RTE_MIN(buffer->in_order_end, place->record);
 	}
 }
@@ -152,7 +156,8 @@ write_response(struct o2_queue *queue, const struct rx_buffer *buffer, const str
 		return NULL;
 
 	bool packed = writer->pack_type != 0;
-	uint8_t *room = writer_make_room(queue, kind, kind == PACK_REPLY ? length : 0, last);
+	uint8_t *room = writer_make_room(queue, &queue->writer, kind,
+	                                 kind == PACK_REPLY ? length : 0, last);
 
 	if (unlikely(room == NULL))
 		return NULL;
@@ -254,8 +259,52 @@ send_responses(struct o2_queue *queue)
 }
 
 /*
- * Release the messages from rx on that lie next to each other in one buffer, and are alike in
- * wanting an ACK. Returns the first that is left, which is rx if it needs settle_any().
+ * Release the IMMEDIATEs from rx on that are PUTs without ACK from one connection, as far as the
+ * repost batch holds them. buffer is the first one's. Returns the first message that is left.
+ */
+static __rte_always_inline const struct o2_rx *
+release_immediates(struct o2_queue *queue, struct rx_buffer *buffer, const struct o2_rx *rx,
+                   const struct o2_rx *end)
+{
+	struct repost_batch *batch = &queue->repost;
+	struct conn *conn = buffer->conn;
+	const uint32_t last_buffer = conn->last_buffer;
+
+	if (batch->conn != conn || batch->count == QUEUE_BURST) {
+		repost_flush_any(queue);
+		batch->conn = conn;
+	}
+
+	uint32_t *const first_id = batch->ids + batch->count, *id = first_id;
+	struct rx_buffer *free_buffers = conn->free_buffers;
+
+	end = RTE_MIN(end, rx + (QUEUE_BURST - batch->count));
+	for (;;) {
+		*id++ = buffer->id;
+		buffer->form = RX_FREE;
+		buffer->ticket += TICKET_USE;
+		buffer->entry.stqe_next = free_buffers;
+		free_buffers = buffer;
+		if (++rx == end)
+			break;
+
+		uint64_t ticket = rx_place_of(rx)->ticket;
+		uint32_t offset = ticket >> TICKET_OFFSET_SHIFT & TICKET_OFFSET_MASK;
+
+		buffer = RTE_PTR_ADD(conn, offset);
+		if (unlikely(offset > last_buffer) || unlikely(buffer->ticket != ticket) ||
+		    unlikely(buffer->form != RX_IMMEDIATE))
+			break;
+	}
+	conn->free_buffers = free_buffers;
+	batch->count += id - first_id;
+	batch->refunds[REFUND_CREDIT] += id - first_id;
+	return rx;
+}
+
+/*
+ * Release the messages from rx on that follow each other in one pack, or on one connection, and are
+ * alike in wanting an ACK. Returns the first that is left, which is rx if it needs settle_any().
  */
 static __rte_always_inline const struct o2_rx *
 release_in_order(struct o2_queue *queue, const struct o2_rx *rx, const struct o2_rx *end, bool ack)
@@ -263,25 +312,31 @@ release_in_order(struct o2_queue *queue, const struct o2_rx *rx, const struct o2
 	const uint64_t ticket = rx_place_of(rx)->ticket;
 	struct rx_buffer *buffer = ticket_find(queue, ticket);
 
-	if (unlikely(buffer == NULL))
+	if (unlikely(buffer == NULL || buffer->form == RX_OTHER || (ack && rx->data == NULL)))
 		return rx;
-	if (buffer->form != RX_PACK) {
-		if (unlikely(rx->data == NULL) ||
-		    (ack &&
-		     !write_response(queue, buffer, rx, PACK_ACK, rx->length, rx + 1 == end)))
+	if (buffer->form == RX_IMMEDIATE) {
+		if (!ack)
+			return release_immediates(queue, buffer, rx, end);
+		if (!write_response(queue, buffer, rx, PACK_ACK, rx->length, rx + 1 == end))
 			return rx;
 		rx_buffer_free(queue, buffer);
 		return rx + 1;
 	}
-	while (likely(rx_place_of(rx)->record == buffer->unsettled)) {
+
+	const struct pack_record *record = buffer->unsettled;
+
+	if (unlikely(rx_place_of(rx)->record != record))
+		return rx;
+	do {
 		if (ack &&
 		    (unlikely(rx->data == NULL) ||
 		     !write_response(queue, buffer, rx, PACK_ACK, rx->length, rx + 1 == end)))
 			break;
-		if (!advance(queue, buffer, rx_place_of(rx++)->next) || rx == end ||
-		    rx_place_of(rx)->ticket != ticket)
-			break;
-	}
+		record = rx_place_of(rx)->next;
+	} while (++rx != end && likely(rx_place_of(rx)->record == record) &&
+	         likely(rx_place_of(rx)->ticket == ticket) &&
+	         likely(record != buffer->in_order_end));
+	advance(queue, buffer, record);
 	return rx;
 }
 
@@ -309,13 +364,10 @@ release_and_respond(struct o2_queue *queue, const struct o2_rx *rx, const struct
 		queue_flush_batches(queue);
 }
 
-void
-o2_rx_release(struct o2_queue *queue, const struct o2_rx *rxs, unsigned int count)
+static __rte_noinline void
+release_burst(struct o2_queue *queue, const struct o2_rx *rx, const struct o2_rx *end)
 {
-	OWNED_BY_CALLER(queue);
-	const struct o2_rx *rx = rxs, *const end = rxs + count, *left;
-
-	for (; rx != end; rx = left) {
+	for (const struct o2_rx *left; rx != end; rx = left) {
 		if (unlikely((rx_place_of(rx)->ticket & TICKET_RESPONSE) != 0) ||
 		    unlikely((left = release_in_order(queue, rx, end, false)) == rx)) {
 			release_and_respond(queue, rx, end);
@@ -323,6 +375,32 @@ o2_rx_release(struct o2_queue *queue, const struct o2_rx *rxs, unsigned int coun
 		}
 	}
 	queue_flush_batches(queue);
+}
+
+/* Whether the message is all that is unsettled in its buffer, and needs no response. */
+static __rte_always_inline bool
+is_last_in(const struct rx_buffer *buffer, const struct rx_place *place)
+{
+	if (unlikely(buffer->ticket != place->ticket))
+		return false;
+	if (buffer->form != RX_PACK)
+		return buffer->form == RX_IMMEDIATE;
+	return place->record == buffer->unsettled && place->next == buffer->in_order_end &&
+	       !buffer->settled_early;
+}
+
+void
+o2_rx_release(struct o2_queue *queue, const struct o2_rx *rxs, unsigned int count)
+{
+	OWNED_BY_CALLER(queue);
+	struct rx_buffer *buffer = count == 1 ? ticket_find(queue, rx_place_of(rxs)->ticket) : NULL;
+
+	/* A lone buffer goes straight back to the driver. */
+	if (buffer != NULL && likely(is_last_in(buffer, rx_place_of(rxs))) &&
+	    likely(buffer->conn->state == CONN_OPEN))
+		rx_buffer_repost(queue, buffer->conn, buffer);
+	else
+		release_burst(queue, rxs, rxs + count);
 }
 
 void
@@ -361,7 +439,7 @@ o2_rx_reply_burst(struct o2_queue *queue, const struct o2_rx *rxs, const struct 
 
 		if (unlikely(payload == NULL))
 			break;
-		copy_to_message(queue, payload, replies->iov_base, length);
+		copy_to_message(queue->writer.conn, payload, replies->iov_base, length);
 		if (in_order)
 			advance(queue, buffer, place->next);
 		else

@@ -34,12 +34,11 @@ init_lists(struct o2_queue *queue)
 	STAILQ_INIT(&queue->free_responses);
 	TAILQ_INIT(&queue->to_send);
 	TAILQ_INIT(&queue->blocked);
-	TAILQ_INIT(&queue->to_deliver);
-	TAILQ_INIT(&queue->stalled);
+	STAILQ_INIT(&queue->to_deliver);
+	STAILQ_INIT(&queue->stalled);
 	TAILQ_INIT(&queue->watched);
 	TAILQ_INIT(&queue->closing);
 	STAILQ_INIT(&queue->to_relay);
-	STAILQ_INIT(&queue->writer.copied);
 	peer_init(&queue->nobody, O2_NID_ANY, &queue->nobodys_traffic);
 	peers_forget_recent(queue);
 }

@@ -27,8 +27,8 @@ lands_in_place(const struct o2_queue *queue, const struct tx *tx)
  * timeout of its own: its sink is then not exposed while the peer takes its time, so it can fail
  * without closing the connection.
  */
-bool
-sink_suits_get_req(const struct conn *conn, const struct tx *tx)
+static bool
+suits_get_req(const struct conn *conn, const struct tx *tx)
 {
 	const struct o2_queue *queue = conn->queue;
 
@@ -39,9 +39,20 @@ sink_suits_get_req(const struct conn *conn, const struct tx *tx)
 	if (payload_can_copy(&tx->pub) &&
 	    (tx->pub.length <= conn->inline_max || tx->pub.timeout_ms != 0))
 		return false;
-	if (queue->ni->windows && queue->get_reqs >= queue->ni->conf->windows / GET_REQ_SHARE)
-		return false;
-	return conn->reserved != 0 && lands_in_place(queue, tx);
+	return lands_in_place(queue, tx);
+}
+
+enum get_form
+sink_get_form(const struct conn *conn, const struct tx *tx)
+{
+	const struct o2_queue *queue = conn->queue;
+	uint32_t most = queue->ni->conf->windows / GET_REQ_SHARE;
+
+	if (!suits_get_req(conn, tx))
+		return GET_AS_IMMEDIATE;
+	if (conn->reserved != 0 && (!queue->ni->windows || queue->get_reqs < most))
+		return GET_AS_GET_REQ;
+	return payload_can_copy(&tx->pub) || most == 0 ? GET_AS_IMMEDIATE : GET_LATER;
 }
 
 static void

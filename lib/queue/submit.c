@@ -147,11 +147,27 @@ admit(struct o2_queue *queue, struct tx *tx)
 	return wait_for_turn(queue, peer, tx, simple ? TX_WAITING_SIMPLE : TX_WAITING);
 }
 
-/*
- * Take one request, whose submitter and deadline are set. last says that no more will follow
- * before the doorbell. False if it meets back-pressure.
- */
-static __rte_always_inline bool
+/* The peer of a simple request, if that can go inline on a connection that is open. */
+static __rte_always_inline struct peer *
+open_peer_of(struct o2_queue *queue, const struct o2_tx *tx)
+{
+	struct peer *peer = *recent_peer(queue, tx->nid);
+
+	/* A peer has a record only if its NID is valid, so that needs no other check. */
+	if (unlikely(peer->nid != tx->nid) || unlikely(tx->via != 0) ||
+	    unlikely(peer->sender == NULL) || unlikely(tx->length > peer->sender->inline_max))
+		return NULL;
+	return peer;
+}
+
+enum outcome {
+	REFUSED, /* it has met back-pressure */
+	TAKEN,
+	WRITTEN, /* by writer_copy_request() */
+};
+
+/* Take one request, whose submitter and deadline are set. last says that no more will follow. */
+static __rte_always_inline enum outcome
 submit(struct o2_queue *queue, struct tx *tx, bool last)
 {
 	struct writer *writer = &queue->writer;
@@ -160,24 +176,16 @@ submit(struct o2_queue *queue, struct tx *tx, bool last)
 	if (unlikely(!tx_is_simple(queue, pub)))
 		return admit(queue, tx);
 	if (!writer_takes(writer, pub->nid, pub->via, pub->length)) {
-		struct peer *peer = *recent_peer(queue, pub->nid);
-		struct conn *conn = peer->sender;
+		struct peer *peer = open_peer_of(queue, pub);
 
-		/* A peer has a record only if its NID is valid, so that needs no other check. */
-		if (unlikely(peer->nid != pub->nid || pub->via != 0 || conn == NULL ||
-		             pub->length > conn->inline_max))
+		if (unlikely(peer == NULL || writer->conn == peer->sender))
 			return admit(queue, tx);
 		/* The writer stays with its peer, or requests for two in turn would never pack. */
 		if (writer->conn != NULL || !STAILQ_EMPTY(&peer->waiting))
-			return unlikely(writer->conn == conn)
-			               ? admit(queue, tx)
-			               : wait_for_turn(queue, peer, tx, TX_WAITING_SIMPLE);
-		writer_bind_direct(writer, conn, false);
-		writer->nid = pub->nid;
-		writer->via = 0;
-		writer->length_limit = conn->inline_max + 1;
+			return wait_for_turn(queue, peer, tx, TX_WAITING_SIMPLE);
+		writer_bind_own(writer, peer);
 	}
-	return likely(writer_copy_request(queue, tx, last)) || admit(queue, tx);
+	return likely(writer_copy_request(queue, writer, tx, last)) ? WRITTEN : admit(queue, tx);
 }
 
 /* While the port stops, every request must reach check(), which fails it. */
@@ -196,8 +204,8 @@ add(struct o2_queue *queue, struct o2_tx *const *txs, unsigned int count, bool d
 
 	if (unlikely(ni_stopping(queue->ni)))
 		close_shortcuts(queue);
-	for (; next != end; next++) {
-		struct tx *tx = tx_of(*next);
+	while (next != end) {
+		struct tx *tx = tx_of(*next++);
 
 		if (unlikely(!tx_is_owned(queue, tx))) {
 			queue_report_misuse(queue, doorbell ? "o2_tx_burst" : "o2_tx_add",
@@ -208,10 +216,16 @@ add(struct o2_queue *queue, struct o2_tx *const *txs, unsigned int count, bool d
 		tx->deadline = 0;
 		if (unlikely(tx->pub.timeout_ms != 0))
 			deadline_start(queue, tx, &now);
-		if (unlikely(!submit(queue, tx, doorbell && next + 1 == end)))
-			break;
+
+		enum outcome outcome = submit(queue, tx, doorbell && next == end);
+
+		if (unlikely(outcome == REFUSED))
+			return next - 1 - txs;
+		if (outcome == WRITTEN && next != end && (*next)->nid == tx->pub.nid &&
+		    (*next)->length <= O2_INLINE_MAX)
+			next += writer_copy_like(queue, tx, next, end - next, TX_IDLE);
 	}
-	return next - txs;
+	return count;
 }
 
 unsigned int
@@ -233,15 +247,53 @@ o2_tx_submit(struct o2_queue *queue)
 	queue_flush_others(queue);
 }
 
-unsigned int
-o2_tx_burst(struct o2_queue *queue, struct o2_tx *const *txs, unsigned int count)
+static __rte_noinline unsigned int
+add_and_submit(struct o2_queue *queue, struct o2_tx *const *txs, unsigned int count)
 {
-	OWNED_BY_CALLER(queue);
-
 	count = add(queue, txs, count, true);
 	queue_send(queue);
 	queue_flush_others(queue);
 	return count;
+}
+
+/* The writer's steps for one request and its doorbell, with no state to keep. */
+static __rte_always_inline bool
+send_alone(struct o2_queue *queue, struct conn *conn, struct tx *tx, bool packed)
+{
+	struct writer writer = {
+		.conn = conn,
+		.pack_type = packed ? PACK_REQUESTS : 0,
+		.ends = packed ? (struct lnet_ends){0} : conn->outgoing.ends,
+	};
+
+	tx->submitter = queue;
+	tx->deadline = 0;
+	if (unlikely(!writer_copy_request(queue, &writer, tx, true)))
+		return false;
+	writer_end(queue, &writer);
+	conn->flushed = conn->posted;
+	queue->burst.flush(conn->qp);
+	return true;
+}
+
+unsigned int
+o2_tx_burst(struct o2_queue *queue, struct o2_tx *const *txs, unsigned int count)
+{
+	OWNED_BY_CALLER(queue);
+	struct peer *peer;
+
+	/* When nothing else waits, a lone request goes straight to the driver. */
+	if (count != 1 || unlikely(queue->writer.conn != NULL) ||
+	    unlikely(!TAILQ_EMPTY(&queue->to_send)) || unlikely(!tx_is_owned(queue, tx_of(*txs))) ||
+	    unlikely((*txs)->timeout_ms != 0) || unlikely(!tx_is_simple(queue, *txs)) ||
+	    unlikely((peer = open_peer_of(queue, *txs)) == NULL) ||
+	    unlikely(!STAILQ_EMPTY(&peer->waiting)) || unlikely(ni_stopping(queue->ni)))
+		return add_and_submit(queue, txs, count);
+	if (likely(peer->sender->terms.pack_max != 0
+	                   ? send_alone(queue, peer->sender, tx_of(*txs), true)
+	                   : send_alone(queue, peer->sender, tx_of(*txs), false)))
+		return 1;
+	return add_and_submit(queue, txs, count);
 }
 
 unsigned int
@@ -265,6 +317,18 @@ o2_tx_enqueue(struct o2_queue *queue, struct o2_tx *const *txs, unsigned int cou
 	return count;
 }
 
+/* How many items from the first are descriptors of that submitter. */
+static unsigned int
+count_submitted_by(const struct o2_queue *submitter, void *const *items, unsigned int count)
+{
+	unsigned int i = 0;
+
+	while (i < count && ((uintptr_t)items[i] & RELAY_MARK) == 0 &&
+	       tx_of(items[i])->submitter == submitter)
+		i++;
+	return i;
+}
+
 unsigned int
 submit_from_inbox(struct o2_queue *queue)
 {
@@ -273,13 +337,15 @@ submit_from_inbox(struct o2_queue *queue)
 
 	if (unlikely(ni_stopping(queue->ni)))
 		close_shortcuts(queue);
-	for (unsigned int i = 0; i < count; i++) {
+	/* The items from i up to alike have the submitter of the one before them. */
+	for (unsigned int i = 0, alike = 0; i < count;) {
 		if (unlikely(((uintptr_t)items[i] & RELAY_MARK) != 0)) {
-			relay_arrive(queue, items[i]);
+			relay_arrive(queue, items[i++]);
 			continue;
 		}
 
-		struct tx *tx = tx_of(items[i]);
+		struct tx *tx = tx_of(items[i++]);
+		struct o2_queue *submitter = tx->submitter;
 
 		if (tx->state == TX_DONE) {
 			queue->away--;
@@ -289,12 +355,19 @@ submit_from_inbox(struct o2_queue *queue)
 		if (unlikely(tx->pub.timeout_ms != 0))
 			deadline_start(queue, tx, &queue->now);
 
-		bool foreign = tx->submitter != queue;
+		enum outcome outcome = submit(queue, tx, i == count);
 
 		/* Left in the ring, it would hold up the requests for every other peer. */
-		if (unlikely(!submit(queue, tx, i + 1 == count)))
+		if (unlikely(outcome == REFUSED))
 			tx_complete(queue, tx, -ENOBUFS);
-		queue->writer.foreign |= foreign && queue->writer.conn != NULL;
+		if (outcome != WRITTEN)
+			continue;
+		queue->writer.foreign |= submitter != queue;
+		if (alike < i)
+			alike = i + count_submitted_by(submitter, items + i, count - i);
+		if (alike > i)
+			i += writer_copy_like(queue, tx, (struct o2_tx **)items + i, alike - i,
+			                      TX_FORWARDED);
 	}
 	return count;
 }

@@ -25,7 +25,7 @@ void
 writer_finish(struct o2_queue *queue)
 {
 	if (queue->writer.conn != NULL)
-		writer_end(queue);
+		writer_end(queue, &queue->writer);
 }
 
 void
@@ -44,7 +44,7 @@ writer_bind(struct o2_queue *queue, struct conn *conn, const struct lnet_ends *e
 	            same_ends(&writer->ends, ends))) {
 		return;
 	} else if (writer->message != NULL) {
-		writer_post(queue);
+		writer_post(queue, &queue->writer);
 	}
 	writer->conn = conn;
 	writer->pack_type = pack_type;
@@ -83,7 +83,8 @@ void *
 writer_add(struct o2_queue *queue, const struct lnet_fields *fields, bool last)
 {
 	enum pack_kind kind = pack_kind_of(fields);
-	uint8_t *room = writer_make_room(queue, kind, lnet_payload_length(fields), last);
+	uint8_t *room =
+		writer_make_room(queue, &queue->writer, kind, lnet_payload_length(fields), last);
 
 	if (room == NULL)
 		return NULL;

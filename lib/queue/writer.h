@@ -9,6 +9,9 @@
  * place for the payload. The SEND stays open until the next message does not fit in it, or until
  * writer_end(), so the payload can be filled in later and, in a pack, more messages can join it.
  *
+ * The inline steps take the writer as a parameter, so that a lone message, which leaves nothing
+ * open, can use one that lives in registers.
+ *
  * Nothing else may post to the driver, or poll it, while the writer is bound.
  */
 #ifndef O2_QUEUE_WRITER_H
@@ -77,16 +80,26 @@ writer_bind_direct(struct writer *writer, struct conn *conn, bool for_responses)
 	}
 }
 
-/* Copy from a flat buffer into the message that the writer has open. */
+/* The same for our own requests to a peer that has a sender. */
 static __rte_always_inline void
-copy_to_message(const struct o2_queue *queue, void *to, const void *from, uint32_t length)
+writer_bind_own(struct writer *writer, const struct peer *peer)
+{
+	writer_bind_direct(writer, peer->sender, false);
+	writer->nid = peer->nid;
+	writer->via = 0;
+	writer->length_limit = peer->sender->inline_max + 1;
+}
+
+/* Copy from a flat buffer into the SEND that is open on the connection. */
+static __rte_always_inline void
+copy_to_message(const struct conn *conn, void *to, const void *from, uint32_t length)
 {
 	if (likely(copy_short(to, from, length)))
 		return;
 	if (length < FAB_COPY_LEAST)
 		memcpy(to, from, length);
 	else
-		queue->burst.send_copy(queue->writer.conn->qp, to, from, length);
+		conn->queue->burst.send_copy(conn->qp, to, from, length);
 }
 
 /* payload_gather(), into the message that the writer has open. */
@@ -94,16 +107,15 @@ static inline void
 payload_send(const struct o2_queue *queue, const struct o2_tx *tx, void *to, uint32_t length)
 {
 	if (payload_is_flat(tx))
-		copy_to_message(queue, to, tx->buf, length);
+		copy_to_message(queue->writer.conn, to, tx->buf, length);
 	else
 		payload_gather(tx, to, length);
 }
 
 /* Post the SEND that is open. */
 static __rte_always_inline void
-writer_post(struct o2_queue *queue)
+writer_post(struct o2_queue *queue, struct writer *writer)
 {
-	struct writer *writer = &queue->writer;
 	uint8_t *message = writer->message;
 	uint32_t length = writer->at - message;
 
@@ -118,13 +130,12 @@ writer_post(struct o2_queue *queue)
 /* Post the SEND that is open, and begin another. NULL if it lacks a credit or room in the driver.
  */
 static __rte_always_inline uint8_t *
-writer_begin(struct o2_queue *queue, uint32_t room, bool for_response)
+writer_begin(struct o2_queue *queue, struct writer *writer, uint32_t room, bool for_response)
 {
-	struct writer *writer = &queue->writer;
 	struct conn *conn = writer->conn;
 
 	if (writer->message != NULL)
-		writer_post(queue);
+		writer_post(queue, writer);
 	if (unlikely(!conn_has_credit(conn, for_response)))
 		return NULL;
 	writer->message = queue->burst.send_begin(conn->qp, room);
@@ -138,12 +149,12 @@ writer_begin(struct o2_queue *queue, uint32_t room, bool for_response)
  * pack gets no more room than it needs, which lets a driver put it straight into a WQE.
  */
 static __rte_always_inline uint8_t *
-writer_begin_pack(struct o2_queue *queue, uint32_t size, bool for_response, bool last)
+writer_begin_pack(struct o2_queue *queue, struct writer *writer, uint32_t size, bool for_response,
+                  bool last)
 {
-	struct writer *writer = &queue->writer;
 	enum pack_type type = writer->pack_type;
 	uint32_t room = last ? pack_header_size(type) + size : writer->conn->terms.pack_max;
-	uint8_t *pack = writer_begin(queue, room, for_response);
+	uint8_t *pack = writer_begin(queue, writer, room, for_response);
 
 	if (unlikely(pack == NULL))
 		return NULL;
@@ -161,15 +172,15 @@ writer_begin_pack(struct o2_queue *queue, uint32_t size, bool for_response, bool
  * caller has no more to write. NULL if the message must wait.
  */
 static __rte_always_inline uint8_t *
-writer_make_room(struct o2_queue *queue, enum pack_kind kind, uint32_t payload, bool last)
+writer_make_room(struct o2_queue *queue, struct writer *writer, enum pack_kind kind,
+                 uint32_t payload, bool last)
 {
-	struct writer *writer = &queue->writer;
 	uint32_t size = pack_record_size(kind, payload);
 	uint8_t *at = writer->at;
 
 	if (likely(writer->pack_type != 0)) {
 		if (unlikely((uintptr_t)at + size > (uintptr_t)writer->limit)) {
-			at = writer_begin_pack(queue, size, kind >= PACK_ACK, last);
+			at = writer_begin_pack(queue, writer, size, kind >= PACK_ACK, last);
 			if (unlikely(at == NULL))
 				return NULL;
 		}
@@ -177,13 +188,23 @@ writer_make_room(struct o2_queue *queue, enum pack_kind kind, uint32_t payload, 
 		memset(at + size - 8, 0, 8);
 	} else {
 		size = sizeof(struct o2ib_immediate) + payload;
-		at = writer_begin(queue, size, kind >= PACK_ACK);
+		at = writer_begin(queue, writer, size, kind >= PACK_ACK);
 		if (unlikely(at == NULL))
 			return NULL;
 	}
 	writer->at = at + size;
 	writer->payload_bytes += payload;
 	return at;
+}
+
+static __rte_always_inline void
+immediate_encode(const struct conn *conn, const struct lnet_ends *ends,
+                 struct o2ib_immediate *message, const struct lnet_fields *fields)
+{
+	message->header = conn->outgoing.header;
+	message->header.length = sizeof(*message) + lnet_payload_length(fields);
+	*(struct lnet_ends *)&message->lnet = *ends;
+	lnet_encode_body(&message->lnet, fields);
 }
 
 /* Write a message's header, but for its ends, which are the writer's. Returns its payload. */
@@ -195,10 +216,7 @@ writer_encode(const struct writer *writer, bool packed, uint8_t *room, enum pack
 
 	if (likely(packed))
 		return pack_encode_as((struct pack_record *)room, kind, fields);
-	message->header = writer->conn->outgoing.header;
-	message->header.length = sizeof(*message) + lnet_payload_length(fields);
-	*(struct lnet_ends *)&message->lnet = writer->ends;
-	lnet_encode_body(&message->lnet, fields);
+	immediate_encode(writer->conn, &writer->ends, message, fields);
 	return message->payload;
 }
 
@@ -210,8 +228,11 @@ static __rte_always_inline void
 writer_keep(struct writer *writer, struct tx *tx)
 {
 	tx_enter(tx, TX_COPIED);
-	*writer->copied.stqh_last = tx;
-	writer->copied.stqh_last = &STAILQ_NEXT(tx, entry);
+	if (writer->last_copied == NULL)
+		writer->first_copied = tx;
+	else
+		STAILQ_NEXT(writer->last_copied, entry) = tx;
+	writer->last_copied = tx;
 }
 
 static __rte_always_inline struct lnet_fields
@@ -230,13 +251,12 @@ request_fields(const struct o2_tx *tx, enum pack_kind kind, struct lnet_handle h
 
 /* writer_add_request(), for a constant kind. */
 static __rte_always_inline void *
-writer_add_request_of_kind(struct o2_queue *queue, struct tx *tx, enum pack_kind kind,
-                           uint32_t length, bool last)
+writer_add_request_of_kind(struct o2_queue *queue, struct writer *writer, struct tx *tx,
+                           enum pack_kind kind, uint32_t length, bool last)
 {
-	struct writer *writer = &queue->writer;
 	struct lnet_handle handle = LNET_NO_HANDLE;
 	bool packed = writer->pack_type != 0;
-	uint8_t *room = writer_make_room(queue, kind, kind == PACK_GET ? 0 : length, last);
+	uint8_t *room = writer_make_room(queue, writer, kind, kind == PACK_GET ? 0 : length, last);
 
 	if (unlikely(room == NULL))
 		return NULL;
@@ -244,8 +264,7 @@ writer_add_request_of_kind(struct o2_queue *queue, struct tx *tx, enum pack_kind
 	if (kind == PACK_GET)
 		writer->asked_bytes += length;
 	if (kind == PACK_PUT) {
-		tx->pub.status = 0;
-		tx->pub.actual = length;
+		tx_succeed(tx, length);
 		writer_keep(writer, tx);
 	} else {
 		handle = (struct lnet_handle){queue->instance, cookie_create(queue, tx)};
@@ -266,60 +285,69 @@ writer_add_request_of_kind(struct o2_queue *queue, struct tx *tx, enum pack_kind
 static __rte_always_inline void *
 writer_add_request(struct o2_queue *queue, struct tx *tx, bool last)
 {
+	struct writer *writer = &queue->writer;
 	uint32_t length = tx->pub.length;
 
 	if (tx->pub.op == O2_GET)
-		return writer_add_request_of_kind(queue, tx, PACK_GET, length, last);
+		return writer_add_request_of_kind(queue, writer, tx, PACK_GET, length, last);
 	if (tx->pub.flags != 0)
-		return writer_add_request_of_kind(queue, tx, PACK_PUT_ACKED, length, last);
-	return writer_add_request_of_kind(queue, tx, PACK_PUT, length, last);
+		return writer_add_request_of_kind(queue, writer, tx, PACK_PUT_ACKED, length, last);
+	return writer_add_request_of_kind(queue, writer, tx, PACK_PUT, length, last);
 }
 
 /* writer_add_request() and the copy of the payload, for a descriptor that tx_is_simple(). */
 static __rte_always_inline bool
-writer_copy_request(struct o2_queue *queue, struct tx *tx, bool last)
+writer_copy_request(struct o2_queue *queue, struct writer *writer, struct tx *tx, bool last)
 {
 	uint32_t length = tx->pub.length;
 	void *payload;
 
 	if (likely((tx->pub.op | tx->pub.flags) == 0))
-		payload = writer_add_request_of_kind(queue, tx, PACK_PUT, length, last);
+		payload = writer_add_request_of_kind(queue, writer, tx, PACK_PUT, length, last);
 	else if (tx->pub.op == O2_PUT)
-		payload = writer_add_request_of_kind(queue, tx, PACK_PUT_ACKED, length, last);
+		payload =
+			writer_add_request_of_kind(queue, writer, tx, PACK_PUT_ACKED, length, last);
 	else
-		return writer_add_request_of_kind(queue, tx, PACK_GET, length, last) != NULL;
+		return writer_add_request_of_kind(queue, writer, tx, PACK_GET, length, last) !=
+		       NULL;
 	if (unlikely(payload == NULL))
 		return false;
-	copy_to_message(queue, payload, tx->pub.buf, length);
+	copy_to_message(writer->conn, payload, tx->pub.buf, length);
 	return true;
 }
 
+/*
+ * writer_copy_request() has just taken model. Take as many of txs as are like it, and in this
+ * state. They get the model's submitter. count is not 0. Returns how many it took.
+ */
+unsigned int writer_copy_like(struct o2_queue *queue, struct tx *model, struct o2_tx *const *txs,
+                              unsigned int count, enum tx_state state);
+
 /* Post the open SEND, put the copied descriptors in flight, and unbind. The writer is bound. */
 static __rte_always_inline void
-writer_end(struct o2_queue *queue)
+writer_end(struct o2_queue *queue, struct writer *writer)
 {
-	struct writer *writer = &queue->writer;
 	struct conn *conn = writer->conn;
 	struct peer *peer = conn->peer;
 
 	if (likely(writer->message != NULL)) {
-		writer_post(queue);
+		writer_post(queue, writer);
 		peer->moved = true;
 	}
 
-	struct tx *first = STAILQ_FIRST(&writer->copied);
+	struct tx *last = writer->last_copied;
 
-	if (first != NULL) {
-		struct tx **tail = writer->copied.stqh_last;
+	if (last != NULL) {
+		struct tx *first = writer->first_copied;
 
-		*tail = NULL;
-		first->batch_last = container_of(tail, struct tx, entry.stqe_next);
+		STAILQ_NEXT(last, entry) = NULL;
+		first->batch_last = last;
 		first->last_op = conn->posted;
 		if (unlikely(writer->foreign))
 			first->state = TX_COPIED_FOREIGN;
 		*conn->in_flight.stqh_last = first;
-		conn->in_flight.stqh_last = tail;
-		STAILQ_INIT(&writer->copied);
+		conn->in_flight.stqh_last = &STAILQ_NEXT(last, entry);
+		writer->last_copied = NULL;
 	}
 	peer_count_sent(queue, peer, writer->requests, writer->payload_bytes, writer->asked_bytes);
 	peer_watch(queue, peer);
@@ -340,7 +368,7 @@ queue_send(struct o2_queue *queue)
 	if (queue->repost.count != 0)
 		repost_flush(queue);
 	if (conn != NULL) {
-		writer_end(queue);
+		writer_end(queue, &queue->writer);
 		/* A peer that is about to take its turn writes one doorbell for both. */
 		if (likely(conn->peer->send_turn != TURN_DUE))
 			conn_flush(queue, conn);

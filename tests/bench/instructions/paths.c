@@ -26,7 +26,13 @@ struct end {
 	unsigned int unused_count, descriptor_count;
 };
 
-static enum { PUT, PUT_ACK, GET, ECHO, IDLE } traffic;
+static enum {
+	PUT,
+	PUT_ACK,
+	GET,
+	ECHO,
+	IDLE
+} traffic;
 static struct end sender, receivers[RECEIVERS_MAX];
 static unsigned int receiver_count;
 
