@@ -156,7 +156,7 @@ choose_scenario(struct run *run)
 	run->rpc = (struct o2_rpc_conf){.piece_timeout_ms = PIECE_TIMEOUT_MS};
 	run->rpc.slots = sim_between(clock, 1, 8);
 	run->rpc.max_requests = sim_chance(clock, 300) ? sim_between(clock, 1, 4) : 32;
-	run->rpc.client_timeout_ms = sim_chance(clock, 100) ? SHORT_CLIENT_TIMEOUT_MS : 3600000;
+	run->rpc.client_timeout_ms = sim_chance(clock, 100) ? SHORT_CLIENT_TIMEOUT_MS : 60000;
 	run->work.history->may_forget = run->rpc.client_timeout_ms == SHORT_CLIENT_TIMEOUT_MS;
 
 	unsigned int credits = sim_between(clock, 2, 8);
@@ -306,9 +306,7 @@ run_seed(uint64_t seed, FILE *trace)
 	heal(&run);
 	run.cluster->net.faults.lost_acks = 0;
 	CLUSTER_RUN_UNTIL(run.cluster, calls_have_ended(&run), 200 * SECOND);
-	/* A client with a process number cannot be dialled, so only silence shows that it left. */
-	if (run.hosts == 2 || run.rails == 2)
-		CLUSTER_RUN_UNTIL(run.cluster, server_is_idle(&run), 200 * SECOND);
+	CLUSTER_RUN_UNTIL(run.cluster, server_is_idle(&run), 200 * SECOND);
 	for (unsigned int host = 0; host < run.hosts; host++)
 		count_recoveries(run.lives[host]);
 	totals.replied += run.work.history->replied;
