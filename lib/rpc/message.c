@@ -127,13 +127,13 @@ message_send(struct o2_rpc_queue *rq, struct o2_queue *queue, struct rpc_flow *f
 		room = o2_put_reserve(queue, put);
 	}
 	if (room != NULL) {
-		copy_bytes(room, data, put->length);
+		copy_bytes(room, data, data != NULL ? put->length : 0);
 		return;
 	}
 	if (flow_is_full(flow) ||
 	    (put->length != 0 && (room = block_alloc(&rq->exchange, put->length)) == NULL))
 		return;
-	copy_bytes(room, data, put->length);
+	copy_bytes(room, data, data != NULL ? put->length : 0);
 	flow_send(rq, flow, put, room);
 }
 
