@@ -8,6 +8,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include <rte_lcore.h>
+
 #include "cli/options.h"
 #include "cli/prompt.h"
 #include "cli/ranks.h"
@@ -35,7 +37,9 @@ static const char introduction[] =
 
 struct testpmd {
 	struct options options;
-	struct node node;
+	struct node
+		*nodes; /* One, or as many as --ports says. Only the first takes part in runs. */
+	uint32_t node_count;
 	struct mail mail;
 	struct output output;
 	struct agent agent; /* For runs that other nodes lead. */
@@ -53,19 +57,21 @@ static void
 serve(struct testpmd *app)
 {
 	uint64_t end = app->options.duration > 0 ? ticks_after(app->options.duration) : NEVER;
-	struct served served;
 
 	if (end == NEVER)
 		say("serving until Ctrl-C; send from another node with --peer %s",
-		    text_nid(app->node.info->nid).s);
+		    text_nid(app->nodes->info->nid).s);
 	for (uint64_t now; !interrupted() && (now = ticks_now()) < end;) {
 		nap(RTE_MIN(SERVE_POLL_SECONDS, ticks_to_seconds(end - now)));
 		if (app->output.live) {
-			servers_sum(&app->node, &served);
+			struct served served = {0};
+
+			for (uint32_t i = 0; i < app->node_count; i++)
+				servers_add(&app->nodes[i], &served);
 			output_progress(&app->output, "serving", &served.tally);
 		}
 	}
-	output_result(&app->output, result_of_serving(&app->node));
+	output_result(&app->output, result_of_serving(app->nodes, app->node_count));
 }
 
 /* Rank 0 may start late, and then wait as long again for the last rank. */
@@ -87,7 +93,7 @@ follow(struct testpmd *app)
 		nap(0.1);
 	}
 	/* A launcher ends the job when ranks exit, so stay until rank 0 has our reply. */
-	linger(&app->node);
+	linger(app->nodes);
 }
 
 static void
@@ -97,12 +103,12 @@ lead(struct testpmd *app)
 		app->bad_usage = !prompt_run(&app->leader, &app->options);
 	else
 		leader_run(&app->leader);
-	app->node.wanted = NULL;
+	app->nodes->wanted = NULL;
 	if (!app->output.failed && !plan_takes_commands(&app->options) &&
 	    app->options.ranks.count == 0)
-		linger(&app->node);
+		linger(app->nodes);
 
-	json_t *served = result_of_serving(&app->node);
+	json_t *served = result_of_serving(app->nodes, app->node_count);
 	const json_t *fault = json_array_get(json_object_get(served, "errors"), 0);
 
 	/* A fault in traffic that this node ordered is in a result already. */
@@ -118,9 +124,9 @@ direct(void *arg)
 	struct options *options = &app->options;
 	struct o2_error error;
 
-	agent_start(&app->agent, &app->node, &app->mail);
+	agent_start(&app->agent, app->nodes, &app->mail);
 	signals_accept();
-	if (!announce_ready(app->node.port, options->node.json))
+	if (!announce_ready(app->nodes->port, options->node.json))
 		output_error(&app->output, "cannot write to standard output");
 	if (follows(options))
 		follow(app);
@@ -132,16 +138,41 @@ direct(void *arg)
 	    page_write(options, app->output.results, &error) < 0)
 		output_error(&app->output, error.text);
 	agent_end(&app->agent);
-	o2_port_stop(app->node.port);
+	for (uint32_t i = 0; i < app->node_count; i++)
+		o2_lnet_stop(app->nodes[i].lnet);
 	return NULL;
 }
 
-static void
-close_node(struct node *node)
+/* Open the node whose address is that many after the configured one. */
+static int
+open_node(struct node *node, const struct options *options, uint32_t index, struct o2_error *error)
 {
-	node_close(node);
-	servers_free(node);
-	workers_free(node);
+	struct o2_conf *conf = index > 0 ? o2_conf_copy(options->node.conf) : options->node.conf;
+	int ret = conf != NULL ? 0 : explain(error, -ENOMEM, "out of memory");
+
+	node->throttle = options->throttle;
+	node->control_lcore = rte_lcore_count() > 1 && options->ports == 1;
+	if (ret == 0 && index > 0 && (ret = o2_conf_set(conf, "pcap", "", error)) == 0)
+		ret = o2_conf_set(conf, "nid", text_nid(o2_conf_nid(conf, 0) + index).s, error);
+	if (ret == 0)
+		ret = node_open(node, conf, error);
+	if (index > 0)
+		o2_conf_free(conf);
+	if (ret < 0)
+		return ret;
+	workers_create(node);
+	return servers_create(node, error);
+}
+
+static void
+close_nodes(struct testpmd *app)
+{
+	for (uint32_t i = 0; i < app->node_count; i++) {
+		node_close(&app->nodes[i]);
+		servers_free(&app->nodes[i]);
+		workers_free(&app->nodes[i]);
+	}
+	free(app->nodes);
 }
 
 static enum exit_status
@@ -151,23 +182,24 @@ run_node(struct node_options *parsed)
 	const struct options *options = &app->options;
 	struct o2_error error;
 
-	app->node.throttle = options->throttle;
+	app->nodes = allocate(options->ports, sizeof(*app->nodes));
 	if (!plan_takes_commands(options) && !follows(options))
-		app->node.wanted = options->ranks.count > 0 ? &options->ranks : &options->peers;
-	if (node_open(&app->node, options->node.conf, &error) < 0 ||
-	    workers_create(&app->node, &error) < 0 || servers_create(&app->node, &error) < 0) {
-		close_node(&app->node);
-		return say_error(&error);
+		app->nodes->wanted = options->ranks.count > 0 ? &options->ranks : &options->peers;
+	for (uint32_t i = 0; i < options->ports; i++) {
+		if (open_node(&app->nodes[app->node_count++], options, i, &error) < 0) {
+			close_nodes(app);
+			return say_error(&error);
+		}
 	}
 	output_init(&app->output, options);
-	mail_init(&app->mail, &app->node);
+	mail_init(&app->mail, app->nodes);
 	leader_init(&app->leader, &app->mail, options, &app->output);
 
 	pthread_t director = spawn("o2-director", direct, app);
 
-	lcores_drive(&app->node);
+	lcores_drive(app->nodes, app->node_count);
 	pthread_join(director, NULL);
-	close_node(&app->node);
+	close_nodes(app);
 	mail_fini(&app->mail);
 	output_fini(&app->output);
 	if (app->bad_usage)
@@ -179,14 +211,8 @@ static int
 check(struct node_options *parsed, struct o2_error *error)
 {
 	struct options *options = container_of(parsed, struct options, node);
-	char text[O2_NID_TEXT_SIZE] = "";
-	o2_nid_t self = 0;
 
-	if (ranks_resolve(options, error) < 0)
-		return -EINVAL;
-	o2_conf_get(parsed->conf, "nid", text, sizeof(text));
-	o2_nid_parse(text, &self, NULL);
-	if (plan_check(options, self, error) < 0)
+	if (ranks_resolve(options, error) < 0 || plan_check(options, error) < 0)
 		return -EINVAL;
 	return options->report != NULL && !follows(options) ? page_check(options->report, error)
 	                                                    : 0;
@@ -201,6 +227,7 @@ main(int argc, char **argv)
 		.options = {.pattern = PATTERN_UNSET,
 	                    .count = UNLIMITED,
 	                    .rank = UNLIMITED,
+	                    .ports = 1,
 	                    .duration = -1,
 	                    .wait = -1},
 	};

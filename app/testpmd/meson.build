@@ -23,6 +23,7 @@ testpmd_sources = testpmd_pure_sources + files(
     'cluster/result.c',
     'cluster/run.c',
     'cluster/team.c',
+    'engines/call.c',
     'engines/dial.c',
     'engines/flow.c',
     'engines/ping.c',
@@ -39,10 +40,13 @@ testpmd_sources = testpmd_pure_sources + files(
     'runtime/lcores.c',
     'runtime/node.c',
     'runtime/worker.c',
+    'server/calls.c',
     'server/data.c',
+    'server/entries.c',
     'server/pool.c',
     'server/server.c',
     'server/stream.c',
+    'server/working_set.c',
 )
 testpmd_deps = [
     app_common,

@@ -9,10 +9,15 @@ test('testpmd-parts',
 
 test('eal', executable('test_eal', 'test_eal.c', dependencies: [o2pmd_dep, cmocka]), suite: 'unit')
 
+tampered_args = []
+foreach name: ['lnet_port', 'lnet_tx_burst', 'tx_burst', 'tx_add', 'put_reserve', 'rx_accept',
+        'rpc_call_burst', 'rpc_bulk_write']
+    tampered_args += '-Wl,--wrap=o2_' + name
+endforeach
 testpmd_tampered = executable('o2-testpmd-tampered', 'tamper.c',
     objects: testpmd.extract_all_objects(recursive: false),
     dependencies: testpmd_deps,
-    link_args: '-Wl,--wrap=o2_tx_burst,--wrap=o2_tx_done,--wrap=o2_rx_accept',
+    link_args: tampered_args,
 )
 
 foreach name: ['start', 'traffic', 'faults', 'prompt', 'cluster']

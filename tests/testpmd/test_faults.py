@@ -51,6 +51,17 @@ class Verify(NodeTest):
             client = self.client(*options, "--size", "64k", "--count", 10, "--verify")
             self.assert_caught(client, "corrupt")
 
+    def test_a_corrupted_put_in_a_portal_entry(self):
+        self.node(A)
+        self.assert_caught(self.client("--portals", "--count", 9, **tampered("corrupt:7")), "corrupt")
+
+    def test_a_get_that_fails_is_not_delivered(self):
+        server = self.node(A, **tampered("fail"))
+        client = self.client("--op", "get", "--size", "64k", "--count", 2, "--window", 1)
+        self.assertEqual(client.result(1)["delivered"], 1)
+        served = server.signal().result()
+        self.assertEqual((served["delivered"], served["bytes"], served["failed"]), (1, 65536, 1))
+
     def test_the_last_word_is_read_without_verify(self):
         self.node(A)
         client = self.client("--size", "64k", "--count", 10, **tampered("corrupt:65535"))

@@ -132,7 +132,7 @@ static void
 test_a_spec_from_a_peer_is_checked(void **state __rte_unused)
 {
 	static const char *const bad[][2] = {
-		{"op", "8"},        {"op", "-1"},      {"mix", "[]"},      {"mix", "[[1048577,1]]"},
+		{"op", "12"},       {"op", "-1"},      {"mix", "[]"},      {"mix", "[[1048577,1]]"},
 		{"mix", "[[8,0]]"}, {"count", "-1"},   {"burst", "-1"},    {"window", "-1"},
 		{"rate", "1e-30"},  {"wait", "1e300"}, {"verify", "\"\""}, {"duration", "-1.0"},
 	};

@@ -32,7 +32,7 @@ class Prompt(NodeTest):
         self.await_output("show peers", f"{A} up o2pmd 1 128")
         self.command(f"disconnect {A}")
         self.await_output("show peers", f"{A} down")
-        self.assertIn("from 0 to 1m", self.command("set size 9m"))
+        self.assertIn("from 0 to 1m", self.command("set size 9g"))
         for line in f"set peer {A}", "set size 4k", "set verify on", "set count 1234":
             self.assertEqual(self.command(line).strip(), "")
         self.tty.type("start\rwait\r")

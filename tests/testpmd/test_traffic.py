@@ -2,6 +2,7 @@
 """Traffic between nodes on shm: the command-line contract, the operations and the patterns."""
 
 import os
+import re
 import signal
 import struct
 import time
@@ -93,6 +94,25 @@ class Operations(NodeTest):
             self.assert_intact(result, 200)
         self.assertEqual(self.server.signal().result()["sent"], 200 * len(SIZES))
 
+    def test_small_echoes_and_replies_share_sends(self):
+        for options in ["--pattern", "echo"], ["--op", "get"]:
+            self.assert_intact(self.client(*options, "--count", 50000).result(), 50000)
+        counters = self.server.signal().result()["counters"]
+        self.assertIn(counters["tx_packs"], range(1, 100000 // 10))
+
+    def test_acked_puts_portal_entries_and_working_sets(self):
+        runs = ["set op put-ack", "set portals on", "set op put", "set portals off\nset submit direct",
+                "set working-set 8m", "set op get"]
+        script = self.folder / "commands"
+        script.write_text("".join(f"{run}\nstart\nwait\n" for run in runs))
+        results = self.client("--size", listed(SIZES), "--count", 40, "--verify",
+                              "--cmdline-file", script).results()
+        self.assertEqual(len(results), len(runs) * len(SIZES))
+        for result in results:
+            self.assert_intact(result, 40)
+            self.assertEqual(result["bytes"], 40 * result["size"])
+        self.assertEqual(results[0]["op"], "put-ack")
+
     def test_ping_and_selftest(self):
         self.assert_intact(self.client("--op", "ping", "--count", 50).result(), 50)
         self.assert_intact(self.client("--op", "lst-ping", "--count", 50).result(), 50)
@@ -144,6 +164,39 @@ class Operations(NodeTest):
         result = self.client("--rate", "100g", "--count", 2000, "--window", 1).result()
         self.assertEqual(result["latency_samples"], 2000)
         self.assertGreater(result["latency_us"]["p99"], 0.05 * 1e6 * result["seconds"])
+
+    def test_a_short_run_shows_the_rate_that_was_offered(self):
+        # A loaded machine can only lower these rates, or leave the last messages unsent.
+        for op in "put", "ping":
+            result = self.client("--op", op, "--rate", 10, "--count", 2).result()
+            self.assertLessEqual(result["msgs_per_s"], 10.0001)
+
+        def exact():
+            client = self.client("--rate", 10, "--duration", 0.3, "--min-rate", 10)
+            status = client.popen.wait()
+            (result,) = client.events("result")
+            self.assertLessEqual(result["sent"], 3)
+            self.assertLessEqual(result["msgs_per_s"], 10.0001)
+            return (status, result["sent"]) == (0, 3)
+
+        until(exact, "a run at exactly the offered rate")
+
+    def test_a_rate_below_the_minimum_is_shown_to_be(self):
+        error = self.client("--rate", 9.9, "--count", 1, "--min-rate", 10).result(1)["errors"][0]
+        self.assertLess(float(re.search(r"(\S+) messages a second is below", error)[1]), 10)
+
+    def test_a_bulk_rpc_is_timed_whole(self):
+        result = self.client("--op", "lst-read", "--latency", "--count", 1).result()
+        self.assertEqual(result["latency_kind"], "whole round trip")
+        self.assertGreater(result["latency_us"]["max"], 0.75 * 1e6 * result["seconds"])
+
+    def test_a_server_reports_all_that_it_served(self):
+        self.client("--op", "get", "--size", "8,64k", "--count", 100).wait()
+        self.client("--size", 16, "--count", 100).wait()
+        served = self.server.signal().result()
+        self.assertEqual((served["op"], served["size_is_mean"]), ("mixed", True))
+        self.assertEqual(served["size"], (8 + 65536 + 16) // 3)
+        self.assertGreaterEqual(served["counters"]["tx_bytes"], 100 * (8 + 65536))
 
     def test_warm_up_is_sent_but_not_counted(self):
         self.assert_intact(self.client("--warmup", 0.05, "--count", 10).result(), 10)
@@ -205,6 +258,15 @@ class Lcores(NodeTest):
 
 
 class Patterns(NodeTest):
+    def test_many_peers_in_turn(self):
+        server = self.node(A, "--ports", 3, "--set", "ntx=512")
+        for op in "put", "get":
+            result = self.node(D, "--peer", "192.0.2.[1-3]@o2ib", "--interleave", "--op", op,
+                               "--count", 30000).result()
+            self.assert_intact(result, 30000)
+            self.assertEqual([pair["delivered"] for pair in result["pairs"]], [10000] * 3)
+        self.assertEqual(server.signal().result()["delivered"], 60000)
+
     def test_who_sends_to_whom(self):
         nids = [A, B, C, D]
         for nid in nids[1:]:

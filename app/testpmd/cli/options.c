@@ -11,17 +11,40 @@
 
 /* "4096", "4k", "4K", "4KiB". Returns what follows, or NULL. */
 static const char *
-scan_size(const char *text, uint32_t *size)
+scan_bytes(const char *text, double most, uint64_t *size)
 {
 	double number;
 	const char *end = scan_number(text + strspn(text, " "), 1024, &number);
 
-	if (end == NULL || number > O2_MTU || number != floor(number))
+	if (end == NULL || number > most || number != floor(number))
 		return NULL;
-	*size = (uint32_t)number;
+	*size = (uint64_t)number;
 	if (strncasecmp(end, "iB", 2) == 0)
 		return end + 2;
 	return end + (tolower((unsigned char)*end) == 'b');
+}
+
+static const char *
+scan_size(const char *text, uint32_t most, uint32_t *size)
+{
+	uint64_t bytes = 0;
+	const char *end = scan_bytes(text, most, &bytes);
+
+	*size = (uint32_t)bytes;
+	return end;
+}
+
+static int
+parse_working_set(const struct flag *flag __rte_unused, const char *text, void *value,
+                  struct o2_error *error)
+{
+	uint64_t bytes;
+	const char *end = scan_bytes(text, MAX_WORKING_SET, &bytes);
+
+	if (end == NULL || *end != '\0')
+		return explain(error, -EINVAL, "'%s' is not a size from 0 to 64g", text);
+	*(uint64_t *)value = bytes;
+	return 0;
 }
 
 static int
@@ -33,13 +56,14 @@ parse_sizes(const struct flag *flag __rte_unused, const char *text, void *value,
 	for (const char *next = text;; next++) {
 		uint32_t size = 0, last;
 
-		next = scan_size(next, &size);
+		next = scan_size(next, MAX_BULK, &size);
 		last = size;
 		if (next != NULL && *next == '-')
-			next = scan_size(next + 1, &last);
+			next = scan_size(next + 1, MAX_BULK, &last);
 		if (next == NULL || last < size || (*next != ',' && *next != '\0'))
 			return explain(error, -EINVAL,
-			               "'%s' is not a list of sizes from 0 to 1m, such as 8,4k,1m",
+			               "'%s' is not a list of sizes from 0 to 1m (1g for bulk "
+			               "calls), such as 8,4k,1m",
 			               text);
 		for (; size <= last; size = RTE_MAX(2 * size, 1U)) {
 			if (sizes.count == MAX_SIZES)
@@ -63,7 +87,7 @@ parse_mix(const struct flag *flag __rte_unused, const char *text, void *value,
 	for (const char *next = text; mix.count < MAX_MIX; next++) {
 		double weight = 1;
 
-		next = scan_size(next, &mix.sizes[mix.count]);
+		next = scan_size(next, O2_MTU, &mix.sizes[mix.count]);
 		if (next != NULL && *next == ':')
 			next = scan_number(next + 1, 0, &weight);
 		if (next == NULL || weight < 1 || weight > MAX_WEIGHT || weight != floor(weight))
@@ -93,6 +117,9 @@ parse_mix(const struct flag *flag __rte_unused, const char *text, void *value,
 const struct flag option_flags[] = {
 	HEADING("This node"),
 	NODE_FLAGS,
+	FLAG("ports", "N", parse_whole, ports,
+	     "Serve as this many separate nodes, at the NID and the addresses that follow it.",
+	     .least = 1, .most = 1024),
 	FLAG("throttle", "RATE", parse_real, throttle,
 	     "Never send more messages a second than this, whoever leads the run.",
 	     .least = MIN_RATE, .most = MAX_RATE),
@@ -102,11 +129,13 @@ const struct flag option_flags[] = {
 	    "Send to these; ranges such as 192.0.2.[1-8]@o2ib work. Without it, serve until "
 	    "--duration ends or a signal comes."),
 	RUN("op", OP_NAMES, parse_choice, op,
-	    "put by default. Kernel nodes answer ping, churn and the lnet_selftest RPCs, lst-*. churn "
+	    "put by default; put-ack asks for ACKs. call has a request and a reply of --size; "
+	    "call-read and call-write move --size of bulk from and to the peer. "
+	    "Kernel nodes answer ping, churn and the lnet_selftest RPCs, lst-*. churn "
 	    "times one connection after another; in dial-race both ends dial at once."),
 	RUN("size", "SIZE[,SIZE...]", parse_sizes, sizes,
 	    "Payload sizes up to 1m, with one result each: 8,4k,1m, or 8-1m for every doubling. "
-	    "8 by default; 4k for lst-read and lst-write."),
+	    "Bulk calls take up to 1g. 8 by default; 4k for bulk calls, lst-read and lst-write."),
 	RUN("mix", "SIZE:WEIGHT,...", parse_mix, mix,
 	    "Several sizes in one result, such as 8:90,4k:9,1m:1."),
 	RANGE("count", "N", parse_whole, count, 1, 1e18,
@@ -116,7 +145,8 @@ const struct flag option_flags[] = {
 	RANGE("warmup", "SECONDS", parse_real, warmup, 0, MAX_SECONDS,
 	      "Traffic before each size that the result leaves out."),
 	RUN("latency", NULL, parse_switch, latency,
-	    "One message in flight; report half the round trip."),
+	    "One message in flight; report half the round trip, or the whole of a call or a "
+	    "bulk RPC."),
 	RUN("verify", NULL, parse_switch, verify,
 	    "Check every byte. Without it, payloads above 4 KiB have only their ends checked. Lost, "
 	    "repeated and reordered messages are always caught."),
@@ -125,13 +155,23 @@ const struct flag option_flags[] = {
 	      "when it was due. 0: as many as will go."),
 	RUN("pattern", PATTERN_NAMES, parse_choice, pattern,
 	    "Who sends to whom, among this node and its peers, which need only serve. pairs runs "
-	    "disjoint pairs in each direction in turn. one-way by default; pairs in a cluster."),
+	    "disjoint pairs in each direction in turn. rails tests each pair of this node's NIDs and "
+	    "its peers'. one-way by default; pairs in a cluster."),
 	RANGE("burst", "N", parse_whole, burst, 1, MAX_BURST,
-	      "Descriptors per call: 128, or as many as hold 32 KiB."),
+	      "Messages submitted together: 128, or as many as hold 32 KiB."),
 	RANGE("window", "N", parse_whole, window, 0, MAX_WINDOW,
 	      "Messages in flight to each peer. 0, the default, suits the size."),
-	RUN("submit", "direct|ring", parse_choice, submit,
-	    "Through o2_tx_burst(), the default, or the multi-producer ring."),
+	RUN("submit", SUBMIT_NAMES, parse_choice, submit,
+	    "in-place, the default, builds small PUTs in the send buffer when they can go at once. "
+	    "direct gives each a descriptor and a buffer, as --window does. ring passes descriptors "
+	    "through the multi-producer ring."),
+	RUN("working-set", "SIZE", parse_working_set, working_set,
+	    "Rotate the buffers at both ends through this much memory, such as 1g, so that the data is "
+	    "not in the caches. EAL must have that memory: see its -m."),
+	RUN("portals", NULL, parse_switch, portals,
+	    "The peer receives the PUTs in posted portal entries, and counts their events."),
+	RUN("interleave", NULL, parse_switch, interleave,
+	    "Send successive messages of a burst to successive peers, not a burst to each in turn."),
 	RANGE("wait", "SECONDS", parse_real, wait, 0, MAX_SECONDS,
 	      "How long a peer may take to appear: " RTE_STR(DEFAULT_WAIT) "; in a cluster, "
 	      RTE_STR(DEFAULT_CLUSTER_WAIT) "."),

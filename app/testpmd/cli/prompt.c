@@ -91,7 +91,7 @@ start_run(struct prompt *prompt, const struct words *words __rte_unused, struct 
 		return explain(error, -EBUSY, "a run is under way: stop it first");
 	if (prompt->options->peers.count == 0)
 		return explain(error, -EINVAL, "there is nobody to send to: set peer NID");
-	if (plan_check(prompt->options, prompt->view.node->info->nid, error) < 0)
+	if (plan_check(prompt->options, error) < 0)
 		return -EINVAL;
 	await_run(prompt);
 	prompt->view.leader->stop = false;

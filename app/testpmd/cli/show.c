@@ -23,9 +23,9 @@ show_stats(struct view *view)
 	struct tally sent = leader_tally(view->leader);
 	uint64_t now = ticks_now();
 	double seconds = ticks_to_seconds(now - view->shown_at);
-	struct served served;
+	struct served served = {0};
 
-	servers_sum(view->node, &served);
+	servers_add(view->node, &served);
 	fprintf(view->out, "%-12s %26s %26s\n", view->running ? "running" : "stopped", "own runs",
 	        "served for others");
 	for (enum count c = 0; c < COUNTS; c++)
@@ -44,7 +44,7 @@ show_stats(struct view *view)
 void
 show_xstats(struct view *view)
 {
-	json_t *counters = add_port_counters(json_object(), view->node->port), *value;
+	json_t *counters = node_add_counters(view->node, json_object()), *value;
 	const char *name;
 
 	json_object_foreach(counters, name, value)
@@ -57,13 +57,13 @@ show_xstats(struct view *view)
 void
 clear_stats(struct view *view)
 {
-	struct served served;
+	struct served served = {0};
 
-	servers_sum(view->node, &served);
+	servers_add(view->node, &served);
 	view->served_base = served.tally;
 	view->sent_base = leader_tally(view->leader);
 	json_decref(view->xstats_base);
-	view->xstats_base = add_port_counters(json_object(), view->node->port);
+	view->xstats_base = node_add_counters(view->node, json_object());
 }
 
 void

@@ -87,7 +87,8 @@ answer(struct agent *agent, const struct envelope *order)
 	struct tally tally;
 	json_t *reply;
 
-	if (order->nid != agent->leader && job_status(&agent->job, &tally) != FLOW_DONE) {
+	if (!node_same_peer(agent->job.node, order->nid, agent->leader) &&
+	    job_status(&agent->job, &tally) != FLOW_DONE) {
 		reply = refuse("it is busy with another node's run");
 	} else {
 		agent->leader = order->nid;

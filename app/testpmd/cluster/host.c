@@ -53,8 +53,7 @@ json_t *
 host_describe(const struct node *node)
 {
 	const struct o2_port_info *info = o2_port_info(node->port);
-	json_t *counters = add_port_counters(json_object(), node->port), *errors = json_object(),
-	       *value;
+	json_t *counters = node_add_counters(node, json_object()), *errors = json_object(), *value;
 	char hostname[HOST_NAME_MAX + 1] = "";
 	const char *name;
 

@@ -2,11 +2,13 @@
 /* One node's part in one round: a flow to each of its targets. */
 #include "job.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/json.h"
 #include "common/process.h"
+#include "engines/engines.h"
 
 #define BUFFER_ALIGN 4096
 
@@ -18,6 +20,8 @@ engine_of(enum op op)
 		[OP_PING] = &ping_engine,         [OP_LST_PING] = &selftest_engine,
 		[OP_LST_READ] = &selftest_engine, [OP_LST_WRITE] = &selftest_engine,
 		[OP_CHURN] = &dial_engine,        [OP_DIAL_RACE] = &dial_engine,
+		[OP_PUT_ACK] = &transfer_engine,  [OP_CALL] = &call_engine,
+		[OP_CALL_READ] = &call_engine,    [OP_CALL_WRITE] = &call_engine,
 	};
 
 	return engines[op];
@@ -34,7 +38,7 @@ window_of(const struct job *job, const struct engine *engine, uint32_t peers)
 	uint32_t window = engine->window(job->node, &job->spec, peers);
 
 	/* Leave half the descriptors for serving. */
-	return RTE_MAX(RTE_MIN(window, job->node->ntx / 2 / peers), 1U);
+	return RTE_MAX(RTE_MIN(window, (uint32_t)job->node->ntx / 2 / peers), 1U);
 }
 
 static struct flow *
@@ -53,8 +57,11 @@ flow_create(struct job *job, const struct nids *targets, uint32_t index)
 	flow->limit = spec->count;
 	if (spec->count != UNLIMITED)
 		flow->limit = spec->count / peers + (index < spec->count % peers);
-	if (spec->rate != 0)
+	flow->working_set = spec->working_set / peers;
+	if (spec->rate != 0) {
 		flow->interval = (double)ticks_from(1) * peers / spec->rate;
+		flow->phase = flow->interval * index / peers;
+	}
 	return flow;
 }
 
@@ -117,6 +124,12 @@ job_prepare(struct job *job, const struct spec *spec, const struct nids *targets
 	job->spec = *spec;
 	if (throttle != 0 && (spec->rate == 0 || spec->rate > throttle))
 		job->spec.rate = throttle;
+	/* Only the messages that are due before the end are sent, however late the end is noticed.
+	 */
+	double due = ceil(job->spec.rate * spec->duration * (1 - 1e-12));
+
+	if (due > 0 && due < (double)spec->count)
+		job->spec.count = (uint64_t)due;
 	job->flows = allocate(targets->count, sizeof(*job->flows));
 	for (job->count = 0; job->count < targets->count; job->count++)
 		job->flows[job->count] = flow_create(job, targets, job->count);
@@ -207,8 +220,11 @@ job_collect(struct job *job)
 		histogram_add(latency, &flow->latency);
 		depth = least_depth(depth, flow->queue_depth);
 		if (flow->started != 0) {
-			first = RTE_MIN(first, flow->started);
-			last = RTE_MAX(last, flow->ended);
+			/* At an offered rate, each flow keeps time from its own start. */
+			uint64_t origin = job->spec.rate != 0 ? flow->started : 0;
+
+			first = RTE_MIN(first, flow->started - origin);
+			last = RTE_MAX(last, flow->ended - origin);
 		}
 	}
 	empty(job);

@@ -42,7 +42,7 @@ wanted_by(struct node *node, o2_nid_t nid)
 	worker_run(worker, put_question, &question);
 	while (question.wanted < 0) {
 		if (interrupted())
-			o2_peer_delete(node->port, nid);
+			node_delete_peer(node, nid);
 		nap(0.001);
 	}
 	return question.wanted != 0;
@@ -63,7 +63,8 @@ linger(struct node *node)
 {
 	struct o2_peer_info info;
 
-	for (uint32_t cursor = 0; o2_peer_list(node->port, &cursor, &info, 1) == 1;)
-		if (info.state == O2_PEER_UP && info.o2pmd)
-			linger_for(node, info.nid);
+	for (uint32_t i = 0; i < node->port_count; i++)
+		for (uint32_t cursor = 0; o2_peer_list(node->ports[i], &cursor, &info, 1) == 1;)
+			if (info.state == O2_PEER_UP && info.o2pmd)
+				linger_for(node, info.nid);
 }

@@ -79,30 +79,32 @@ make_room(struct mail *mail, size_t bytes)
 }
 
 static unsigned int
-receive(void *mail, struct worker *worker, const struct o2_rx *rx, unsigned int count __rte_unused)
+receive(void *context, struct o2_queue *queue, const struct o2_rx *rx,
+        unsigned int count __rte_unused)
 {
+	struct mail *mail = context;
 	size_t charge = sizeof(struct mail_item) + rx->length;
 
 	if (rx->op != O2_PUT || rx->hdr_data >= MAIL_KINDS || rx->length > O2_MTU ||
 	    !make_room(mail, charge)) {
-		o2_rx_drop(worker->queue, rx, 1);
+		o2_rx_drop(queue, rx, 1);
 		return 1;
 	}
 
-	struct mail_item *item =
-		item_create(worker, rx->nid, rx->hdr_data, rx->match_bits, rx->length);
+	struct mail_item *item = item_create(mail->node->workers[o2_queue_index(queue)], rx->nid,
+	                                     rx->hdr_data, rx->match_bits, rx->length);
 
 	item->charge = charge;
 	if (rx->data != NULL) {
 		memcpy(item->text, rx->data, rx->length);
-		o2_rx_release(worker->queue, rx, 1);
+		o2_rx_release(queue, rx, 1);
 		post(item);
-	} else if (task_init(&item->task, worker->node->port, on_received) == 0) {
+	} else if (task_init(&item->task, mail->node->port, on_received) == 0) {
 		item->task.tx->buf = item->text;
 		item->task.tx->length = item->length;
-		o2_rx_accept(worker->queue, rx, item->task.tx);
+		o2_rx_accept(queue, rx, item->task.tx);
 	} else {
-		o2_rx_drop(worker->queue, rx, 1);
+		o2_rx_drop(queue, rx, 1);
 		item->status = -ENOBUFS;
 		post(item);
 	}
@@ -142,7 +144,6 @@ submit(void *arg)
 	struct o2_tx *tx = item->task.tx;
 
 	tx->nid = item->nid;
-	tx->via = node_via(node, item->nid);
 	tx->portal = PORTAL_MAIL;
 	tx->match_bits = item->id;
 	tx->hdr_data = item->kind;

@@ -115,6 +115,24 @@ describe_distribution(const struct histogram *latency)
 }
 
 static json_t *
+describe_rails(const struct node *node)
+{
+	struct o2_ni_info nis[O2_MAX_NIS];
+	unsigned int count = o2_lnet_ni_list(node->lnet, nis, RTE_DIM(nis));
+	json_t *rails = json_array();
+
+	for (const struct o2_ni_info *ni = nis; ni < nis + count; ni++)
+		json_array_append_new(
+			rails,
+			json_pack("{ss ss si sI sI sI sI}", "nid", text_nid(ni->nid).s, "state",
+		                  o2_ni_state_name(ni->state), "health", ni->health, "tx_messages",
+		                  (json_int_t)ni->tx_messages, "tx_bytes", (json_int_t)ni->tx_bytes,
+		                  "rx_messages", (json_int_t)ni->rx_messages, "rx_bytes",
+		                  (json_int_t)ni->rx_bytes));
+	return rails;
+}
+
+static json_t *
 describe(const struct outcome *outcome, const struct node *node, const char *op, uint32_t size)
 {
 	json_t *result =
@@ -127,7 +145,9 @@ describe(const struct outcome *outcome, const struct node *node, const char *op,
 	                    json_integer((json_int_t)outcome->latency.samples));
 	json_object_set_new(result, "queue_depth", json_integer(outcome->queue_depth));
 	json_object_set(result, "errors", outcome->errors);
-	json_object_set_new(result, "counters", add_port_counters(json_object(), node->port));
+	json_object_set_new(result, "counters", node_add_counters(node, json_object()));
+	if (node->port_count > 1)
+		json_object_set_new(result, "rails", describe_rails(node));
 	return result;
 }
 
@@ -138,11 +158,13 @@ check_thresholds(const json_t *result, const struct options *options, json_t *er
 	double p99 = number_at(json_object_get(result, "latency_us"), "p99");
 	struct text size = text_size(number_at(result, "size"));
 
-	if (rate < options->min_rate)
-		append_text(errors, "%s: %.0f messages a second is below --min-rate %.10g", size.s,
+	/* The margin forgives the rounding of times to ticks, and exceeds that of the digits shown.
+	 */
+	if (rate < options->min_rate * (1 - 1e-6))
+		append_text(errors, "%s: %.9g messages a second is below --min-rate %.10g", size.s,
 		            rate, options->min_rate);
 	if (options->max_p99 != 0 && p99 > options->max_p99)
-		append_text(errors, "%s: p99 of %.3f us is above --max-p99 %.10g", size.s, p99,
+		append_text(errors, "%s: p99 of %.10g us is above --max-p99 %.10g", size.s, p99,
 		            options->max_p99);
 }
 
@@ -152,8 +174,11 @@ latency_kind(const struct spec *spec)
 	if (spec->op == OP_CHURN || spec->op == OP_DIAL_RACE)
 		return "time to connect";
 	if (spec->rate != 0)
-		return spec->latency ? "half round trip from when due" : "round trip from when due";
-	return spec->latency ? "half round trip" : "round trip under load";
+		return spec_halves_latency(spec) ? "half round trip from when due"
+		                                 : "round trip from when due";
+	if (spec->latency)
+		return spec_halves_latency(spec) ? "half round trip" : "whole round trip";
+	return "round trip under load";
 }
 
 json_t *
@@ -183,27 +208,43 @@ result_of_run(struct outcome *outcome, const struct team *team, const struct spe
 	return result;
 }
 
+/* The name of the one operation that was served, or "mixed". Release 0.1 said "put" for none. */
+static struct text
+served_op(const struct served *served)
+{
+	if ((served->ops & (served->ops - 1)) != 0)
+		return (struct text){"mixed"};
+	return choice_name(OP_NAMES, served->ops != 0 ? __builtin_ctz(served->ops) : OP_PUT);
+}
+
 json_t *
-result_of_serving(struct node *node)
+result_of_serving(struct node *nodes, uint32_t count)
 {
 	struct outcome *outcome = outcome_create();
+	struct served served = {0};
 	struct o2_peer_info peer;
-	struct served served;
 	char faults[256];
 
-	servers_sum(node, &served);
+	for (struct node *node = nodes; node < nodes + count; node++) {
+		servers_add(node, &served);
+		/* A selftest client opens no stream. */
+		for (uint32_t cursor = 0; o2_peer_list(node->port, &cursor, &peer, 1) == 1;)
+			served.queue_depth = least_depth(served.queue_depth, peer.queue_depth);
+	}
 	outcome->tally = served.tally;
 	outcome->seconds = ticks_to_seconds(served.last - served.first);
 	outcome->queue_depth = served.queue_depth;
-	/* A selftest client opens no stream. */
-	for (uint32_t cursor = 0; o2_peer_list(node->port, &cursor, &peer, 1) == 1;)
-		outcome->queue_depth = least_depth(outcome->queue_depth, peer.queue_depth);
 	tally_faults(&served.tally, faults, sizeof(faults));
 	if (faults[0] != '\0')
 		append_text(outcome->errors, "among the messages received: %s", faults);
 
-	json_t *result = describe(outcome, node, served.get ? "get" : "put", served.size);
+	uint32_t mean = served.tally.n[BYTES] / RTE_MAX(served.tally.n[DELIVERED], UINT64_C(1));
+	json_t *result = describe(outcome, nodes, served_op(&served).s, mean);
 
+	if (served.least_size != served.most_size)
+		json_object_set_new(result, "size_is_mean", json_true());
+	for (uint32_t i = 1; i < count; i++)
+		node_add_counters(&nodes[i], json_object_get(result, "counters"));
 	json_object_set_new(result, "pattern", json_string("serve"));
 	outcome_free(outcome);
 	return result;

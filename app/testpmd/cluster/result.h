@@ -26,7 +26,7 @@ void outcome_add(struct outcome *outcome, const struct team *team, uint32_t from
 json_t *result_of_run(struct outcome *outcome, const struct team *team, const struct spec *spec,
                       const struct options *options);
 
-/* Make the "result" event for what this node has done for others. */
-json_t *result_of_serving(struct node *node);
+/* Make the "result" event for what these nodes have done for others. */
+json_t *result_of_serving(struct node *nodes, uint32_t count);
 
 #endif /* TESTPMD_RESULT_H */

@@ -105,7 +105,8 @@ await_replies(struct team *team, uint64_t stamp)
 
 		uint64_t index = envelope.id - stamp;
 
-		if (index >= team->obeying || team->members[index].nid != envelope.nid ||
+		if (index >= team->obeying ||
+		    !node_same_peer(team->node, team->members[index].nid, envelope.nid) ||
 		    !awaited(&team->members[index]))
 			json_decref(envelope.body);
 		else if (envelope.status < 0)

@@ -3,7 +3,7 @@
  * --op churn and dial-race: close the connection, and time a new one up to the answer to its first
  * ping. In a race, the peer has been asked to dial at the same moment.
  */
-#include "flow.h"
+#include "engines.h"
 #include "query.h"
 
 #define LEAST_LEAD_SECONDS 0.01
@@ -181,6 +181,12 @@ start(struct flow *flow)
 	struct dial *dial = container_of(flow, struct dial, flow);
 	struct o2_peer_info info;
 
+	if (flow->worker->node->multi_rail) {
+		flow_fail(flow, "a Multi-Rail node would use another connection, and not dial; "
+		                "give it one NID");
+		flow_finish(flow);
+		return;
+	}
 	if (flow->spec->op == OP_DIAL_RACE &&
 	    o2_peer_get(flow->worker->node->port, flow->nid, &info) == 0 && !info.o2pmd) {
 		flow_fail(flow,

@@ -5,11 +5,38 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #define TICK_SECONDS 0.004
 #define RETRY_SECONDS 0.25
 #define PING_SECONDS 10.0
-#define SMALL_WINDOW 8 /* This is lst's default concurrency. */
+#define DEFAULT_WINDOW 512U
+#define WINDOW_BYTES (1U << 20)       /* A node's default window holds about this much... */
+#define LEAST_WINDOW 3U               /* ...but keeps a bulk transfer's stages overlapped. */
+#define SHM_WINDOW_BYTES (256U << 10) /* With no wire to fill, it pays to stay in the cache. */
+#define DEFAULT_BURST 128U
+#define BURST_BYTES (32U << 10) /* The first payload is still in the cache when it is sent. */
+#define SMALL_WINDOW 8          /* This is lst's default concurrency. */
+
+uint32_t
+flow_burst(const struct spec *spec)
+{
+	if (spec->burst != 0)
+		return spec->burst;
+	return RTE_MAX(RTE_MIN(BURST_BYTES / RTE_MAX(mix_mean(&spec->mix), 1U), DEFAULT_BURST), 1U);
+}
+
+uint32_t
+flow_payload_window(const struct node *node, const struct spec *spec, uint32_t peers)
+{
+	uint32_t bytes = strcmp(node->info->driver, "shm") == 0 ? SHM_WINDOW_BYTES : WINDOW_BYTES;
+	uint32_t largest = RTE_MAX(mix_largest(&spec->mix), 1U);
+	uint32_t rails = spec->source != 0 ? 1 : node->port_count;
+
+	if (largest > 4 * O2_MTU) /* The library pipelines the pieces of such a call's bulk. */
+		return 1;
+	return rails * RTE_MAX(RTE_MIN(bytes / largest, DEFAULT_WINDOW) / peers, LEAST_WINDOW);
+}
 
 uint32_t
 flow_small_window(const struct node *node __rte_unused, const struct spec *spec __rte_unused,
@@ -49,6 +76,14 @@ flow_finish(struct flow *flow)
 {
 	if (flow->ended == 0)
 		flow->ended = ticks_now();
+	/*
+	 * N messages at an offered rate take N intervals, although the last one leaves at the start
+	 * of its interval. Otherwise a short run would show more than the rate that was offered.
+	 */
+	if (flow->interval != 0 && flow->tally.n[SENT] > 0 && !flow->stopped &&
+	    flow->error[0] == '\0')
+		flow->ended = RTE_MAX(flow->ended, flow_due(flow, flow->tally.n[SENT] - 1) +
+		                                           ticks_from(1 / flow->spec->rate));
 	flow->state = FLOW_DONE;
 	flow->activity.step = NULL;
 }
@@ -56,7 +91,7 @@ flow_finish(struct flow *flow)
 void
 flow_record(struct flow *flow, uint64_t nanoseconds)
 {
-	histogram_record(&flow->latency, nanoseconds >> flow->spec->latency);
+	histogram_record(&flow->latency, nanoseconds >> spec_halves_latency(flow->spec));
 }
 
 void
@@ -75,7 +110,9 @@ flow_allowance(struct flow *flow, uint64_t now)
 		return flow->limit - sent;
 	}
 
-	double due = (double)(RTE_MAX(now, flow->started) - flow->started) / flow->interval + 1;
+	double due = ((double)(RTE_MAX(now, flow->started) - flow->started) - flow->phase) /
+	                     flow->interval +
+	             1;
 	uint64_t allowed = due < (double)flow->limit ? (uint64_t)due : flow->limit;
 
 	flow->wake_at = flow_due(flow, allowed);
@@ -123,14 +160,22 @@ on_pinged(void *arg, int status, const struct o2_ping_info *info __rte_unused,
 	}
 }
 
+int
+flow_ping(struct flow *flow, uint32_t timeout_ms, o2_ping_fn *done)
+{
+	struct o2_lnet_queue *lq = flow->worker->lnet;
+
+	if (flow->rail != NULL)
+		return o2_lnet_ping_from(lq, flow->spec->source, flow->nid, timeout_ms, done, flow);
+	return o2_lnet_ping(lq, flow->nid, timeout_ms, done, flow);
+}
+
 /* Connect by a ping, which every LNet node answers, so that the dial is not part of the run. */
 static void
 reach(struct flow *flow)
 {
 	uint32_t timeout_ms = 1e3 * RTE_MIN(PING_SECONDS, (double)flow->worker->node->timeout);
-	int ret = flow->stopped ? -ECANCELED
-	                        : o2_lnet_ping(flow->worker->lnet, flow->nid, timeout_ms, on_pinged,
-	                                       flow);
+	int ret = flow->stopped ? -ECANCELED : flow_ping(flow, timeout_ms, on_pinged);
 
 	flow->retry_at = NEVER;
 	if (ret < 0)
@@ -182,7 +227,7 @@ abort_flow(struct flow *flow)
 		          flow->engine->drain_seconds);
 	flow->aborted = true;
 	flow->abort_at = ticks_after(1);
-	o2_peer_delete(node->port, node_next_hop(node, flow->nid));
+	node_delete_peer(node, flow->nid);
 }
 
 static uint64_t
@@ -213,6 +258,12 @@ flow_attach(void *arg)
 	flow->stop_at = flow->wake_at = flow->abort_at = NEVER;
 	flow->give_up_at = ticks_after(flow->spec->wait);
 	flow->ns_per_tick = 1e9 * ticks_to_seconds(1);
+	if (flow->spec->source != 0) {
+		struct o2_port *port =
+			o2_lnet_ni_port(flow->worker->node->lnet, flow->spec->source);
+
+		flow->rail = port != NULL ? port_queue_at(port, flow->worker->index) : NULL;
+	}
 	flow->activity.tick = tick;
 	LIST_INSERT_HEAD(&flow->worker->activities, &flow->activity, entry);
 	reach(flow);

@@ -27,13 +27,17 @@ struct flow {
 	const struct spec *spec;
 	const struct engine *engine;
 	o2_nid_t nid;
+	struct o2_queue
+		*rail; /* The queue of the port that has the spec's source, or NULL for none. */
 	enum flow_state state;
-	uint32_t window;  /* The most messages in flight. */
-	uint64_t limit;   /* Messages to send. A stop or a failure lowers it to those sent. */
-	double interval;  /* Between messages at the offered rate, or 0. */
+	uint32_t window; /* The most messages in flight. */
+	uint64_t limit;  /* Messages to send. A stop or a failure lowers it to those sent. */
+	double interval; /* Between messages at the offered rate, or 0. */
+	double phase;    /* How long after the start the first of those is due. Flows take turns. */
 	uint64_t stop_at; /* The end of --duration. */
 	uint64_t wake_at; /* The engine sets this if it needs a turn at an exact time. */
 	struct tally tally;
+	size_t working_set; /* This flow's share of the spec's. */
 	struct o2_mem *mem;
 	void *buffers; /* As many bytes as the engine asked for, in mem. */
 	uint64_t started, ended;
@@ -65,8 +69,6 @@ struct engine {
 	void (*tick)(struct flow *flow, uint64_t now);
 };
 
-extern const struct engine transfer_engine, ping_engine, selftest_engine, dial_engine;
-
 /* A flow's owner calls these through worker_run(), in this order. The argument is the flow. */
 void flow_attach(void *arg); /* Join the worker, and start to reach the peer. */
 void flow_go(void *arg);     /* Start sending, if the flow is ready. */
@@ -83,9 +85,16 @@ void flow_fail_status(struct flow *flow, const char *what, int status);
 
 void flow_finish(struct flow *flow);
 
-/* Record the time of a round trip. With --latency, half of it is recorded. */
+/* Record the time of a round trip. Half of it is recorded if spec_halves_latency(). */
 void flow_record(struct flow *flow, uint64_t nanoseconds);
 void flow_record_ticks(struct flow *flow, uint64_t from, uint64_t to);
+
+/* Ping the peer, from the spec's source if it has one. Returns as o2_lnet_ping(). */
+int flow_ping(struct flow *flow, uint32_t timeout_ms, o2_ping_fn *done);
+
+/* The default window and burst of the engines that move payloads as fast as they can. */
+uint32_t flow_payload_window(const struct node *node, const struct spec *spec, uint32_t peers);
+uint32_t flow_burst(const struct spec *spec);
 
 /* The default window of the engines whose peer may be a production server. */
 uint32_t flow_small_window(const struct node *node, const struct spec *spec, uint32_t peers);
@@ -94,7 +103,7 @@ uint32_t flow_small_window(const struct node *node, const struct spec *spec, uin
 static inline uint64_t
 flow_due(const struct flow *flow, uint64_t index)
 {
-	return flow->started + (uint64_t)((double)index * flow->interval);
+	return flow->started + (uint64_t)(flow->phase + (double)index * flow->interval);
 }
 
 /* How many more messages the limit and the offered rate allow now. This also sets wake_at. */

@@ -2,7 +2,7 @@
 /* --op ping: LNet pings, which every node answers. */
 #include <errno.h>
 
-#include "flow.h"
+#include "engines.h"
 
 static uint64_t
 answered(const struct flow *flow)
@@ -38,7 +38,7 @@ step(struct activity *activity)
 	unsigned int count = 0;
 
 	for (; count < allowed && in_flight + count < flow->window; count++) {
-		int ret = o2_lnet_ping(flow->worker->lnet, flow->nid, 0, on_answer, flow);
+		int ret = flow_ping(flow, 0, on_answer);
 
 		if (ret < 0) {
 			if (ret != -ENOBUFS)

@@ -11,6 +11,10 @@ struct query {
 	struct worker *worker; /* The caller sets this and the callback. */
 	/* If the status is an error, the answer's text says why. */
 	void (*answered)(struct query *query, int status);
+	/* The query goes as a call, which outlives a failed rail. Release 0.1 takes only GETs. */
+	bool by_call;
+	struct o2_call call;
+	struct query_arguments arguments;
 	bool busy; /* The query is in flight. */
 	struct answer answer;
 };

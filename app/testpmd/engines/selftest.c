@@ -2,7 +2,7 @@
 /* --op lst-*: lnet_selftest RPCs. The library probes the target, and looks after the session. */
 #include <o2_selftest.h>
 
-#include "flow.h"
+#include "engines.h"
 
 struct selftest_flow {
 	struct flow flow;

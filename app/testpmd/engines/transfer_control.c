@@ -1,18 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* --op put and get: open a stream at the peer, follow its counts, and close it. */
+/* --op put, put-ack and get: open a stream at the peer, follow its counts, and close it. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/process.h"
+#include "engines.h"
 #include "server/data.h"
 #include "transfer.h"
 
-#define DEFAULT_WINDOW 512U
-#define WINDOW_BYTES (1U << 20)       /* A node's default window holds about this much... */
-#define LEAST_WINDOW 3U               /* ...but keeps a bulk transfer's stages overlapped. */
-#define SHM_WINDOW_BYTES (256U << 10) /* With no wire to fill, it pays to stay in the cache. */
-#define DEFAULT_BURST 128U
-#define BURST_BYTES (32U << 10) /* The first payload is still in the cache when it is sent. */
 #define PROBE_SECONDS 50e-6
 #define REPORT_SECONDS 0.25
 #define QUIET_REPORTS 16 /* Some seconds' worth. After that, what is owed counts as lost. */
@@ -21,21 +15,6 @@ static bool
 wants_echo(const struct spec *spec)
 {
 	return spec->op == OP_PUT && (spec->echo || spec->latency);
-}
-
-static uint32_t
-default_burst(const struct spec *spec)
-{
-	return RTE_MAX(RTE_MIN(BURST_BYTES / RTE_MAX(mix_mean(&spec->mix), 1U), DEFAULT_BURST), 1U);
-}
-
-static uint32_t
-default_window(const struct node *node, const struct spec *spec, uint32_t peers)
-{
-	uint32_t bytes = strcmp(node->info->driver, "shm") == 0 ? SHM_WINDOW_BYTES : WINDOW_BYTES;
-	uint32_t fitting = bytes / RTE_MAX(mix_largest(&spec->mix), 1U);
-
-	return RTE_MAX(RTE_MIN(fitting, DEFAULT_WINDOW) / peers, LEAST_WINDOW);
 }
 
 /* An echo can arrive before its message's completion, so those take spares. */
@@ -57,10 +36,13 @@ stride(const struct flow *flow)
 	return RTE_CACHE_LINE_ROUNDUP(size) + (size >= 4096 ? RTE_CACHE_LINE_SIZE : 0);
 }
 
+/* Each lap through a working set has one buffer for each descriptor. */
 static size_t
 memory_needed(const struct flow *flow)
 {
-	return descriptor_count(flow) * stride(flow);
+	size_t lap = descriptor_count(flow) * stride(flow);
+
+	return lap * RTE_MAX(flow->working_set / lap, (size_t)1);
 }
 
 static void
@@ -80,6 +62,7 @@ ask(struct transfer *transfer, void (*answered)(struct query *, int), uint64_t b
     uint32_t offset)
 {
 	transfer->query.worker = transfer->flow.worker;
+	transfer->query.task.queue = transfer->flow.rail;
 	transfer->query.answered = answered;
 	transfer->report_at = NEVER;
 	query_send(&transfer->query, transfer->flow.nid, bits, offset);
@@ -125,10 +108,23 @@ on_closed(struct query *query, int status)
 	finish(transfer);
 }
 
+static uint64_t
+connects(const struct flow *flow)
+{
+	struct o2_peer_info info;
+
+	return node_peer_info(flow->worker->node, flow->nid, &info) ? info.connects : 0;
+}
+
 static void
 close_stream(struct transfer *transfer)
 {
 	struct flow *flow = &transfer->flow;
+
+	/* A message that was built in place has no completion that could report this. */
+	if (owed(transfer) > 0 && connects(flow) != transfer->connects)
+		flow_fail(flow, "its connection closed during the run");
+
 	uint16_t flags = flow->error[0] == '\0' ? CLOSE_EXACT : 0;
 
 	flow->ended = ticks_now();
@@ -186,9 +182,23 @@ drain(struct transfer *transfer)
 }
 
 static void
+on_prepared(struct query *query, int status)
+{
+	struct transfer *transfer = container_of(query, struct transfer, query);
+
+	if (status < 0) /* The flow still starts, to send nothing and to close its stream. */
+		flow_fail(&transfer->flow, "it cannot serve --portals or --working-set: %s",
+		          query->answer.text);
+	transfer->flow.state = FLOW_READY;
+}
+
+static void
 on_opened(struct query *query, int status)
 {
 	struct transfer *transfer = container_of(query, struct transfer, query);
+	const struct spec *spec = transfer->flow.spec;
+	uint64_t buffers =
+		spec->working_set / RTE_MAX(stride(&transfer->flow), (size_t)RTE_CACHE_LINE_SIZE);
 
 	if (status < 0) {
 		flow_fail(&transfer->flow, "cannot start: %s", query->answer.text);
@@ -196,7 +206,41 @@ on_opened(struct query *query, int status)
 		return;
 	}
 	transfer->handle = query->answer.value;
-	transfer->flow.state = FLOW_READY;
+	if (spec->portals || buffers > 0)
+		ask(transfer, on_prepared,
+		    query_bits(QUERY_PREPARE, spec->portals ? PREPARE_ENTRIES : 0,
+		               transfer->handle),
+		    buffers);
+	else
+		transfer->flow.state = FLOW_READY;
+}
+
+/* Decide how the messages reach the library, and what they have in common. */
+static void
+choose_path(struct transfer *transfer)
+{
+	const struct flow *flow = &transfer->flow;
+	const struct spec *spec = flow->spec;
+	const struct node *node = flow->worker->node;
+	o2_nid_t via = node_via(node, flow->nid);
+
+	transfer->queue = flow->rail;
+	if (flow->rail == NULL && (spec->ring || (!node->multi_rail && via == 0)))
+		transfer->queue = port_queue_at(node->port, flow->worker->index);
+	transfer->put = (struct o2_put){
+		.nid = flow->nid,
+		.via = transfer->queue != NULL ? via : 0,
+		.length = spec->mix.sizes[0],
+		.portal = spec->portals ? PORTAL_ENTRIES : PORTAL_DATA,
+	};
+	transfer->in_place = spec->in_place && op_is_put(spec->op) && spec->mix.count == 1 &&
+	                     spec->mix.sizes[0] <= O2_INLINE_LONG && transfer->queue != NULL &&
+	                     node->info->clients == 0;
+	/* At an offered rate every message is timed, which for a PUT takes an ACK or an echo. */
+	if (spec->op == OP_PUT_ACK || (spec->op == OP_PUT && spec->rate != 0 && !wants_echo(spec)))
+		transfer->flags = O2_TX_ACK;
+	transfer->set_bytes = memory_needed(flow);
+	transfer->lap_bytes = spec->working_set != 0 ? descriptor_count(flow) * stride(flow) : 0;
 }
 
 static int
@@ -205,7 +249,6 @@ take_descriptors(struct transfer *transfer)
 	struct flow *flow = &transfer->flow;
 	struct node *node = flow->worker->node;
 	uint32_t count = descriptor_count(flow);
-	o2_nid_t via = node_via(node, flow->nid);
 
 	transfer->txs = allocate(count, sizeof(*transfer->txs));
 
@@ -218,9 +261,10 @@ take_descriptors(struct transfer *transfer)
 		struct o2_tx *tx = transfer->txs[i];
 
 		tx->nid = flow->nid;
-		tx->via = via;
+		tx->via = transfer->put.via;
 		tx->op = flow->spec->op == OP_GET ? O2_GET : O2_PUT;
-		tx->portal = PORTAL_DATA;
+		tx->portal = transfer->put.portal;
+		tx->flags = transfer->flags;
 		tx->buf = RTE_PTR_ADD(flow->buffers, i * stride(flow));
 		tx->length = flow->spec->mix.sizes[0];
 		tx->mem = flow->mem;
@@ -236,7 +280,8 @@ open_flags(const struct flow *flow, bool small_too)
 {
 	const struct spec *spec = flow->spec;
 	uint16_t flags = (spec->verify ? OPEN_VERIFY : 0) | (spec->op == OP_GET ? OPEN_GET : 0) |
-	                 (flow->worker->node->ordered ? OPEN_ORDERED : 0);
+	                 (flow->worker->node->ordered ? OPEN_ORDERED : 0) |
+	                 (flow->worker->node->multi_rail && flow->rail == NULL ? OPEN_RAILS : 0);
 
 	for (uint32_t i = 0; i < spec->mix.count; i++)
 		if (small_too || spec->mix.sizes[i] > O2_INLINE_MAX)
@@ -252,6 +297,7 @@ open_stream(struct flow *flow)
 	uint32_t echo_to = 0;
 	struct o2_error error;
 
+	choose_path(transfer);
 	if (take_descriptors(transfer) < 0) {
 		flow_fail(flow,
 		          "too few descriptors for a window of %u; raise ntx, or lower --window",
@@ -276,21 +322,45 @@ open_stream(struct flow *flow)
 	    mix_mean(&spec->mix));
 }
 
+/* Take a place behind the flows of this job that have started on this worker. */
+static void
+join_turns(struct transfer *transfer)
+{
+	struct activity *activity;
+
+	transfer->first = transfer;
+	LIST_FOREACH(activity, &transfer->flow.worker->activities, entry) {
+		if (activity->step != transfer_interleaved)
+			continue;
+
+		struct transfer *other = container_of(activity, struct transfer, flow.activity);
+
+		if (other->flow.spec == transfer->flow.spec && other->next == NULL) {
+			other->next = transfer;
+			transfer->first = other->first;
+		}
+	}
+}
+
 static void
 start(struct flow *flow)
 {
 	struct transfer *transfer = container_of(flow, struct transfer, flow);
 
-	transfer->burst = flow->spec->burst != 0 ? flow->spec->burst : default_burst(flow->spec);
-	transfer->submit = flow->spec->ring ? o2_tx_enqueue : o2_tx_burst;
+	transfer->burst = flow_burst(flow->spec);
 	transfer->sender.done = transfer_done;
 	transfer->drain = drain;
 	transfer->probe_gap = ticks_from(PROBE_SECONDS);
 	transfer->report_at = ticks_after(REPORT_SECONDS);
-	if (flow->interval != 0)
+	transfer->connects = connects(flow);
+	if (flow->interval != 0) {
 		flow->activity.step = transfer_paced;
-	else
+	} else if (flow->spec->interleave) {
+		join_turns(transfer);
+		flow->activity.step = transfer_interleaved;
+	} else {
 		flow->activity.step = flow->spec->latency ? transfer_pingpong : transfer_stream;
+	}
 }
 
 static void
@@ -306,7 +376,7 @@ const struct engine transfer_engine = {
 	.size = sizeof(struct transfer),
 	.needs_testpmd = true,
 	.drain_seconds = 5,
-	.window = default_window,
+	.window = flow_payload_window,
 	.memory = memory_needed,
 	.open = open_stream,
 	.start = start,

@@ -5,7 +5,8 @@
 bool
 layout_delegates(const struct layout *layout)
 {
-	return layout->pattern != PATTERN_ONE_WAY && layout->pattern != PATTERN_ECHO;
+	return layout->pattern != PATTERN_ONE_WAY && layout->pattern != PATTERN_ECHO &&
+	       layout->pattern != PATTERN_RAILS;
 }
 
 /* The pairs pattern is a round-robin tournament. An odd number of members sit round a table, and in
@@ -20,6 +21,8 @@ seats(const struct layout *layout)
 uint32_t
 layout_rounds(const struct layout *layout)
 {
+	if (layout->pattern == PATTERN_RAILS)
+		return layout->members * layout->outsiders;
 	return layout->pattern == PATTERN_PAIRS ? 2 * seats(layout) : 1;
 }
 
@@ -48,6 +51,9 @@ layout_sends(const struct layout *layout, uint32_t round, uint32_t from, uint32_
 		if (round % 2 == 0)
 			return from < to && paired(layout, round / 2, from, to);
 		return to < from && paired(layout, round / 2, to, from);
+	case PATTERN_RAILS:
+		return from == round / layout->outsiders &&
+		       to == layout->members + round % layout->outsiders;
 	default:
 		return from == 0;
 	}

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define PATTERN_NAMES "one-way|both|echo|incast|all-to-all|pairs"
+#define PATTERN_NAMES "one-way|both|echo|incast|all-to-all|pairs|rails"
 
 enum pattern {
 	PATTERN_ONE_WAY,
@@ -15,6 +15,7 @@ enum pattern {
 	PATTERN_INCAST,
 	PATTERN_ALL_TO_ALL,
 	PATTERN_PAIRS,
+	PATTERN_RAILS, /* Here the members are the leader's NIDs, and the outsiders its peers'. */
 	PATTERN_UNSET,
 };
 

@@ -10,6 +10,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include <rte_branch_prediction.h>
 #include <rte_common.h>
 
 /* A longer payload has only its first and last word written and checked, unless "whole" is set. */
@@ -70,6 +71,17 @@ payload_check(const void *data, uint32_t length, uint64_t match_bits, bool whole
 	if (length <= PAYLOAD_SHORT)
 		return payload_check_words(data, length, payload_first_word(match_bits, length));
 	return payload_check_long(data, length, payload_first_word(match_bits, length), whole);
+}
+
+/* A call request is its bits and then a payload. One too short for the bits is a payload alone. */
+static __rte_always_inline void
+payload_fill_request(uint8_t *data, uint32_t length, uint64_t bits, bool whole)
+{
+	uint32_t head = length >= sizeof(bits) ? sizeof(bits) : 0;
+
+	if (head != 0)
+		memcpy(data, &bits, sizeof(bits));
+	payload_fill(data + head, length - head, bits, whole);
 }
 
 #endif /* TESTPMD_PAYLOAD_H */

@@ -12,6 +12,14 @@
 #define DEFAULT_WAIT 5
 #define DEFAULT_CLUSTER_WAIT 60
 
+#define SUBMIT_NAMES "in-place|direct|ring"
+
+enum submit {
+	SUBMIT_IN_PLACE,
+	SUBMIT_DIRECT,
+	SUBMIT_RING,
+};
+
 struct sizes {
 	uint32_t count;
 	uint32_t at[MAX_SIZES];
@@ -26,18 +34,18 @@ struct options {
 	struct nids peers;
 	uint32_t op;      /* enum op */
 	uint32_t pattern; /* enum pattern */
-	uint32_t submit;  /* 0 for direct, 1 for the ring. */
+	uint32_t submit;  /* enum submit */
 	struct sizes sizes;
 	struct mix mix;
-	uint64_t count, window, burst, rank;
+	uint64_t count, window, burst, rank, ports, working_set;
 	double duration, warmup, rate, throttle, wait, min_rate, max_p99;
-	bool latency, verify, interactive;
+	bool latency, verify, portals, interleave, interactive;
 	const char *hosts, *report, *commands;
 	struct nids ranks; /* In a cluster, the NID of each rank, from --hosts. */
 };
 
-/* Check the options against each other, for a run that the node "self" leads. */
-int plan_check(const struct options *options, o2_nid_t self, struct o2_error *error);
+/* Check the options against each other, for a run that this node leads. */
+int plan_check(const struct options *options, struct o2_error *error);
 
 /* Whether runs are started by commands, from the prompt or from a file. */
 bool plan_takes_commands(const struct options *options);

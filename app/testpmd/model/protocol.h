@@ -16,9 +16,10 @@
 #include "tally.h"
 
 enum portal {
-	PORTAL_DATA = 40,  /* Match bits: the stream's handle, then the message's number. */
-	PORTAL_QUERY = 41, /* Match bits: see query_bits(). Answered with a struct answer. */
-	PORTAL_MAIL = 42,  /* Orders and their replies, as JSON. See mail.h. */
+	PORTAL_DATA = 40,    /* Match bits: the stream's handle, then the message's number. */
+	PORTAL_QUERY = 41,   /* Match bits: see query_bits(). Answered with a struct answer. */
+	PORTAL_MAIL = 42,    /* Orders and their replies, as JSON. See mail.h. */
+	PORTAL_ENTRIES = 43, /* As PORTAL_DATA, but the PUTs land in portal entries. */
 };
 
 enum query_type {
@@ -28,13 +29,22 @@ enum query_type {
 	QUERY_CLOSE,  /* The same, for the last time. The offset is how many were sent. */
 	QUERY_WANTED, /* Do you still have traffic for me? */
 	QUERY_DIAL,   /* Dial me when the argument's microseconds have passed. */
+	/*
+	 * Give the argument's stream what the PREPARE_ flags ask for. The offset counts the buffers
+	 * of a working set, or is 0 for none. Release 0.1 refuses this query.
+	 */
+	QUERY_PREPARE,
 };
 
 #define OPEN_VERIFY (1U << 0)
 #define OPEN_ORDERED (1U << 1) /* Small messages use one connection, and so keep their order. */
 #define OPEN_GET (1U << 2)
-#define OPEN_POOLS_SHIFT 8    /* From here, a bit for each pool of buffers that it will need. */
-#define CLOSE_EXACT (1U << 0) /* No send failed, so whatever is missing was lost. */
+#define OPEN_RAILS (1U << 3)      /* The messages may come from any NID of the sender. */
+#define OPEN_CALLS (1U << 4)      /* The messages are calls; with OPEN_GET, --op call-read. */
+#define OPEN_BULK (1U << 5)       /* The calls move bulk. */
+#define PREPARE_ENTRIES (1U << 0) /* Post entries on PORTAL_ENTRIES. */
+#define OPEN_POOLS_SHIFT 8        /* From here, a bit for each pool of buffers that it will need. */
+#define CLOSE_EXACT (1U << 0)     /* No send failed, so whatever is missing was lost. */
 
 static inline uint64_t
 query_bits(enum query_type type, uint16_t flags, uint32_t argument)
@@ -47,6 +57,19 @@ data_bits(uint32_t handle, uint32_t number)
 {
 	return (uint64_t)handle << 32 | number;
 }
+
+#define CALL_SERVICE 40
+
+/*
+ * A call's operation is the index of its stream, which is the lower half of the stream's handle.
+ * Its call request starts with its data_bits(), unless --size is too small for that.
+ */
+#define CALL_QUERY UINT16_MAX /* This operation carries a query, and replies with its answer. */
+
+struct query_arguments {
+	uint64_t bits;   /* As the match bits of the GET... */
+	uint64_t offset; /* ...and as its offset. */
+};
 
 /* An answer from a node of another protocol version or byte order has another value here. */
 #define ANSWER_MAGIC 0x6f32747000000001ULL

@@ -48,7 +48,7 @@ mix_draw(const struct mix *mix, uint32_t number)
 	return mix->sizes[i];
 }
 
-#define SPEC_FORMAT "{si so sI sf sf sf sI sI sb sb sb sb}"
+#define RELEASED_FORMAT "si so sI sf sf sf sI sI sb sb sb sb" /* The members of release 0.1. */
 
 json_t *
 spec_to_json(const struct spec *spec)
@@ -58,11 +58,14 @@ spec_to_json(const struct spec *spec)
 	for (uint32_t i = 0; i < spec->mix.count; i++)
 		json_array_append_new(mix,
 		                      json_pack("[ii]", spec->mix.sizes[i], spec->mix.weights[i]));
-	return json_pack(SPEC_FORMAT, "op", spec->op, "mix", mix, "count", (json_int_t)spec->count,
-	                 "duration", spec->duration, "rate", spec->rate, "wait", spec->wait,
-	                 "window", (json_int_t)spec->window, "burst", (json_int_t)spec->burst,
-	                 "latency", spec->latency, "echo", spec->echo, "verify", spec->verify,
-	                 "ring", spec->ring);
+	return json_pack("{" RELEASED_FORMAT " sb sb sb sI sI}", "op", spec->op, "mix", mix,
+	                 "count", (json_int_t)spec->count, "duration", spec->duration, "rate",
+	                 spec->rate, "wait", spec->wait, "window", (json_int_t)spec->window,
+	                 "burst", (json_int_t)spec->burst, "latency", spec->latency, "echo",
+	                 spec->echo, "verify", spec->verify, "ring", spec->ring, "in_place",
+	                 spec->in_place, "portals", spec->portals, "interleave", spec->interleave,
+	                 "working_set", (json_int_t)spec->working_set, "source",
+	                 (json_int_t)spec->source);
 }
 
 static bool
@@ -72,7 +75,7 @@ within(double value, double least, double most)
 }
 
 static bool
-mix_from_json(struct mix *mix, const json_t *array)
+mix_from_json(struct mix *mix, const json_t *array, uint32_t largest)
 {
 	if (!within((double)json_array_size(array), 1, MAX_MIX))
 		return false;
@@ -81,7 +84,7 @@ mix_from_json(struct mix *mix, const json_t *array)
 		int size, weight;
 
 		if (json_unpack(json_array_get(array, i), "[ii]", &size, &weight) != 0 ||
-		    !within(size, 0, O2_MTU) || !within(weight, 1, MAX_WEIGHT))
+		    !within(size, 0, largest) || !within(weight, 1, MAX_WEIGHT))
 			return false;
 		mix->sizes[i] = size;
 		mix->weights[i] = weight;
@@ -96,10 +99,10 @@ spec_from_json(struct spec *spec, json_t *object)
 	json_int_t count, window, burst;
 	json_t *mix;
 
-	if (json_unpack(object, SPEC_FORMAT, "op", &op, "mix", &mix, "count", &count, "duration",
-	                &spec->duration, "rate", &spec->rate, "wait", &spec->wait, "window",
-	                &window, "burst", &burst, "latency", &latency, "echo", &echo, "verify",
-	                &verify, "ring", &ring) != 0)
+	if (json_unpack(object, "{" RELEASED_FORMAT "}", "op", &op, "mix", &mix, "count", &count,
+	                "duration", &spec->duration, "rate", &spec->rate, "wait", &spec->wait,
+	                "window", &window, "burst", &burst, "latency", &latency, "echo", &echo,
+	                "verify", &verify, "ring", &ring) != 0)
 		return false;
 	spec->op = op;
 	spec->count = count;
@@ -109,9 +112,14 @@ spec_from_json(struct spec *spec, json_t *object)
 	spec->echo = echo;
 	spec->verify = verify;
 	spec->ring = ring;
-	return spec->op < OPS && count >= 0 && spec->window <= MAX_WINDOW && burst >= 0 &&
-	       burst <= MAX_BURST && within(spec->duration, 0, MAX_SECONDS) &&
-	       within(spec->wait, 0, MAX_SECONDS) &&
+	spec->in_place = json_is_true(json_object_get(object, "in_place"));
+	spec->portals = json_is_true(json_object_get(object, "portals"));
+	spec->interleave = json_is_true(json_object_get(object, "interleave"));
+	spec->working_set = json_integer_value(json_object_get(object, "working_set"));
+	spec->source = json_integer_value(json_object_get(object, "source"));
+	return spec->working_set <= MAX_WORKING_SET && spec->op < OPS && count >= 0 &&
+	       spec->window <= MAX_WINDOW && burst >= 0 && burst <= MAX_BURST &&
+	       within(spec->duration, 0, MAX_SECONDS) && within(spec->wait, 0, MAX_SECONDS) &&
 	       (spec->rate == 0 || within(spec->rate, MIN_RATE, MAX_RATE)) &&
-	       mix_from_json(&spec->mix, mix);
+	       mix_from_json(&spec->mix, mix, op_is_bulk_call(spec->op) ? MAX_BULK : O2_MTU);
 }

@@ -13,11 +13,15 @@
 #define MAX_WEIGHT 1000000
 #define MAX_WINDOW 32768
 #define MAX_BURST 1024
+#define MAX_BULK (1U << 30) /* The largest size, which only the bulk of a call may have. */
+#define MAX_WORKING_SET (64ULL << 30)
 #define MAX_SECONDS 1e8
 #define MAX_RATE 1e12
 #define MIN_RATE 1e-3
 
-#define OP_NAMES "put|get|ping|lst-ping|lst-read|lst-write|churn|dial-race"
+#define OP_NAMES                                                                                \
+	"put|get|ping|lst-ping|lst-read|lst-write|churn|dial-race|put-ack|call|call-read|call-" \
+	"write"
 
 /* Specs carry these numbers, so new operations go at the end. */
 enum op {
@@ -29,6 +33,10 @@ enum op {
 	OP_LST_WRITE,
 	OP_CHURN,
 	OP_DIAL_RACE,
+	OP_PUT_ACK,
+	OP_CALL,
+	OP_CALL_READ,
+	OP_CALL_WRITE,
 	OPS,
 };
 
@@ -52,7 +60,50 @@ struct spec {
 	bool echo;       /* The peer sends each message back. */
 	bool verify;     /* Every byte of a large payload is written and checked. */
 	bool ring;       /* Descriptors go through o2_tx_enqueue(). */
+	/* Release 0.1 lacks the rest. Zero means what that release does. */
+	bool in_place;   /* Small PUTs are built in the send buffer when they can go at once. */
+	bool portals;    /* The PUTs land in portal entries at the peer. */
+	bool interleave; /* Successive messages go to successive peers. */
+	uint64_t working_set; /* Bytes that each end's buffers rotate through, or 0. */
+	uint64_t source;      /* The only local NID to send from, or 0 to let the node choose. */
 };
+
+static inline bool
+op_is_put(uint32_t op)
+{
+	return op == OP_PUT || op == OP_PUT_ACK;
+}
+
+static inline bool
+op_is_transfer(uint32_t op)
+{
+	return op_is_put(op) || op == OP_GET;
+}
+
+static inline bool
+op_is_bulk_call(uint32_t op)
+{
+	return op == OP_CALL_READ || op == OP_CALL_WRITE;
+}
+
+static inline bool
+op_is_call(uint32_t op)
+{
+	return op == OP_CALL || op_is_bulk_call(op);
+}
+
+static inline bool
+op_is_bulk_selftest(uint32_t op)
+{
+	return op == OP_LST_READ || op == OP_LST_WRITE;
+}
+
+/* Whether the latency is half of what is timed. Half of a call or a bulk RPC would mean nothing. */
+static inline bool
+spec_halves_latency(const struct spec *spec)
+{
+	return spec->latency && !op_is_call(spec->op) && !op_is_bulk_selftest(spec->op);
+}
 
 static inline struct mix
 mix_of(uint32_t size)

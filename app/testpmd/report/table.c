@@ -52,8 +52,10 @@ table_cell(const json_t *result, unsigned int column)
 
 	switch (columns[column].style) {
 	case SIZE:
-		return json_object_get(result, "mix") != NULL ? (struct text){"mix"}
-		                                              : text_size(value);
+		return json_object_get(result, "mix") != NULL ||
+		                       json_object_get(result, "size_is_mean") != NULL
+		               ? (struct text){"mix"}
+		               : text_size(value);
 	case MESSAGE_RATE:
 		return text_rate(value, "msg/s");
 	case BYTE_RATE:

@@ -5,7 +5,7 @@
 
 #include "node.h"
 
-/* Drive the node on EAL's lcores, this one among them, until its port has stopped. */
-void lcores_drive(struct node *node);
+/* Drive the nodes on EAL's lcores, this one among them, until they have all stopped. */
+void lcores_drive(struct node *nodes, uint32_t count);
 
 #endif /* TESTPMD_LCORES_H */

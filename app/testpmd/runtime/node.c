@@ -2,54 +2,79 @@
 /* Opening and closing the node, and questions about it as a whole. */
 #include "node.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-static uint32_t
-number_option(const struct node *node, const char *name)
-{
-	char text[32] = "";
+#include "common/program.h"
 
-	o2_conf_get(o2_port_conf(node->port), name, text, sizeof(text));
-	return strcmp(text, "on") == 0 ? 1 : strtoul(text, NULL, 10);
+struct o2_queue *
+port_queue_at(const struct o2_port *port, unsigned int index)
+{
+	unsigned int queues = o2_port_info(port)->queues;
+
+	return index < queues ? o2_port_queue(port, index) : o2_port_client(port, index - queues);
 }
 
 /* With client queues, the data queues only poll, and all traffic crosses the rings. */
-struct o2_queue *
-node_serving_queue(const struct node *node, unsigned int data_index)
+unsigned int
+node_serving_index(const struct node *node, unsigned int data_index)
 {
-	if (node->info->clients == 0)
-		return o2_port_queue(node->port, data_index);
-	return o2_port_client(node->port, data_index % node->info->clients);
+	return node->info->clients == 0 ? data_index
+	                                : node->info->queues + data_index % node->info->clients;
+}
+
+static int
+forward_to_clients(const struct node *node, struct o2_port *port, struct o2_error *error)
+{
+	for (unsigned int i = 0; i < node->info->queues && node->info->clients > 0; i++) {
+		int ret = o2_queue_forward(o2_port_queue(port, i),
+		                           port_queue_at(port, node_serving_index(node, i)));
+
+		if (ret < 0)
+			return explain(error, ret, "cannot connect the queues: %s", strerror(-ret));
+	}
+	return 0;
 }
 
 int
 node_open(struct node *node, const struct o2_conf *conf, struct o2_error *error)
 {
-	int ret = o2_port_open(conf, &node->port, error);
+	int64_t queues = 0, clients = 0, conns_per_peer = 0;
+	struct o2_ni_info nis[O2_MAX_NIS];
+
+	o2_conf_get_number(conf, "queues", &queues);
+	o2_conf_get_number(conf, "clients", &clients);
+	o2_conf_get_number(conf, "conns_per_peer", &conns_per_peer);
+	o2_conf_get_number(conf, "timeout", &node->timeout);
+	o2_conf_get_number(conf, "ntx", &node->ntx);
+	o2_conf_get_switch(conf, "multi_rail", &node->multi_rail);
+
+	const struct o2_lnet_conf lnet_conf = {
+		.flags = node->control_lcore ? O2_LNET_CONTROL_THREAD : 0,
+		.main_index = clients > 0 ? queues : 0,
+	};
+	int ret = o2_lnet_open(conf, &lnet_conf, &node->lnet, error);
 
 	if (ret < 0)
 		return ret;
+	node->port = o2_lnet_port(node->lnet);
 	node->info = o2_port_info(node->port);
-	node->timeout = number_option(node, "timeout");
-	node->ntx = number_option(node, "ntx");
-	node->spin = number_option(node, "spin") != 0;
-	node->ordered = number_option(node, "conns_per_peer") == 1;
-
-	const struct o2_lnet_conf lnet_conf = {.main_queue = node_serving_queue(node, 0)};
-
-	ret = o2_lnet_create(node->port, &lnet_conf, &node->lnet, error);
-	if (ret < 0)
-		return ret;
-	return o2_selftest_create(node->lnet, NULL, &node->selftest, error);
+	node->port_count = o2_lnet_ni_list(node->lnet, nis, RTE_DIM(nis));
+	node->multi_rail |= node->port_count > 1;
+	node->ordered = conns_per_peer == 1 && !node->multi_rail;
+	for (uint32_t i = 0; i < node->port_count && ret == 0; i++) {
+		node->ports[i] = o2_lnet_ni_port(node->lnet, nis[i].nid);
+		ret = forward_to_clients(node, node->ports[i], error);
+	}
+	if (ret == 0)
+		ret = o2_selftest_create(node->lnet, NULL, &node->selftest, error);
+	return ret < 0 ? ret : o2_rpc_create(node->lnet, NULL, &node->rpc, error);
 }
 
 void
 node_close(struct node *node)
 {
-	o2_port_close(node->port);
+	o2_lnet_close(node->lnet);
 	o2_selftest_free(node->selftest);
-	o2_lnet_free(node->lnet);
 }
 
 o2_nid_t
@@ -71,7 +96,30 @@ node_next_hop(const struct node *node, o2_nid_t nid)
 bool
 node_peer_info(const struct node *node, o2_nid_t nid, struct o2_peer_info *info)
 {
-	return o2_peer_get(node->port, node_next_hop(node, nid), info) == 0;
+	o2_nid_t hop = node_next_hop(node, nid);
+	bool found = false;
+
+	for (uint32_t i = 0; i < node->port_count && !(found && info->state == O2_PEER_UP); i++)
+		found |= o2_peer_get(node->ports[i], hop, info) == 0;
+	return found;
+}
+
+void
+node_delete_peer(const struct node *node, o2_nid_t nid)
+{
+	struct o2_lnet_peer peer;
+
+	if (o2_lnet_peer_get(node->lnet, node_next_hop(node, nid), &peer) < 0 || peer.count == 0)
+		peer = (struct o2_lnet_peer){.count = 1, .nis[0].nid = node_next_hop(node, nid)};
+	for (uint32_t i = 0; i < node->port_count; i++)
+		for (uint32_t ni = 0; ni < peer.count; ni++)
+			o2_peer_delete(node->ports[i], peer.nis[ni].nid);
+}
+
+bool
+node_same_peer(const struct node *node, o2_nid_t a, o2_nid_t b)
+{
+	return a == b || o2_lnet_primary(node->lnet, a) == o2_lnet_primary(node->lnet, b);
 }
 
 bool
@@ -80,7 +128,15 @@ node_wants(const struct node *node, o2_nid_t nid)
 	const struct nids *wanted = node->wanted;
 
 	for (uint32_t i = 0; wanted != NULL && i < wanted->count; i++)
-		if (wanted->at[i] == nid)
+		if (node_same_peer(node, wanted->at[i], nid))
 			return true;
 	return false;
+}
+
+json_t *
+node_add_counters(const struct node *node, json_t *counters)
+{
+	for (uint32_t i = 0; i < node->port_count; i++)
+		add_port_counters(counters, node->ports[i]);
+	return counters;
 }

@@ -23,6 +23,8 @@ struct sender {
 struct task {
 	struct o2_tx *tx;
 	void (*done)(struct task *task);
+	struct o2_queue
+		*queue; /* The port queue to send on, or NULL to let the node choose a path. */
 	STAILQ_ENTRY(task) entry;
 };
 

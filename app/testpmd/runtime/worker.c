@@ -3,41 +3,9 @@
 #include "worker.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/process.h"
 #include "common/ticks.h"
-
-#define DONE_BURST 256
-#define RX_BURST 128
-
-int
-workers_create(struct node *node, struct o2_error *error)
-{
-	unsigned int queues = node->info->queues, count = queues + node->info->clients;
-
-	for (unsigned int i = 0; i < queues && count > queues; i++) {
-		int ret =
-			o2_queue_forward(o2_port_queue(node->port, i), node_serving_queue(node, i));
-
-		if (ret < 0)
-			return explain(error, ret, "cannot connect the queues: %s", strerror(-ret));
-	}
-	node->workers = allocate(count, sizeof(*node->workers));
-	for (unsigned int i = 0; i < count; i++) {
-		struct worker *worker = allocate(1, sizeof(*worker));
-
-		worker->node = node;
-		worker->queue = i < queues ? o2_port_queue(node->port, i)
-		                           : o2_port_client(node->port, i - queues);
-		worker->lnet = o2_lnet_queue(node->lnet, worker->queue);
-		STAILQ_INIT(&worker->refused);
-		pthread_mutex_init(&worker->remote_lock, NULL);
-		sem_init(&worker->remote_done, 0, 0);
-		node->workers[node->worker_count++] = worker;
-	}
-	return 0;
-}
 
 void
 workers_free(struct node *node)
@@ -52,77 +20,84 @@ worker_for(const struct node *node, o2_nid_t nid)
 {
 	unsigned int home = o2_queue_index(o2_port_home(node->port, node_next_hop(node, nid)));
 
-	return node->workers[o2_queue_index(node_serving_queue(node, home))];
+	return node->workers[node_serving_index(node, home)];
 }
 
-static unsigned int
-collect_completions(struct worker *worker)
+static void
+on_completions(void *arg __rte_unused, struct o2_tx **txs, unsigned int count)
 {
-	struct o2_tx *txs[DONE_BURST];
-	unsigned int count = o2_tx_done(worker->queue, txs, DONE_BURST);
-
 	for (unsigned int i = 0; i < count;) {
-		struct o2_tx *tx = txs[i];
-
-		if (tx->tag == TAG_SENDER) {
-			struct sender *sender = tx->user;
+		if (txs[i]->tag == TAG_SENDER) {
+			struct sender *sender = txs[i]->user;
 
 			i += sender->done(sender, &txs[i], count - i);
-		} else if (tx->tag == TAG_TASK) {
-			struct task *task = tx->user;
+		} else {
+			struct task *task = txs[i++]->user;
 
 			task->done(task);
-			i++;
-		} else {
-			o2_lnet_take_done(worker->lnet, &txs[i++], 1);
 		}
 	}
-	return count;
 }
 
-static unsigned int
-collect_messages(struct worker *worker, struct o2_rx rxs[RX_BURST])
+static void
+on_messages(void *arg, struct o2_queue *queue, struct o2_rx *rxs, unsigned int count)
 {
-	unsigned int count = o2_rx_burst(worker->queue, rxs, RX_BURST);
+	struct worker *worker = arg;
 
 	for (unsigned int i = 0; i < count;) {
 		const struct receiver *receiver = &worker->receivers[rxs[i].portal % O2_PORTALS];
 
-		if (rxs[i].portal < O2_PORTALS && receiver->receive != NULL) {
-			i += receiver->receive(receiver->context, worker, &rxs[i], count - i);
-			continue;
-		}
-		if (o2_lnet_take_rx(worker->lnet, &rxs[i], 1) != 0)
-			o2_rx_drop(worker->queue, &rxs[i], 1);
-		i++;
+		if (rxs[i].portal < O2_PORTALS && receiver->receive != NULL)
+			i += receiver->receive(receiver->context, queue, &rxs[i], count - i);
+		else
+			o2_rx_drop(queue, &rxs[i++], 1);
 	}
-	return count;
 }
 
 void
-worker_release_later(struct worker *worker, const struct o2_rx *rxs, unsigned int count)
+workers_create(struct node *node)
 {
-	if (worker->finished_count > 0)
-		o2_rx_release(worker->queue, worker->finished, worker->finished_count);
-	worker->finished = rxs;
-	worker->finished_count = count;
+	node->worker_count = node->info->queues + node->info->clients;
+	node->workers = allocate(node->worker_count, sizeof(*node->workers));
+	for (unsigned int i = 0; i < node->worker_count; i++) {
+		struct worker *worker = allocate(1, sizeof(*worker));
+
+		worker->lnet = o2_lnet_queue_at(node->lnet, i);
+		worker->app = (struct o2_lnet_app){
+			.receive = on_messages, .complete = on_completions, .arg = worker};
+		worker->rpc = o2_rpc_queue(node->rpc, i);
+		worker->index = i;
+		worker->node = node;
+		STAILQ_INIT(&worker->unsent);
+		pthread_mutex_init(&worker->remote_lock, NULL);
+		sem_init(&worker->remote_done, 0, 0);
+		node->workers[i] = worker;
+	}
 }
 
 void
 worker_submit(struct worker *worker, struct task *task)
 {
-	if (!STAILQ_EMPTY(&worker->refused) || o2_tx_burst(worker->queue, &task->tx, 1) == 0)
-		STAILQ_INSERT_TAIL(&worker->refused, task, entry);
+	STAILQ_INSERT_TAIL(&worker->unsent, task, entry);
 }
 
-static void
-offer_refused(struct worker *worker)
+/* Submit the leading tasks that share a queue, as one burst. Returns how many were accepted. */
+static unsigned int
+submit_unsent(struct worker *worker)
 {
-	for (struct task *task; (task = STAILQ_FIRST(&worker->refused)) != NULL;) {
-		if (o2_tx_burst(worker->queue, &task->tx, 1) == 0)
-			return;
-		STAILQ_REMOVE_HEAD(&worker->refused, entry);
-	}
+	struct task *task = STAILQ_FIRST(&worker->unsent);
+	struct o2_queue *queue = task->queue;
+	struct o2_tx *txs[O2_LNET_BURST];
+	unsigned int count = 0;
+
+	for (; task != NULL && task->queue == queue && count < RTE_DIM(txs);
+	     task = STAILQ_NEXT(task, entry))
+		txs[count++] = task->tx;
+	count = queue != NULL ? o2_tx_burst(queue, txs, count)
+	                      : o2_lnet_tx_burst(worker->lnet, txs, count);
+	for (unsigned int i = 0; i < count; i++)
+		STAILQ_REMOVE_HEAD(&worker->unsent, entry);
+	return count;
 }
 
 static unsigned int
@@ -140,23 +115,18 @@ do_remote_work(struct worker *worker)
 }
 
 unsigned int
-worker_step(struct worker *worker, bool has_news)
+worker_step(struct worker *worker)
 {
-	struct o2_rx rxs[RX_BURST];
+	unsigned int work = o2_lnet_step(worker->lnet, &worker->app);
 	struct activity *activity;
-	unsigned int work = 0;
 
-	if (has_news) {
-		work = collect_messages(worker, rxs);
-		work += collect_completions(worker);
-	}
-	offer_refused(worker);
 	LIST_FOREACH(activity, &worker->activities, entry)
 		if (activity->step != NULL)
 			work += activity->step(activity);
-	worker_release_later(worker, NULL, 0);
-	work += o2_lnet_poll(worker->lnet);
-	return work + do_remote_work(worker);
+	work += do_remote_work(worker);
+	while (!STAILQ_EMPTY(&worker->unsent) && submit_unsent(worker) > 0)
+		work++;
+	return work;
 }
 
 uint64_t
@@ -170,7 +140,7 @@ worker_tick(struct worker *worker, uint64_t now)
 
 		next = RTE_MIN(next, wanted);
 	}
-	return STAILQ_EMPTY(&worker->refused) ? next : RTE_MIN(next, now + ticks_from(0.002));
+	return STAILQ_EMPTY(&worker->unsent) ? next : RTE_MIN(next, now + ticks_from(0.002));
 }
 
 void
@@ -180,7 +150,7 @@ worker_run(struct worker *worker, void (*run)(void *arg), void *arg)
 
 	pthread_mutex_lock(&worker->remote_lock);
 	atomic_store(&worker->remote, &work);
-	o2_queue_wake(worker->queue);
+	o2_lnet_wake(worker->lnet);
 	while (sem_wait(&worker->remote_done) != 0)
 		continue;
 	pthread_mutex_unlock(&worker->remote_lock);

@@ -22,8 +22,11 @@ struct activity {
 	uint64_t (*tick)(struct activity *activity, uint64_t now);
 };
 
-/* Settle the first of these messages, and as many after it as is convenient. Returns how many. */
-typedef unsigned int receive_fn(void *context, struct worker *worker, const struct o2_rx *rxs,
+/*
+ * Settle the first of these messages, and as many after it as is convenient, on the port queue that
+ * received them. Returns how many.
+ */
+typedef unsigned int receive_fn(void *context, struct o2_queue *queue, const struct o2_rx *rxs,
                                 unsigned int count);
 
 /* A function that another thread wants the worker's lcore to run. */
@@ -33,15 +36,15 @@ struct remote_work {
 };
 
 struct worker {
-	struct o2_queue *queue;
 	struct o2_lnet_queue *lnet;
+	struct o2_lnet_app app; /* The callbacks by which o2_lnet_step() hands things over. */
+	struct o2_rpc_queue *rpc;
+	unsigned int index;
 	struct node *node;
 	LIST_HEAD(, activity) activities;
-	STAILQ_HEAD(, task) refused;  /* Tasks that o2_tx_burst() had no room for, oldest first. */
-	const struct o2_rx *finished; /* Messages to release at the end of this round. */
-	unsigned int finished_count;
+	STAILQ_HEAD(, task) unsent; /* Tasks that wait to be submitted, oldest first. */
 	_Atomic(const struct remote_work *) remote;
-	/* Who gets each portal's messages. Set before the lcores start. The rest go to o2_lnet. */
+	/* Who gets each portal's messages. Set before the lcores start. */
 	struct receiver {
 		receive_fn *receive;
 		void *context;
@@ -51,7 +54,7 @@ struct worker {
 };
 
 /* Give the node a worker for each of its queues. */
-int workers_create(struct node *node, struct o2_error *error);
+void workers_create(struct node *node);
 
 /* Free the workers, after node_close(). */
 void workers_free(struct node *node);
@@ -59,17 +62,14 @@ void workers_free(struct node *node);
 /* The worker that receives another node's messages. Any thread. */
 struct worker *worker_for(const struct node *node, o2_nid_t nid);
 
-/* One round: collect, if the poll had news, and step each activity. Returns 0 if it was idle. */
-unsigned int worker_step(struct worker *worker, bool has_news);
+/* One round: drive the queue, and step each activity. Returns 0 if it was idle. */
+unsigned int worker_step(struct worker *worker);
 
 /* Tick each activity. Returns the latest time for the next call. */
 uint64_t worker_tick(struct worker *worker, uint64_t now);
 
-/* Send a task's descriptor, now or when its peer has room. */
+/* Send a task's descriptor with the others of this round, or later when its peer has room. */
 void worker_submit(struct worker *worker, struct task *task);
-
-/* For a receive_fn: release messages after the activities have sent, so that sending goes first. */
-void worker_release_later(struct worker *worker, const struct o2_rx *rxs, unsigned int count);
 
 /* Run a function on the worker's lcore, and wait for it. Any thread but an lcore. */
 void worker_run(struct worker *worker, void (*run)(void *arg), void *arg);

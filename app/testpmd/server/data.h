@@ -11,10 +11,13 @@
 	5 /* Buffers of 4 KiB to 1 MiB; each pool's are four times the previous one's. \
 	   */
 
+#define REPLY_BYTES 16384
+
 struct data_path {
 	struct worker *worker;
 	struct streams streams;
 	struct pool pools[DATA_POOLS];
+	uint8_t replies[REPLY_BYTES]; /* Where the REPLYs of one burst are written. */
 };
 
 /* The index of the pool with the smallest buffers that hold this length. */

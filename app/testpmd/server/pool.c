@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The server's registered buffers of one size, and the messages that wait for one. */
+/* The server's buffers: the library's pool, with a descriptor for each buffer. */
 #include "pool.h"
 
 #include <errno.h>
@@ -8,35 +8,45 @@
 
 #include "common/process.h"
 
+struct waiting_message {
+	LIST_ENTRY(waiting_message) entry;
+	struct o2_buf_waiter waiter;
+	struct o2_queue *queue;
+	struct o2_rx rx;
+};
+
 int
 pool_fill(struct pool *pool, struct o2_port *port, uint32_t size, uint32_t count,
           struct o2_error *error)
 {
-	/* The extra line keeps the buffers' first words in different cache sets. */
-	size_t stride = size + RTE_CACHE_LINE_SIZE;
-	struct o2_mem *mem;
+	struct o2_buf_pool *bufs;
+	uint32_t usable = 0;
 	int ret;
 
-	while ((ret = o2_mem_alloc(port, count * stride, 0, &mem, error)) == -ENOMEM && count > 1)
+	size += RTE_CACHE_LINE_SIZE; /* This keeps the buffers' first words in different cache sets.
+	                              */
+	while ((ret = o2_buf_pool_create(port, size, count, 0, &bufs, error)) == -ENOMEM &&
+	       count > 1)
 		count /= 2;
 	if (ret < 0)
 		return ret;
-	memset(o2_mem_addr(mem), 0, count * stride);
 
 	struct buffer *buffers = allocate(count, sizeof(*buffers));
 
-	STAILQ_INIT(&pool->free);
-	for (uint32_t i = 0; i < count && task_init(&buffers[i].task, port, NULL) == 0; i++) {
-		buffers[i].pool = pool;
-		buffers[i].task.tx->buf = RTE_PTR_ADD(o2_mem_addr(mem), i * stride);
-		buffers[i].task.tx->mem = mem;
-		STAILQ_INSERT_TAIL(&pool->free, &buffers[i].task, entry);
+	for (uint32_t i = 0; i < count; i++) {
+		buffers[i] = (struct buffer){.buf = o2_buf_get(bufs), .pool = pool};
+		buffers[i].buf->user = &buffers[i];
+		memset(buffers[i].buf->addr, 0, size);
 	}
-	if (STAILQ_EMPTY(&pool->free)) {
+	/* A buffer for which there is no descriptor is never put back, and so never used. */
+	for (; usable < count && task_init(&buffers[usable].task, port, NULL) == 0; usable++)
+		o2_buf_put(buffers[usable].buf);
+	if (usable == 0) {
 		free(buffers);
-		o2_mem_free(mem);
+		o2_buf_pool_free(bufs);
 		return explain(error, -ENOBUFS, "no descriptors are left; raise ntx");
 	}
+	pool->bufs = bufs;
 	pool->buffers = buffers;
 	return 0;
 }
@@ -44,49 +54,49 @@ pool_fill(struct pool *pool, struct o2_port *port, uint32_t size, uint32_t count
 void
 pool_fini(struct pool *pool)
 {
+	for (struct waiting_message *message = LIST_FIRST(&pool->waiting), *next; message != NULL;
+	     message = next) {
+		next = LIST_NEXT(message, entry);
+		free(message);
+	}
 	free(pool->buffers);
-	free(pool->waiting);
 }
 
 static void
-grow(struct pool *pool)
+serve_with(struct o2_buf *buf, struct o2_queue *queue, const struct o2_rx *rx)
 {
-	uint32_t room = RTE_MAX(2 * pool->room, 64U);
-	struct o2_rx *waiting = allocate(room, sizeof(*waiting));
+	struct buffer *buffer = buf->user;
 
-	for (uint32_t i = 0; i < pool->count; i++)
-		waiting[i] = pool->waiting[(pool->first + i) & (pool->room - 1)];
-	free(pool->waiting);
-	pool->waiting = waiting;
-	pool->first = 0;
-	pool->room = room;
+	buffer->task.queue = queue;
+	buffer->task.tx->buf = buf->addr;
+	buffer->task.tx->mem = buf->mem;
+	buffer->pool->serve(buffer, rx);
+}
+
+static void
+on_granted(void *arg, struct o2_buf *buf)
+{
+	struct waiting_message *message = arg;
+
+	LIST_REMOVE(message, entry);
+	serve_with(buf, message->queue, &message->rx);
+	free(message);
 }
 
 void
-pool_serve(struct pool *pool, const struct o2_rx *rx)
+pool_serve(struct pool *pool, struct o2_queue *queue, const struct o2_rx *rx)
 {
-	struct buffer *buffer = pool_take(pool);
+	struct o2_buf *buf = o2_buf_get(pool->bufs);
 
-	if (buffer != NULL) {
-		pool->serve(buffer, rx);
+	if (buf != NULL) {
+		serve_with(buf, queue, rx);
 		return;
 	}
-	if (pool->count == pool->room)
-		grow(pool);
-	pool->waiting[(pool->first + pool->count++) & (pool->room - 1)] = *rx;
-}
 
-void
-pool_put(struct buffer *buffer)
-{
-	struct pool *pool = buffer->pool;
+	struct waiting_message *message = allocate(1, sizeof(*message));
 
-	/* Last in, first out: the buffer that is still in the cache goes next. */
-	STAILQ_INSERT_HEAD(&pool->free, &buffer->task, entry);
-	if (pool->draining) /* serve() gave it straight back. */
-		return;
-	pool->draining = true;
-	for (; pool->count > 0 && !STAILQ_EMPTY(&pool->free); pool->count--)
-		pool->serve(pool_take(pool), &pool->waiting[pool->first++ & (pool->room - 1)]);
-	pool->draining = false;
+	message->queue = queue;
+	message->rx = *rx;
+	LIST_INSERT_HEAD(&pool->waiting, message, entry);
+	o2_buf_wait(pool->bufs, &message->waiter, on_granted, message);
 }

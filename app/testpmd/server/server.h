@@ -11,7 +11,7 @@ int servers_create(struct node *node, struct o2_error *error);
 /* Free the servers, between node_close() and workers_free(). */
 void servers_free(struct node *node);
 
-/* Sum what the node has done for others, selftest included. Any thread but an lcore. */
-void servers_sum(struct node *node, struct served *served);
+/* Add what the node has done for others, selftest included, to a sum. Any thread but an lcore. */
+void servers_add(struct node *node, struct served *served);
 
 #endif /* TESTPMD_SERVER_H */

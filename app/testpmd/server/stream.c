@@ -7,17 +7,29 @@
 
 #include "common/process.h"
 #include "common/ticks.h"
+#include "model/payload.h"
 #include "model/protocol.h"
 
 #define MAX_STREAMS 16384
+
+static void
+add_stream(struct served *sum, const struct stream *stream)
+{
+	tally_add(&sum->tally, &stream->tally);
+	/* A leader greets each member with a stream of no messages. */
+	if (stream->tally.n[DELIVERED] != 0 || stream->sequence.next != 0)
+		served_note(sum, 1U << stream->op, stream->size, stream->size);
+}
 
 void
 stream_close(struct streams *streams, struct stream *stream)
 {
 	if (stream->owner == NULL) {
-		tally_add(&streams->closed.tally, &stream->tally);
+		add_stream(&streams->closed, stream);
 		streams->closed.last = ticks_now();
 	}
+	if (stream->set != NULL)
+		working_set_close(stream->set);
 	streams->at[(uint16_t)stream->handle] = NULL;
 	free(stream);
 }
@@ -30,7 +42,7 @@ close_orphans(struct streams *streams)
 		struct stream *stream = streams->at[i];
 		struct o2_peer_info info;
 
-		if (stream->owner == NULL &&
+		if (stream->owner == NULL && !stream->any_source &&
 		    (!node_peer_info(streams->node, stream->nid, &info) || info.conns == 0))
 			stream_close(streams, stream);
 	}
@@ -84,10 +96,48 @@ stream_open(struct streams *streams, o2_nid_t nid, uint16_t flags, struct o2_err
 	streams->generation = streams->generation % UINT16_MAX + 1;
 	stream->handle = (uint32_t)streams->generation << 16 | index;
 	stream->nid = nid;
+	stream->flags = flags;
+	stream->any_source = (flags & OPEN_RAILS) != 0;
 	stream->verify = (flags & OPEN_VERIFY) != 0;
 	stream->ordered = (flags & OPEN_ORDERED) != 0 && streams->node->ordered;
 	streams->at[index] = stream;
 	return stream;
+}
+
+bool
+stream_note(struct stream *stream, uint32_t number, bool small)
+{
+	if (!sequence_note(&stream->sequence, number)) {
+		stream->tally.n[REPEATED]++;
+		return false;
+	}
+	if (!stream->ordered || !small)
+		return true;
+	if (number - stream->after_small > INT32_MAX)
+		stream->tally.n[REORDERED]++;
+	else
+		stream->after_small = number + 1;
+	return true;
+}
+
+void
+stream_deliver(struct stream *stream, uint64_t match_bits, const void *data, uint32_t length)
+{
+	stream->tally.n[DELIVERED]++;
+	stream->tally.n[BYTES] += length;
+	stream->tally.n[CORRUPT] += !payload_check(data, length, match_bits, stream->verify);
+	if (stream->owner != NULL)
+		stream->echoed(stream->owner, (uint32_t)match_bits, 1);
+}
+
+void
+served_note(struct served *served, uint32_t ops, uint32_t least, uint32_t most)
+{
+	if (ops == 0)
+		return;
+	served->least_size = served->ops == 0 ? least : RTE_MIN(served->least_size, least);
+	served->most_size = RTE_MAX(served->most_size, most);
+	served->ops |= ops;
 }
 
 void
@@ -99,7 +149,7 @@ streams_sum(const struct streams *streams, struct served *sum)
 	tally_add(&sum->tally, &closed->tally);
 	for (uint32_t i = 0; i < streams->room; i++) {
 		if (streams->at[i] != NULL && streams->at[i]->owner == NULL) {
-			tally_add(&sum->tally, &streams->at[i]->tally);
+			add_stream(sum, streams->at[i]);
 			last = ticks_now();
 		}
 	}
@@ -107,11 +157,8 @@ streams_sum(const struct streams *streams, struct served *sum)
 		return;
 	sum->first = sum->first == 0 ? closed->first : RTE_MIN(sum->first, closed->first);
 	sum->queue_depth = least_depth(sum->queue_depth, closed->queue_depth);
-	if (last > sum->last) {
-		sum->last = last;
-		sum->size = closed->size;
-		sum->get = closed->get;
-	}
+	sum->last = RTE_MAX(sum->last, last);
+	served_note(sum, closed->ops, closed->least_size, closed->most_size);
 }
 
 void
@@ -120,4 +167,8 @@ streams_fini(struct streams *streams)
 	for (uint32_t i = 0; i < streams->room; i++)
 		free(streams->at[i]);
 	free(streams->at);
+	for (struct working_set *set = LIST_FIRST(&streams->sets), *next; set != NULL; set = next) {
+		next = LIST_NEXT(set, entry);
+		free(set);
+	}
 }

@@ -9,6 +9,7 @@
 #include "model/tally.h"
 #include "runtime/node.h"
 #include "sequence.h"
+#include "working_set.h"
 
 struct stream {
 	o2_nid_t nid;     /* The sender. */
@@ -20,6 +21,11 @@ struct stream {
 	bool verify;          /* Every byte of a large payload is checked. */
 	bool ordered;         /* Small messages must arrive in the order of their numbers. */
 	uint32_t after_small; /* One more than the number of the latest small message. */
+	bool any_source; /* The sender is Multi-Rail, so its messages come from several NIDs. */
+	uint16_t flags;  /* Those of its QUERY_OPEN. */
+	uint32_t op;     /* enum op */
+	uint32_t size;   /* The mean size of its messages. */
+	struct working_set *set; /* Its own buffers, or NULL. */
 	struct tally tally;
 	struct sequence sequence;
 };
@@ -28,9 +34,9 @@ struct stream {
 struct served {
 	struct tally tally;
 	uint64_t first, last; /* When its first stream opened, and when its last one closed. */
-	uint32_t size;        /* Of the latest stream's messages. */
-	uint32_t queue_depth; /* The smallest; 0 without a stream. */
-	bool get;
+	uint32_t ops;         /* A bit for each enum op that it has served. */
+	uint32_t least_size, most_size; /* Of those operations. Valid once ops is not 0. */
+	uint32_t queue_depth;           /* The smallest; 0 without a stream. */
 };
 
 /* The open streams of one worker. */
@@ -40,6 +46,7 @@ struct streams {
 	uint32_t room;
 	uint16_t generation;  /* Of the latest handle. */
 	struct served closed; /* The sum of the streams that have closed. */
+	LIST_HEAD(, working_set) sets;
 };
 
 /* Open a stream, with the flags of a QUERY_OPEN. Returns NULL with an error. */
@@ -56,8 +63,20 @@ stream_find(const struct streams *streams, uint32_t handle, o2_nid_t nid)
 	uint16_t index = (uint16_t)handle;
 	struct stream *stream = index < streams->room ? streams->at[index] : NULL;
 
-	return stream != NULL && stream->handle == handle && stream->nid == nid ? stream : NULL;
+	return stream != NULL && stream->handle == handle &&
+	                       (stream->nid == nid || stream->any_source)
+	               ? stream
+	               : NULL;
 }
+
+/* Note a message's number. Returns false, and counts the fault, if it is a repeat. */
+bool stream_note(struct stream *stream, uint32_t number, bool small);
+
+/* Count a message that has arrived whole, and check its payload. */
+void stream_deliver(struct stream *stream, uint64_t match_bits, const void *data, uint32_t length);
+
+/* Note that these operations were served, at sizes from least to most. */
+void served_note(struct served *served, uint32_t ops, uint32_t least, uint32_t most);
 
 /* Add what these streams have received, open or closed, to a sum. */
 void streams_sum(const struct streams *streams, struct served *sum);
