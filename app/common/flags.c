@@ -61,7 +61,10 @@ int
 flags_parse(const struct flag_table *table, int argc, char **argv, void *options,
             struct command_line *line, struct o2_error *error)
 {
-	for (int pass = 0; pass < 2; pass++) {
+	static const unsigned int passes[] = {1 << FLAG_BOTH, 1 << FLAG_EARLY,
+	                                      1 << FLAG_BOTH | 1 << FLAG_LATE};
+
+	for (size_t pass = 0; pass < RTE_DIM(passes); pass++) {
 		int row;
 
 		optind = 0;
@@ -71,7 +74,7 @@ flags_parse(const struct flag_table *table, int argc, char **argv, void *options
 
 			if (line != NULL)
 				line->given[row] = true;
-			if (flag->early == (pass == 0) &&
+			if ((passes[pass] & 1 << flag->order) != 0 &&
 			    flag_apply(flag, text, options, error) < 0)
 				return error->code;
 		}

@@ -17,6 +17,13 @@ struct flag;
 typedef int flag_parser(const struct flag *flag, const char *text, void *value,
                         struct o2_error *error);
 
+/* When a flag is applied. Flags of one kind are applied in the order of the command line. */
+enum flag_order {
+	FLAG_LATE,  /* After the early ones, so that it overrides them. */
+	FLAG_EARLY, /* A file of settings. */
+	FLAG_BOTH,  /* Before the early ones, whose meaning depends on it, and again after them. */
+};
+
 /* One row of a table. A row without a name is a heading in the help. */
 struct flag {
 	const char *name;     /* Without the dashes. */
@@ -27,7 +34,7 @@ struct flag {
 	double least, most;  /* The range of a number. */
 	unsigned int groups; /* Bits of the program's own, such as the commands that take it. */
 	char letter;         /* Its one-letter form, or 0. */
-	bool early;          /* It is applied before all other flags, so that they override it. */
+	enum flag_order order;
 };
 
 struct flag_table {

@@ -38,8 +38,9 @@ check(const struct program *program, struct node_options *options, struct o2_err
 {
 	if (program->check != NULL && program->check(options, error) < 0)
 		return -EINVAL;
-	if (o2_conf_get(options->conf, "nid", NULL, 0) <= 0 &&
-	    o2_conf_get(options->conf, "interface", NULL, 0) <= 0)
+	if (options->no_node)
+		return 0;
+	if (o2_conf_ni_count(options->conf) == 0)
 		return explain(error, -EINVAL,
 		               "this node needs a name: give --nid, such as 192.0.2.1@o2ib, after "
 		               "any '--'; see --help");
@@ -68,6 +69,8 @@ run(const struct program *program, struct node_options *options, int eal_argc, c
 		printf("%s %s, %s\n", program_name, o2_version_text(), rte_version());
 	if (options->help || options->version)
 		return EXIT_OK;
+	if (options->no_node)
+		return program->run(options);
 	signals_block();
 	if (o2_eal_init(eal_argc, argv, options->conf, &error) < 0)
 		return say_error(&error);

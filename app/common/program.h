@@ -14,7 +14,8 @@
 struct node_options {
 	struct o2_conf *conf; /* From --config, --nid, --driver and --set. */
 	bool json, help, version;
-	int argc; /* The command line after any "--", from argv[1] on. */
+	bool no_node; /* check() sets this if run() needs neither a NID nor EAL. */
+	int argc;     /* The command line after any "--", from argv[1] on. */
 	char **argv;
 };
 
@@ -27,12 +28,14 @@ struct node_options {
 /* The rows for those options. A program's table includes both sets. */
 /* clang-format off */
 #define NODE_FLAGS \
-	NODE_FLAG("nid", "NID", parse_port_option, conf, \
-	          "This node's address, such as 192.0.2.1@o2ib. On shm it is only a name."), \
+	NODE_FLAG("nid", "NID[,NID...]", parse_port_option, conf, \
+	          "This node's address, such as 192.0.2.1@o2ib. On shm it is only a name. " \
+	          "Several make one Multi-Rail node.", .order = FLAG_BOTH), \
 	NODE_FLAG("driver", "auto|shm|verbs|mlx5", parse_port_option, conf, \
 	          "auto, the default, takes the best for the NID's device, or shm if it has none."), \
 	NODE_FLAG("config", "FILE", parse_config, conf, \
-	          "Read port options from this YAML file. lnetctl's output will do.", .early = true), \
+	          "Read options from a file: YAML, lnetctl's output, modprobe options or routes. " \
+	          "It may be repeated.", .order = FLAG_EARLY), \
 	NODE_FLAG("set", "NAME=VALUE", parse_setting, conf, \
 	          "Set a port option from the list below. It overrides the file.")
 #define OUTPUT_FLAGS \

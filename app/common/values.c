@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include <o2_conf.h>
+#include <o2_hosts.h>
 
 #include "process.h"
 #include "text.h"
@@ -93,27 +94,45 @@ parse_text(const struct flag *flag __rte_unused, const char *text, void *value,
 }
 
 static int
-expand(const struct o2_nid_list *list, struct nids *nids, struct o2_error *error)
+compare_nids(const void *left, const void *right)
 {
-	uint64_t count = o2_nid_list_count(list);
+	o2_nid_t a = *(const o2_nid_t *)left, b = *(const o2_nid_t *)right;
 
-	if (count == 0 || count > MAX_NODES)
+	return (a > b) - (a < b);
+}
+
+int
+nids_check(const struct nids *nids, struct o2_error *error)
+{
+	if (nids->count == 0 || nids->count > MAX_NODES)
 		return explain(error, -EINVAL, "the list must name from 1 to %d NIDs", MAX_NODES);
 
-	o2_nid_t *at = allocate(count, sizeof(*at));
+	o2_nid_t *sorted = allocate(nids->count, sizeof(*sorted));
+	int ret = 0;
 
-	for (uint32_t i = 0; i < count; i++) {
-		at[i] = o2_nid_list_at(list, i);
-		for (uint32_t earlier = 0; earlier < i; earlier++) {
-			if (at[earlier] == at[i]) {
-				explain(error, -EINVAL, "%s is listed twice", text_nid(at[i]).s);
-				free(at);
-				return -EINVAL;
-			}
-		}
+	qsort(memcpy(sorted, nids->at, nids->count * sizeof(*sorted)), nids->count, sizeof(*sorted),
+	      compare_nids);
+	for (uint32_t i = 1; i < nids->count && ret == 0; i++)
+		if (sorted[i] == sorted[i - 1])
+			ret = explain(error, -EINVAL, "%s is listed twice", text_nid(sorted[i]).s);
+	free(sorted);
+	return ret;
+}
+
+static int
+expand(const struct o2_nid_list *list, struct nids *nids, struct o2_error *error)
+{
+	uint32_t count = RTE_MIN(o2_nid_list_count(list), (uint64_t)MAX_NODES + 1);
+	struct nids expanded = {allocate(count, sizeof(o2_nid_t)), count};
+
+	for (uint32_t i = 0; i < count; i++)
+		expanded.at[i] = o2_nid_list_at(list, i);
+	if (nids_check(&expanded, error) < 0) {
+		free(expanded.at);
+		return -EINVAL;
 	}
 	free(nids->at);
-	*nids = (struct nids){at, count};
+	*nids = expanded;
 	return 0;
 }
 
@@ -122,7 +141,7 @@ parse_nids(const struct flag *flag __rte_unused, const char *text, void *value,
            struct o2_error *error)
 {
 	struct o2_nid_list *list;
-	int ret = o2_nid_list_parse(text, &list, error);
+	int ret = o2_nid_list_resolve(text, &list, error);
 
 	if (ret < 0)
 		return ret;

@@ -17,10 +17,13 @@ struct nids {
 	uint32_t count;
 };
 
+/* Refuse a list that is empty, is too long, or has a NID twice. */
+int nids_check(const struct nids *nids, struct o2_error *error);
+
 flag_parser parse_switch; /* bool: "on" or "off". */
 flag_parser parse_choice; /* uint32_t: the index of a name in the flag's argument, "a|b|c". */
 flag_parser parse_text;   /* const char *: any text that is not empty. It is not copied. */
-flag_parser parse_nids;   /* struct nids: NIDs and ranges, none of them twice. */
+flag_parser parse_nids;   /* struct nids: NIDs, ranges and NAME@NET, none twice. */
 
 /*
  * A number from the flag's least to its most. The suffixes k, m and g are powers of 1000, but a

@@ -17,6 +17,7 @@
 #include "cluster/result.h"
 #include "common/text.h"
 #include "report/page.h"
+#include "report/saved.h"
 #include "runtime/lcores.h"
 #include "server/server.h"
 
@@ -57,20 +58,26 @@ static void
 serve(struct testpmd *app)
 {
 	uint64_t end = app->options.duration > 0 ? ticks_after(app->options.duration) : NEVER;
+	struct intervals *intervals = intervals_start(&app->output, "serve", 0);
 
 	if (end == NEVER)
 		say("serving until Ctrl-C; send from another node with --peer %s",
 		    text_nid(app->nodes->info->nid).s);
 	for (uint64_t now; !interrupted() && (now = ticks_now()) < end;) {
-		nap(RTE_MIN(SERVE_POLL_SECONDS, ticks_to_seconds(end - now)));
-		if (app->output.live) {
-			struct served served = {0};
+		uint64_t until = RTE_MIN(end, intervals->due);
+		struct served served = {0};
 
-			for (uint32_t i = 0; i < app->node_count; i++)
-				servers_add(&app->nodes[i], &served);
-			output_progress(&app->output, "serving", &served.tally);
-		}
+		nap(RTE_MIN(SERVE_POLL_SECONDS, until > now ? ticks_to_seconds(until - now) : 0));
+
+		bool row_due = ticks_now() >= intervals->due;
+
+		for (uint32_t i = 0; i < app->node_count && (row_due || app->output.live); i++)
+			servers_add(&app->nodes[i], &served);
+		if (row_due)
+			output_interval(&app->output, intervals, &served.tally, NULL);
+		output_progress(&app->output, "serving", &served.tally);
 	}
+	free(intervals);
 	output_result(&app->output, result_of_serving(app->nodes, app->node_count));
 }
 
@@ -117,12 +124,21 @@ lead(struct testpmd *app)
 	json_decref(served);
 }
 
+static void
+write_page(struct testpmd *app)
+{
+	struct o2_error error;
+
+	if (app->options.report != NULL && json_array_size(app->output.results) > 0 &&
+	    page_write(app->options.report, app->output.results, &error) < 0)
+		output_error(&app->output, error.text);
+}
+
 static void *
 direct(void *arg)
 {
 	struct testpmd *app = arg;
 	struct options *options = &app->options;
-	struct o2_error error;
 
 	agent_start(&app->agent, app->nodes, &app->mail);
 	signals_accept();
@@ -134,9 +150,7 @@ direct(void *arg)
 		serve(app);
 	else
 		lead(app);
-	if (options->report != NULL && json_array_size(app->output.results) > 0 &&
-	    page_write(options, app->output.results, &error) < 0)
-		output_error(&app->output, error.text);
+	write_page(app);
 	agent_end(&app->agent);
 	for (uint32_t i = 0; i < app->node_count; i++)
 		o2_lnet_stop(app->nodes[i].lnet);
@@ -176,9 +190,8 @@ close_nodes(struct testpmd *app)
 }
 
 static enum exit_status
-run_node(struct node_options *parsed)
+run_nodes(struct testpmd *app)
 {
-	struct testpmd *app = container_of(parsed, struct testpmd, options.node);
 	const struct options *options = &app->options;
 	struct o2_error error;
 
@@ -207,33 +220,85 @@ run_node(struct node_options *parsed)
 	return app->output.failed ? EXIT_FAILED : EXIT_OK;
 }
 
+/* For --load: treat saved results as if a run had just given them. */
+static enum exit_status
+show_saved(struct testpmd *app)
+{
+	struct o2_error error;
+	json_t *results = saved_load(app->options.load, &error), *result;
+	size_t i;
+
+	if (results == NULL) {
+		say("--load: %s", error.text);
+		return EXIT_USAGE;
+	}
+	output_init(&app->output, &app->options);
+	json_array_foreach(results, i, result) {
+		output_begin(&app->output);
+		output_result(&app->output, json_incref(result));
+	}
+	write_page(app);
+	output_fini(&app->output);
+	json_decref(results);
+	return app->output.failed ? EXIT_FAILED : EXIT_OK;
+}
+
+static enum exit_status
+run(struct node_options *parsed)
+{
+	struct testpmd *app = container_of(parsed, struct testpmd, options.node);
+
+	return parsed->no_node ? show_saved(app) : run_nodes(app);
+}
+
 static int
 check(struct node_options *parsed, struct o2_error *error)
 {
 	struct options *options = container_of(parsed, struct options, node);
+	struct o2_error cause;
 
-	if (ranks_resolve(options, error) < 0 || plan_check(options, error) < 0)
+	parsed->no_node = options->load != NULL;
+	if (parsed->no_node && (!plan_only_serves(options) || options->hosts != NULL))
+		return explain(
+			error, -EINVAL,
+			"--load sends nothing; to check a run against a file, use --compare");
+	if (!parsed->no_node &&
+	    (ranks_resolve(options, error) < 0 || plan_check(options, error) < 0))
 		return -EINVAL;
-	return options->report != NULL && !follows(options) ? page_check(options->report, error)
-	                                                    : 0;
+	if (follows(options)) /* Only rank 0 needs to have the files. */
+		return 0;
+	if (options->compare != NULL &&
+	    (options->baseline = saved_load(options->compare, &cause)) == NULL)
+		return explain(error, -EINVAL, "--compare: %s", cause.text);
+	return options->report != NULL ? page_check(options->report, error) : 0;
 }
 
 int
 main(int argc, char **argv)
 {
-	const struct program program = {introduction, option_flags, option_flag_count, check,
-	                                run_node};
+	const struct program program = {introduction, option_flags, option_flag_count, check, run};
 	struct testpmd app = {
 		.options = {.pattern = PATTERN_UNSET,
 	                    .count = UNLIMITED,
 	                    .rank = UNLIMITED,
 	                    .ports = 1,
+	                    .interval = -1,
+	                    .tolerance = DEFAULT_TOLERANCE,
+	                    .command = json_array(),
 	                    .duration = -1,
 	                    .wait = -1},
 	};
+
+	for (int i = 0; i < argc; i++)
+		json_array_append_new(app.options.command,
+		                      text_to_json(i > 0 ? argv[i] : program_name));
+
 	enum exit_status status = program_main(&program, &app.options.node, argc, argv);
 
 	free(app.options.peers.at);
 	free(app.options.ranks.at);
+	o2_hosts_free(app.options.host_list);
+	json_decref(app.options.baseline);
+	json_decref(app.options.command);
 	return status;
 }

@@ -20,7 +20,7 @@ testpmd_tampered = executable('o2-testpmd-tampered', 'tamper.c',
     link_args: tampered_args,
 )
 
-foreach name: ['start', 'traffic', 'faults', 'prompt', 'cluster']
+foreach name: ['start', 'traffic', 'faults', 'prompt', 'cluster', 'results', 'calls']
     test('testpmd-' + name, python, args: files('test_' + name + '.py'), env: test_env,
         depends: [testpmd, testpmd_tampered], suite: 'shm', timeout: 600)
 endforeach

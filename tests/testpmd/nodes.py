@@ -12,6 +12,7 @@ import tempfile
 import time
 import unittest
 import uuid
+from html.parser import HTMLParser
 from pathlib import Path
 
 BUILD = Path(os.environ.get("O2_BUILD", Path(__file__).parents[2] / "build"))
@@ -127,6 +128,24 @@ class Terminal:
     def close(self):
         os.close(self.master)
         os.close(self.slave)
+
+
+class Page(HTMLParser):
+    """The tags and the text of a report."""
+
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        self.text += data + " "
+
+    def all(self, name):
+        return [attributes for tag, attributes in self.tags if tag == name]
 
 
 class NodeTest(unittest.TestCase):

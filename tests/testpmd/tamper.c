@@ -108,12 +108,12 @@ __wrap_o2_lnet_tx_burst(struct o2_lnet_queue *lq, struct o2_tx *const *txs, unsi
 		bool victim = is_victim(tx->portal, tx->match_bits);
 
 		harm(tx);
-		if (victim && harm_is("repeat") != NULL)
-			send_copy(lq, tx);
 		if (victim && harm_is("reorder") != NULL && i + 1 < count)
 			__real_o2_lnet_tx_burst(lq, &txs[++i], 1);
 		if (__real_o2_lnet_tx_burst(lq, &tx, 1) == 0)
 			abort();
+		if (victim && harm_is("repeat") != NULL)
+			send_copy(lq, tx);
 	}
 	return count;
 }

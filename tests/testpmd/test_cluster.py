@@ -7,29 +7,10 @@ import shutil
 import signal
 import socket
 import unittest
-from html.parser import HTMLParser
 
-from nodes import A, B, C, D, TESTPMD, NodeTest
+from nodes import A, B, C, D, TESTPMD, NodeTest, Page
 
 HOSTS = "192.0.2.[1-4]@o2ib"
-
-
-class Page(HTMLParser):
-    """The tags and the text of a report."""
-
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.text = [], ""
-        self.feed(path.read_text())
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.append((tag, dict(attrs)))
-
-    def handle_data(self, data):
-        self.text += data + " "
-
-    def all(self, name):
-        return [attributes for tag, attributes in self.tags if tag == name]
 
 
 class Cluster(NodeTest):
@@ -51,6 +32,7 @@ class Cluster(NodeTest):
         self.assertLessEqual({"link_mbps", "error_counters", "device"}, worst.keys())
         page = Page(report)
         self.assertRegex(page.text, f"slow host, sends at .*{C}, rank 2")
+        self.assertRegex(page.text, r"\d+\.\d+\.\d+ +DPDK \d")
         self.assertEqual(len(page.all("rect")), 12)
 
     def test_a_rank_that_never_starts_is_named_and_the_rest_run(self):
@@ -86,14 +68,23 @@ class Cluster(NodeTest):
                               [(A, D), (B, D), (C, D)])
         self.assertEqual(server.signal().result()["delivered"], 90)
 
+    def test_host_lists_as_launchers_write_them(self):
+        hosts = self.folder / "hosts"
+        hosts.write_text("# Open MPI\nlocalhost slots=16\n127.0.0.2 slots=16 max_slots=32\n")
+        for source in hosts, "localhost:4,127.0.0.[2-3]":
+            ranks = [self.rank(n, "--count", 5, "--json", hosts=source, tasks=2) for n in range(2)]
+            self.assertEqual([(host["nid"], host["name"]) for host in ranks[0].result()["hosts"]],
+                             [("127.0.0.1@o2ib", "localhost"), ("127.0.0.2@o2ib", "127.0.0.2")])
+            ranks[1].wait()
+
     def test_bad_host_lists(self):
         hosts = self.folder / "hosts"
-        hosts.write_text(f"{A}\nnode2\n")
-        self.assert_one_complaint(self.rank(0, hosts=hosts), 2, "hosts:2: .*node2")
+        hosts.write_text(f"{A}\n192.0.2.300@o2ib\n")
+        self.assert_one_complaint(self.rank(0, hosts=hosts), 2, "hosts:2: .*192.0.2.300")
         self.assert_one_complaint(self.rank(0, hosts=f"{A},{A}"), 2, "twice")
         self.assert_one_complaint(self.rank(0, tasks=5), 2, "5 ranks, and only 4 NIDs")
         self.assert_one_complaint(self.rank("x"), 2, "SLURM_PROCID")
-        self.assert_one_complaint(self.rank(0, hosts=self.folder / "none"), 2, "cannot read")
+        self.assert_one_complaint(self.rank(0, hosts=self.folder / "none"), 2, "none")
         self.assert_one_complaint(self.start(TESTPMD, "--hosts", HOSTS, env={}), 2, "mpirun")
 
 
@@ -104,11 +95,11 @@ class Report(NodeTest):
         results = self.client("--size", "8-64", "--count", 500, "--latency",
                               "--report", report).results()
         page = Page(report)
-        self.assertIn(report.name, page.text)
+        self.assertIn(report.name.replace("'", "'\\''"), page.text)
         self.assertEqual(page.all("script") + page.all("b"), [])
         self.assertNotRegex(report.read_text(), r"\b(src|href)=|url\(|@import")
         self.assertEqual(len(page.all("svg")), 4)
-        self.assertEqual(len(page.all("tr")), 1 + len(results))
+        self.assertEqual(len(page.all("tr")), 1 + len(results) + 2)
         # The first line is the message rate: the fastest size is drawn highest.
         heights = [float(y) for y in re.findall(r",(\S+)", page.all("polyline")[0]["points"])]
         rates = [result["msgs_per_s"] for result in results]

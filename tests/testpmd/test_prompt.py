@@ -44,7 +44,12 @@ class Prompt(NodeTest):
         self.assertRegex(self.command("show port xstats"), r"tx_messages +0\s")
         self.assertRegex(self.command("show port info"), "driver +shm")
         self.assertRegex(self.command("show config"), "peer_credits +128")
-        self.assertIn("not found", self.command("frobnicate"))
+        for mistake, hint in [("frobnicate", "start with one of: start stop"),
+                              ("show stats", "Usage: show port stats.*or: show peers"),
+                              ("set sise 8", "OPTION is one of: .* size ")]:
+            self.tty.type(mistake + "\r")
+            self.tty.expect(f"{hint}.*?{PROMPT}")
+        self.await_output("show peers", f"{A} up")
         self.tty.type("quit\r")
         self.user.wait()
 

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "common/process.h"
 
@@ -74,6 +75,23 @@ lines_read(const char *path, struct o2_error *error)
 	text[length] = '\0';
 	tidy(text);
 	return text;
+}
+
+bool
+lines_are_utf16(const char *path)
+{
+	struct stat status;
+	char mark[2] = "";
+	/* Reading from a pipe would take its first bytes away. */
+	FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+
+	if (file == NULL)
+		return false;
+
+	size_t length = fread(mark, 1, sizeof(mark), file);
+
+	fclose(file);
+	return narrow(mark, length) != length;
 }
 
 char *

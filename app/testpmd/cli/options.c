@@ -178,15 +178,28 @@ const struct flag option_flags[] = {
 
 	HEADING("Clusters, under mpirun or srun"),
 	FLAG("hosts", "LIST|FILE", parse_text, hosts,
-	     "Each rank's NID, in order. Rank 0 leads and reports. With --peer, all ranks send there."),
+	     "Each rank's NID or host name, in order, as Open MPI, MPICH or Slurm lists them. A name "
+	     "is on the network of --nid or --config, or else on o2ib. Rank 0 leads and reports. With "
+	     "--peer, all ranks send there."),
 	FLAG("rank", "N", parse_whole, rank, "This process's rank, if no launcher sets it.",
 	     .most = MAX_NODES - 1),
 
 	HEADING("Results"),
 	RANGE("min-rate", "RATE", parse_real, min_rate, 0, MAX_RATE,
 	      "Fail if fewer messages a second are delivered."),
+	RANGE("min-gbps", "GBITS", parse_real, min_gbps, 0, 1e6,
+	      "Fail if fewer gigabits of payload a second are delivered."),
 	RANGE("max-p99", "MICROSECONDS", parse_real, max_p99, 0, 1e12,
 	      "Fail if the 99th percentile of latency is higher."),
+	FLAG("compare", "FILE", parse_text, compare,
+	     "Fail if a rate or a latency is worse than in this saved output of --json, and name it."),
+	RANGE("tolerance", "PERCENT", parse_real, tolerance, 0, 1e6,
+	      "How much worse --compare allows: " RTE_STR(DEFAULT_TOLERANCE) "."),
+	RANGE("interval", "SECONDS", parse_real, interval, 0, MAX_SECONDS,
+	      "Print a row this often during a run. By default " RTE_STR(DEFAULT_INTERVAL) " in a "
+	      "sender's table, and otherwise 0, for none."),
+	FLAG("load", "FILE", parse_text, load,
+	     "Send nothing: show this saved output of --json, for --report, --compare and the gates."),
 	FLAG("report", "FILE.html", parse_text, report, "Write the results as one page, with charts."),
 	FLAG("pcap", "FILE", parse_port_option, node.conf,
 	     "Record messages and handshakes, for tshark."),

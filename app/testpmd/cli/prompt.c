@@ -20,6 +20,7 @@
 #define MAX_WORDS 3
 #define MAX_DEPTH 8
 #define CTRL_C 3
+#define PROMPT "o2-testpmd> "
 
 struct prompt {
 	struct view view;
@@ -30,6 +31,7 @@ struct prompt {
 	unsigned int depth; /* How many files are being read, one loaded by another. */
 	bool started;       /* The runner thread has to be joined. */
 	pthread_t runner;
+	char unmatched[128]; /* The start of the line being parsed, until a command takes it. */
 };
 
 /* What the parser fills in. A command's last word may be REST, the remainder of the line. */
@@ -55,6 +57,7 @@ struct binding {
 	struct prompt *prompt;
 	const struct command *command;
 	cmdline_parse_token_string_t tokens[MAX_WORDS];
+	struct cmdline_token_ops first_word_ops;
 };
 
 static void *
@@ -162,6 +165,8 @@ change_connections(struct prompt *prompt, const struct words *words, struct o2_e
 	return ret;
 }
 
+static void print_hint(const char *line);
+
 static void
 run_line(struct prompt *prompt, const char *path, unsigned int number, const char *line)
 {
@@ -170,6 +175,7 @@ run_line(struct prompt *prompt, const char *path, unsigned int number, const cha
 
 	if (!fits || cmdline_parse(prompt->cmdline, command) < 0) {
 		say("%s:%u: not a command: %.80s", path, number, line);
+		print_hint(line);
 		prompt->bad_usage = true;
 	} else if (prompt->bad_usage) {
 		say("%s:%u: stopped here", path, number);
@@ -254,6 +260,61 @@ show_help(struct view *view)
 			        row->argument != NULL ? row->argument : "on|off");
 }
 
+/* Whether a word of that length is one of the alternatives, which are joined by '#'. */
+static bool
+is_one_of(const char *word, size_t length, const char *alternatives)
+{
+	for (size_t span; *alternatives != '\0';
+	     alternatives += span + (alternatives[span] == '#')) {
+		span = strcspn(alternatives, "#");
+		if (span == length && strncmp(word, alternatives, length) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* After a line that is no command, show the forms of its first word, or else the first words. */
+static void
+print_hint(const char *line)
+{
+	size_t length = strcspn(line, " \t\r\n");
+	bool known = false;
+
+	for (const struct command *command = commands; command < commands + RTE_DIM(commands);
+	     command++) {
+		if (!is_one_of(line, length, command->words[0]))
+			continue;
+		fprintf(stderr, "%s %s\n", known ? "   or:" : "Usage:", command->help);
+		known = true;
+	}
+	if (!known) {
+		fputs("Commands start with one of:", stderr);
+		for (size_t i = 0; i < RTE_DIM(commands); i++)
+			if (i == 0 || strcmp(commands[i].words[0], commands[i - 1].words[0]) != 0)
+				fprintf(stderr, " %.*s", (int)strcspn(commands[i].words[0], "#"),
+				        commands[i].words[0]);
+		fputs(". help explains them.\n", stderr);
+	} else if (is_one_of(line, length, "set")) {
+		fputs("OPTION is one of:", stderr);
+		for (const struct flag *row = option_flags; row < option_flags + option_flag_count;
+		     row++)
+			if (row->groups == PER_RUN)
+				fprintf(stderr, " %s", row->name);
+		fputs(". Port options are fixed at start, by --set.\n", stderr);
+	}
+}
+
+/* The library does not say which line it refused, but it shows each line to the first tokens. */
+static int
+parse_first_word(cmdline_parse_token_hdr_t *token, const char *line, void *result,
+                 unsigned int size)
+{
+	struct prompt *prompt = container_of(token, struct binding, tokens[0].hdr)->prompt;
+
+	snprintf(prompt->unmatched, sizeof(prompt->unmatched), "%s", line);
+	return cmdline_token_string_ops.parse(token, line, result, size);
+}
+
 static void
 dispatch(void *parsed, struct cmdline *cmdline __rte_unused, void *data)
 {
@@ -272,6 +333,7 @@ dispatch(void *parsed, struct cmdline *cmdline __rte_unused, void *data)
 			prompt->bad_usage = prompt->depth > 0;
 		}
 	}
+	prompt->unmatched[0] = '\0';
 	if (prompt->depth == 0)
 		prompt->bad_usage = false; /* At the prompt, the user can try again. */
 	fflush(prompt->view.out);
@@ -283,13 +345,15 @@ bind_command(struct binding *binding, const char *option_names)
 	cmdline_parse_inst_t *inst = allocate(1, sizeof(*inst) + (MAX_WORDS + 1) * sizeof(void *));
 	const char *const *words = binding->command->words;
 
+	binding->first_word_ops = cmdline_token_string_ops;
+	binding->first_word_ops.parse = parse_first_word;
 	inst->f = dispatch;
 	inst->data = binding;
 	inst->help_str = binding->command->help;
 	for (unsigned int i = 0; i < MAX_WORDS && words[i] != NULL; i++) {
 		cmdline_parse_token_string_t *token = &binding->tokens[i];
 
-		token->hdr.ops = &cmdline_token_string_ops;
+		token->hdr.ops = i == 0 ? &binding->first_word_ops : &cmdline_token_string_ops;
 		token->hdr.offset = words[i][0] == '\0' ? offsetof(struct words, rest)
 		                                        : i * sizeof(cmdline_fixed_string_t);
 		token->string_data.str =
@@ -317,7 +381,7 @@ interact(struct prompt *prompt, cmdline_parse_ctx_t *context)
 	struct pollfd keys = {.fd = STDIN_FILENO, .events = POLLIN};
 	char key;
 
-	prompt->cmdline = cmdline_stdin_new(context, "o2-testpmd> ");
+	prompt->cmdline = cmdline_stdin_new(context, PROMPT);
 	while (prompt->cmdline != NULL && !prompt->quit && !interrupted()) {
 		if (poll(&keys, 1, 250) != 1)
 			continue;
@@ -327,8 +391,16 @@ interact(struct prompt *prompt, cmdline_parse_ctx_t *context)
 			fputc('\n', prompt->view.out);
 			stop_run(&prompt->view);
 		}
+		prompt->unmatched[0] = '\0';
 		if (cmdline_in(prompt->cmdline, &key, 1) < 0)
 			break;
+		if ((key == '\r' || key == '\n') && prompt->unmatched[0] != '\0') {
+			fputc('\r', stderr); /* The hint overwrites the prompt that the library has
+			                        printed. */
+			print_hint(prompt->unmatched);
+			fputs(PROMPT, stdout);
+			fflush(stdout);
+		}
 	}
 	cmdline_stdin_exit(prompt->cmdline);
 }

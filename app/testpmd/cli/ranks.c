@@ -21,42 +21,48 @@ static const struct {
 	{"PMIX_RANK", "PMIX_SIZE"},
 };
 
-/* Each line is parsed alone first, so that a fault can be placed. */
+/* The library reads only UTF-8, but release 0.1 took a host file in UTF-16 too. */
 static int
-check_lines(const char *path, const char *text, struct o2_error *error)
+load_hosts(const char *path, uint32_t net, struct o2_hosts **hosts, struct o2_error *error)
 {
-	char *copy = strdup(text), *rest = copy, *line;
-	struct o2_error cause;
-	int ret = 0;
+	if (!lines_are_utf16(path))
+		return o2_hosts_load(path, net, hosts, error);
 
-	for (unsigned int number = 1; ret == 0 && (line = lines_next(&rest)) != NULL; number++) {
-		struct o2_nid_list *list = NULL;
+	char *text = lines_read(path, error);
+	int ret = text != NULL ? o2_hosts_parse(text, net, hosts, error) : -EINVAL;
 
-		if (line[0] != '\0' && o2_nid_list_parse(line, &list, &cause) < 0)
-			ret = explain(error, -EINVAL, "%s:%u: %s", path, number, cause.text);
-		o2_nid_list_free(list);
-	}
-	free(copy);
+	free(text);
 	return ret;
 }
 
+/* A word that names no file is a list, unless it looks like a path. */
 static int
-read_hosts(const char *source, struct nids *nids, struct o2_error *error)
+read_hosts(struct options *options, struct o2_error *error)
 {
-	if (strchr(source, '@') != NULL && access(source, F_OK) != 0)
-		return parse_nids(NULL, source, nids, error);
+	const char *source = options->hosts;
+	uint32_t net = o2_nid_net(o2_conf_nid(options->node.conf, 0));
+	bool is_file = access(source, F_OK) == 0 ||
+	               (strchr(source, '/') != NULL && strpbrk(source, "@[") == NULL);
+	int ret = (is_file ? load_hosts : o2_hosts_parse)(source, net, &options->host_list, error);
 
-	char *text = lines_read(source, error);
+	if (ret < 0)
+		return ret;
 
-	if (text == NULL)
-		return -EINVAL;
+	uint32_t count = o2_hosts_count(options->host_list);
+	struct nids nids = {allocate(count, sizeof(o2_nid_t)), count};
 
-	int ret = check_lines(source, text, error);
+	for (uint32_t i = 0; i < count; i++)
+		nids.at[i] = o2_hosts_at(options->host_list, i)->nid;
+	options->ranks = nids;
+	return nids_check(&nids, error);
+}
 
-	if (ret == 0)
-		ret = parse_nids(NULL, text, nids, error);
-	free(text);
-	return ret;
+/* A rank keeps its several NIDs if the list names the first of them. Otherwise it takes the list's.
+ */
+static int
+take_nid(struct o2_conf *conf, o2_nid_t nid, struct o2_error *error)
+{
+	return o2_conf_nid(conf, 0) == nid ? 0 : o2_conf_set(conf, "nid", text_nid(nid).s, error);
 }
 
 /* The value stays as it is if the variable is not set. */
@@ -95,7 +101,7 @@ ranks_resolve(struct options *options, struct o2_error *error)
 	if (options->hosts == NULL)
 		return options->rank == UNLIMITED ? 0
 		                                  : explain(error, -EINVAL, "--rank needs --hosts");
-	if (read_hosts(options->hosts, ranks, &cause) < 0)
+	if (read_hosts(options, &cause) < 0)
 		return explain(error, -EINVAL, "--hosts: %s", cause.text);
 
 	uint64_t size = ranks->count;
@@ -107,5 +113,5 @@ ranks_resolve(struct options *options, struct o2_error *error)
 		return explain(error, -EINVAL, "--hosts: there are %u ranks, and only %u NIDs",
 		               (unsigned int)size, ranks->count);
 	ranks->count = size;
-	return o2_conf_set(options->node.conf, "nid", text_nid(ranks->at[options->rank]).s, error);
+	return take_nid(options->node.conf, ranks->at[options->rank], error);
 }

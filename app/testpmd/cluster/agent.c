@@ -57,7 +57,7 @@ collect(struct agent *agent)
 
 	json_t *reply = job_collect(&agent->job);
 
-	json_object_set_new(reply, "host", host_describe(agent->job.node));
+	json_object_set_new(reply, "host", host_describe(agent->job.node, NULL));
 	return reply;
 }
 
@@ -78,7 +78,12 @@ agent_obey(struct agent *agent, json_t *order)
 		agent->dismissed = true;
 	else if (strcmp(verb, "status") != 0)
 		return refuse("it runs another version of o2-testpmd");
-	return status(agent);
+
+	json_t *reply = status(agent);
+
+	if (json_is_true(json_object_get(order, "latency")))
+		job_add_latency(&agent->job, reply);
+	return reply;
 }
 
 static void

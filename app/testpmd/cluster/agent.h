@@ -5,6 +5,7 @@
  *
  * An order is {"do": VERB}. Any reply may have "error" in place of what is listed.
  *   prepare (with "spec" and "targets"), go, stop, status   ->  "state" and the counts so far
+ *   status with "latency": true   ->  also "latency", the histogram so far
  *   collect   ->  the result of the round, and "host"
  *   dismiss   ->  nothing; a rank of a cluster then exits
  */

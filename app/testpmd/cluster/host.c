@@ -6,7 +6,9 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/utsname.h>
+
+#include <rte_version.h>
 
 #include "common/program.h"
 
@@ -49,20 +51,44 @@ note_device_errors(json_t *errors, const char *device)
 	globfree(&found);
 }
 
-json_t *
-host_describe(const struct node *node)
+static json_t *
+firmware_of(const char *device)
 {
-	const struct o2_port_info *info = o2_port_info(node->port);
-	json_t *counters = node_add_counters(node, json_object()), *errors = json_object(), *value;
-	char hostname[HOST_NAME_MAX + 1] = "";
+	char path[PATH_MAX], text[128] = "";
+
+	snprintf(path, sizeof(path), "/sys/class/infiniband/%s/fw_ver", device);
+
+	FILE *file = fopen(path, "re");
+
+	if (file != NULL && fgets(text, sizeof(text), file) != NULL)
+		text[strcspn(text, "\n")] = '\0';
+	if (file != NULL)
+		fclose(file);
+	return text_to_json(text);
+}
+
+json_t *
+host_describe(const struct node *node, const struct o2_port *port)
+{
+	const struct o2_port_info *info = o2_port_info(port != NULL ? port : node->port);
+	json_t *counters = json_object(), *errors = json_object(), *value;
+	struct utsname system = {0};
 	const char *name;
 
+	for (uint32_t i = 0; i < node->port_count; i++) {
+		if (port != NULL && port != node->ports[i])
+			continue;
+		add_port_counters(counters, node->ports[i]);
+		note_device_errors(errors, o2_port_info(node->ports[i])->device);
+	}
 	json_object_foreach(counters, name, value)
 		note_if_error(errors, name, json_integer_value(value));
 	json_decref(counters);
-	note_device_errors(errors, info->device);
-	gethostname(hostname, sizeof(hostname) - 1);
-	return json_pack("{so so sI so}", "host", text_to_json(hostname), "device",
-	                 text_to_json(info->device), "link_mbps", (json_int_t)info->link_mbps,
+	uname(&system);
+	return json_pack("{so so so so ss ss ss so sI so}", "host", text_to_json(system.nodename),
+	                 "device", text_to_json(info->device), "detail", text_to_json(info->detail),
+	                 "firmware", firmware_of(info->device), "driver", info->driver, "version",
+	                 o2_version_text(), "dpdk", rte_version(), "kernel",
+	                 text_to_json(system.release), "link_mbps", (json_int_t)info->link_mbps,
 	                 "error_counters", errors);
 }

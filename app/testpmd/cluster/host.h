@@ -7,7 +7,10 @@
 
 #include "runtime/node.h"
 
-/* The host's name, device and link rate, and those of its error counters that are not 0. */
-json_t *host_describe(const struct node *node);
+/*
+ * Describe the host and one of its ports: names, versions, link rate, and error counters above 0.
+ * With port NULL it describes the first port, and sums the errors of all.
+ */
+json_t *host_describe(const struct node *node, const struct o2_port *port);
 
 #endif /* TESTPMD_HOST_H */

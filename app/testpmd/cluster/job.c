@@ -159,6 +159,7 @@ struct survey {
 	const struct job *job;
 	const struct worker *worker;
 	struct tally *tally;
+	struct histogram *latency; /* May be NULL. */
 	enum flow_state state;
 };
 
@@ -172,15 +173,17 @@ survey_worker(void *arg)
 
 		if (flow->worker == survey->worker) {
 			tally_add(survey->tally, &flow->tally);
+			if (survey->latency != NULL)
+				histogram_add(survey->latency, &flow->latency);
 			survey->state = RTE_MIN(survey->state, flow->state);
 		}
 	}
 }
 
-enum flow_state
-job_status(struct job *job, struct tally *tally)
+static enum flow_state
+survey_workers(struct job *job, struct tally *tally, struct histogram *latency)
 {
-	struct survey survey = {.job = job, .tally = tally, .state = FLOW_DONE};
+	struct survey survey = {.job = job, .tally = tally, .latency = latency, .state = FLOW_DONE};
 
 	*tally = (struct tally){0};
 	for (uint32_t i = 0; i < job->node->worker_count && job->count > 0; i++) {
@@ -188,6 +191,24 @@ job_status(struct job *job, struct tally *tally)
 		worker_run(job->node->workers[i], survey_worker, &survey);
 	}
 	return survey.state;
+}
+
+enum flow_state
+job_status(struct job *job, struct tally *tally)
+{
+	return survey_workers(job, tally, NULL);
+}
+
+void
+job_add_latency(struct job *job, json_t *status)
+{
+	struct histogram *latency = allocate(1, sizeof(*latency));
+	struct tally tally;
+
+	survey_workers(job, &tally, latency);
+	tally_to_json(&tally, status);
+	json_object_set_new(status, "latency", histogram_to_json(latency));
+	free(latency);
 }
 
 static json_t *

@@ -26,6 +26,9 @@ void job_stop(struct job *job);
 /* Sum the flows' counts, and return the state of the flow that is furthest behind. */
 enum flow_state job_status(struct job *job, struct tally *tally);
 
+/* Put the latencies so far in a reply to "status", with the counts of the same moment. */
+void job_add_latency(struct job *job, json_t *status);
+
 /* Describe a job that is done, and empty it. */
 json_t *job_collect(struct job *job);
 

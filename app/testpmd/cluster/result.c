@@ -4,13 +4,16 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "common/text.h"
-#include "outliers.h"
+#include "host.h"
+#include "report/judge.h"
 #include "server/server.h"
 
 #define DISTRIBUTION_STEPS 2 /* Points for each halving of the tail. */
 #define DISTRIBUTION_POINTS 41
+#define MAX_ERRORS 1000 /* Beyond these, the errors of pairs are only in "pairs". */
 
 struct outcome *
 outcome_create(void)
@@ -31,18 +34,6 @@ outcome_free(struct outcome *outcome)
 }
 
 static void
-set_counts(json_t *object, const struct tally *tally, double seconds)
-{
-	double per_second = seconds > 1e-9 ? 1 / seconds : 0;
-
-	tally_to_json(tally, object);
-	json_object_set_new(object, "seconds", json_real(seconds));
-	json_object_set_new(object, "msgs_per_s",
-	                    json_real((double)tally->n[DELIVERED] * per_second));
-	json_object_set_new(object, "bytes_per_s", json_real((double)tally->n[BYTES] * per_second));
-}
-
-static void
 add_pair(struct outcome *outcome, const struct team *team, uint32_t from, uint32_t to,
          const json_t *flow)
 {
@@ -57,7 +48,7 @@ add_pair(struct outcome *outcome, const struct team *team, uint32_t from, uint32
 
 	tally_add_json(&tally, flow);
 	tally_add(&outcome->tally, &tally);
-	set_counts(pair, &tally, number_at(flow, "seconds"));
+	tally_rates_to_json(&tally, number_at(flow, "seconds"), pair);
 	json_array_append_new(outcome->pairs, pair);
 	tally_faults(&tally, faults, sizeof(faults));
 
@@ -67,7 +58,9 @@ add_pair(struct outcome *outcome, const struct team *team, uint32_t from, uint32
 		if (problems[i][0] == '\0')
 			continue;
 		json_object_set_new(pair, "error", text_to_json(problems[i]));
-		if (team->obeying == 1)
+		if (json_array_size(outcome->errors) >= MAX_ERRORS)
+			continue;
+		if (team->obeying == 1 && team->layout.pattern != PATTERN_RAILS)
 			append_text(outcome->errors, "%s: %s", target.s, problems[i]);
 		else
 			append_text(outcome->errors, "%s to %s: %s", source.s, target.s,
@@ -76,9 +69,10 @@ add_pair(struct outcome *outcome, const struct team *team, uint32_t from, uint32
 }
 
 void
-outcome_add(struct outcome *outcome, const struct team *team, uint32_t from, const json_t *targets)
+outcome_add(struct outcome *outcome, const struct team *team, uint32_t from, const json_t *targets,
+            const json_t *reply)
 {
-	const json_t *reply = team->members[from].reply, *flows = json_object_get(reply, "flows");
+	const json_t *flows = json_object_get(reply, "flows");
 
 	for (size_t i = 0; i < json_array_size(targets); i++)
 		add_pair(outcome, team, from, json_integer_value(json_array_get(targets, i)),
@@ -87,14 +81,6 @@ outcome_add(struct outcome *outcome, const struct team *team, uint32_t from, con
 	outcome->queue_depth =
 		least_depth(outcome->queue_depth,
 	                    (uint8_t)json_integer_value(json_object_get(reply, "queue_depth")));
-}
-
-static json_t *
-describe_latency(const struct histogram *latency)
-{
-	return json_pack("{sf sf sf sf}", "p50", histogram_quantile(latency, 0.5), "p99",
-	                 histogram_quantile(latency, 0.99), "p999",
-	                 histogram_quantile(latency, 0.999), "max", histogram_quantile(latency, 1));
 }
 
 /* Pairs of a fraction and its latency, as far into the tail as there are samples. */
@@ -139,33 +125,14 @@ describe(const struct outcome *outcome, const struct node *node, const char *op,
 		json_pack("{ss ss ss ss si}", "event", "result", "nid", text_nid(node->info->nid).s,
 	                  "driver", node->info->driver, "op", op, "size", size);
 
-	set_counts(result, &outcome->tally, outcome->seconds);
-	json_object_set_new(result, "latency_us", describe_latency(&outcome->latency));
-	json_object_set_new(result, "latency_samples",
-	                    json_integer((json_int_t)outcome->latency.samples));
+	tally_rates_to_json(&outcome->tally, outcome->seconds, result);
+	histogram_describe(&outcome->latency, result);
 	json_object_set_new(result, "queue_depth", json_integer(outcome->queue_depth));
 	json_object_set(result, "errors", outcome->errors);
 	json_object_set_new(result, "counters", node_add_counters(node, json_object()));
 	if (node->port_count > 1)
 		json_object_set_new(result, "rails", describe_rails(node));
 	return result;
-}
-
-static void
-check_thresholds(const json_t *result, const struct options *options, json_t *errors)
-{
-	double rate = number_at(result, "msgs_per_s");
-	double p99 = number_at(json_object_get(result, "latency_us"), "p99");
-	struct text size = text_size(number_at(result, "size"));
-
-	/* The margin forgives the rounding of times to ticks, and exceeds that of the digits shown.
-	 */
-	if (rate < options->min_rate * (1 - 1e-6))
-		append_text(errors, "%s: %.9g messages a second is below --min-rate %.10g", size.s,
-		            rate, options->min_rate);
-	if (options->max_p99 != 0 && p99 > options->max_p99)
-		append_text(errors, "%s: p99 of %.10g us is above --max-p99 %.10g", size.s, p99,
-		            options->max_p99);
 }
 
 static const char *
@@ -179,6 +146,66 @@ latency_kind(const struct spec *spec)
 	if (spec->latency)
 		return spec_halves_latency(spec) ? "half round trip" : "whole round trip";
 	return "round trip under load";
+}
+
+/* Only known members are copied, and their text is cleaned: the description is a peer's. */
+static json_t *
+describe_member(const struct team *team, uint32_t index)
+{
+	static const char *const texts[] = {"host",   "device",  "detail", "firmware",
+	                                    "driver", "version", "dpdk",   "kernel"};
+	const struct member *member = &team->members[index];
+	json_t *host = json_pack("{ss}", "nid", text_nid(member->nid).s), *counters, *value;
+	const char *name;
+
+	if (team->cluster && index < team->layout.members)
+		json_object_set_new(host, "rank", json_integer(index));
+	if (member->name != NULL)
+		json_object_set_new(host, "name", text_to_json(member->name));
+	if (member->failure != NULL)
+		json_object_set(host, "failure", member->failure);
+	if (member->host == NULL)
+		return host;
+	for (size_t i = 0; i < RTE_DIM(texts); i++)
+		json_object_set_new(host, texts[i],
+		                    text_to_json(string_at(member->host, texts[i])));
+	json_object_set_new(
+		host, "link_mbps",
+		json_integer(json_integer_value(json_object_get(member->host, "link_mbps"))));
+	counters = json_object();
+	json_object_foreach(json_object_get(member->host, "error_counters"), name, value) {
+		json_t *clean = text_to_json(name);
+
+		json_object_set_new(counters, json_string_value(clean),
+		                    json_integer(json_integer_value(value)));
+		json_decref(clean);
+	}
+	json_object_set_new(host, "error_counters", counters);
+	return host;
+}
+
+static json_t *
+describe_members(const struct team *team)
+{
+	json_t *hosts = json_array();
+
+	for (uint32_t index = 0; index < team->count; index++)
+		json_array_append_new(hosts, describe_member(team, index));
+	return hosts;
+}
+
+/* What a reader needs to repeat the run: its time, its command, and the leader's host. */
+static json_t *
+describe_run(const struct team *team, const struct options *options)
+{
+	json_t *run = host_describe(team->node, NULL);
+	time_t now = time(NULL);
+	char date[64];
+
+	strftime(date, sizeof(date), "%F %T %z", localtime_r(&now, &(struct tm){0}));
+	json_object_set_new(run, "date", json_string(date));
+	json_object_set(run, "command", options->command);
+	return run;
 }
 
 json_t *
@@ -199,12 +226,12 @@ result_of_run(struct outcome *outcome, const struct team *team, const struct spe
 		json_object_set(result, "mix", json_object_get(whole, "mix"));
 		json_decref(whole);
 	}
-	if (team->count > 2 || team->obeying > 1) {
+	if (team->count > 2 || team->obeying > 1 || team->layout.pattern == PATTERN_RAILS) {
 		json_object_set(result, "pairs", outcome->pairs);
-		outliers_find(result, team);
+		json_object_set_new(result, "hosts", describe_members(team));
+		judge(result);
 	}
-	if (json_array_size(outcome->errors) == 0)
-		check_thresholds(result, options, outcome->errors);
+	json_object_set_new(result, "run", describe_run(team, options));
 	return result;
 }
 

@@ -20,7 +20,7 @@ void outcome_free(struct outcome *outcome);
 
 /* Add a member's reply to "collect". targets holds the index of each node that it sent to. */
 void outcome_add(struct outcome *outcome, const struct team *team, uint32_t from,
-                 const json_t *targets);
+                 const json_t *targets, const json_t *reply);
 
 /* Make the "result" event. The run has failed unless its "errors" is empty. */
 json_t *result_of_run(struct outcome *outcome, const struct team *team, const struct spec *spec,

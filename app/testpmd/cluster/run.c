@@ -2,9 +2,11 @@
 /* Leading a run: each size in turn, through the rounds of the pattern. */
 #include "run.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "common/text.h"
+#include "host.h"
 #include "result.h"
 
 /* Members are asked how they are doing often at first, for short rounds, and then seldom. */
@@ -14,7 +16,8 @@
 struct run {
 	struct leader *leader;
 	struct team team;
-	char label[128]; /* For the progress line. */
+	char label[128];             /* For the progress line. */
+	struct intervals *intervals; /* Set while a round that counts is running. */
 };
 
 void
@@ -61,6 +64,24 @@ survey(struct run *run, struct tally *tally)
 	return (enum flow_state)state;
 }
 
+/* Ask each member for its counts and latencies so far, and print the row for this interval. */
+static void
+end_interval(struct run *run)
+{
+	struct histogram *latency = allocate(1, sizeof(*latency));
+	struct team *team = &run->team;
+	struct tally tally = {0};
+
+	for (uint32_t i = 0; i < team->obeying; i++)
+		team->members[i].order = json_pack("{ss sb}", "do", "status", "latency", true);
+	team_exchange(team);
+	survey(run, &tally);
+	for (uint32_t i = 0; i < team->obeying; i++)
+		histogram_add_json(latency, json_object_get(team->members[i].reply, "latency"));
+	output_interval(run->leader->output, run->intervals, &tally, latency);
+	free(latency);
+}
+
 static void
 await_state(struct run *run, enum flow_state wanted, double expected_seconds)
 {
@@ -80,14 +101,19 @@ await_state(struct run *run, enum flow_state wanted, double expected_seconds)
 		output_progress(run->leader->output,
 		                wanted == FLOW_DONE ? run->label : "connecting", &tally);
 
-		uint64_t now = ticks_now();
+		uint64_t now = ticks_now(),
+			 due = run->intervals != NULL ? run->intervals->due : NEVER;
+		double until_due = ticks_to_seconds(due - RTE_MIN(now, due));
 
 		if (now < expected && !stopping(run)) {
-			nap(RTE_MIN(ticks_to_seconds(expected - now), LAST_POLL_SECONDS));
+			nap(fmin(until_due,
+			         fmin(ticks_to_seconds(expected - now), LAST_POLL_SECONDS)));
 		} else {
-			nap(pause);
+			nap(fmin(until_due, pause));
 			pause = RTE_MIN(1.5 * pause, LAST_POLL_SECONDS);
 		}
+		if (ticks_now() >= due)
+			end_interval(run);
 		team_tell(&run->team, stopping(run) ? "stop" : "status");
 	}
 }
@@ -118,35 +144,61 @@ prepare_order(const struct team *team, const struct spec *spec, const json_t *ta
 	                 nids);
 }
 
-/* All members get ready first, and then start together. */
-static void
-run_round(struct run *run, const struct layout *layout, uint32_t round, const struct spec *spec,
-          struct outcome *outcome)
+/* The sender for which a member acts. With --pattern rails, the leader acts for each of its NIDs.
+ */
+static uint32_t
+sender_of(const struct layout *layout, uint32_t round, uint32_t member)
 {
-	struct team *team = &run->team;
-	json_t *targets = json_array();
+	return layout->pattern == PATTERN_RAILS ? round / layout->outsiders : member;
+}
+
+static void
+collect_round(struct team *team, const struct layout *layout, uint32_t round, const json_t *targets,
+              struct outcome *outcome)
+{
 	double seconds = 0;
 
+	team_tell(team, "collect");
 	for (uint32_t i = 0; i < team->obeying; i++) {
-		json_array_append_new(targets, targets_of(team, layout, round, i));
+		const json_t *reply = team->members[i].reply;
+		uint32_t from = sender_of(layout, round, i);
+		struct member *sender = &team->members[from];
+
+		if (reply == NULL)
+			continue;
+		outcome_add(outcome, team, from, json_array_get(targets, i), reply);
+		seconds = RTE_MAX(seconds, number_at(reply, "seconds"));
+		json_decref(sender->host);
+		sender->host = layout->pattern == PATTERN_RAILS
+		                       ? host_describe(team->node, team->node->ports[from])
+		                       : json_incref(json_object_get(reply, "host"));
+	}
+	outcome->seconds += seconds;
+}
+
+/* All members get ready first, and then start together. Only a round that counts prints rows. */
+static void
+run_round(struct run *run, const struct layout *layout, uint32_t round, const struct spec *spec,
+          bool counts, struct outcome *outcome)
+{
+	struct text op = choice_name(OP_NAMES, spec->op);
+	struct team *team = &run->team;
+	json_t *targets = json_array();
+
+	for (uint32_t i = 0; i < team->obeying; i++) {
+		json_array_append_new(targets,
+		                      targets_of(team, layout, round, sender_of(layout, round, i)));
 		team->members[i].order = prepare_order(team, spec, json_array_get(targets, i));
 	}
 	team_exchange(team);
 	await_state(run, FLOW_READY, 0);
+	if (counts)
+		run->intervals = intervals_start(run->leader->output, op.s, mix_mean(&spec->mix));
 	team_tell(team, stopping(run) ? "stop" : "go");
 	await_state(run, FLOW_DONE, spec->count == UNLIMITED ? spec->duration : 0);
-	team_tell(team, "collect");
-	for (uint32_t i = 0; i < team->obeying; i++) {
-		struct member *member = &team->members[i];
-
-		if (member->reply == NULL)
-			continue;
-		outcome_add(outcome, team, i, json_array_get(targets, i));
-		seconds = RTE_MAX(seconds, number_at(member->reply, "seconds"));
-		json_decref(member->host);
-		member->host = json_incref(json_object_get(member->reply, "host"));
-	}
-	outcome->seconds += seconds;
+	free(run->intervals);
+	run->intervals = NULL;
+	collect_round(team, layout, round, targets, outcome);
 	json_decref(targets);
 }
 
@@ -163,7 +215,7 @@ gather(struct run *run)
 	size_t i;
 
 	team->obeying = 1;
-	run_round(run, &star, 0, &nothing, outcome);
+	run_round(run, &star, 0, &nothing, false, outcome);
 	team->obeying = star.members;
 	json_array_foreach(outcome->pairs, i, pair)
 		if (json_object_get(pair, "error") != NULL)
@@ -182,7 +234,7 @@ warm_up(struct run *run, uint32_t round, struct spec spec, struct outcome *outco
 	spec.count = UNLIMITED;
 	spec.duration = run->leader->options->warmup;
 	snprintf(run->label, sizeof(run->label), "warming up");
-	run_round(run, &run->team.layout, round, &spec, warmup);
+	run_round(run, &run->team.layout, round, &spec, false, warmup);
 	json_array_foreach(warmup->errors, i, error)
 		append_text(outcome->errors, "%s", json_string_value(error));
 	outcome_free(warmup);
@@ -202,6 +254,22 @@ note_failures(const struct team *team, struct outcome *outcome)
 	}
 }
 
+/* Make the spec send from this round's local NID. Returns false if its target is for other rails.
+ */
+static bool
+pin_rails(const struct team *team, uint32_t round, struct spec *spec)
+{
+	const struct layout *layout = &team->layout;
+	uint32_t net = o2_nid_net(team->members[layout->members + round % layout->outsiders].nid);
+	bool direct = false;
+
+	spec->source = team->members[sender_of(layout, round, 0)].nid;
+	spec->wait = 0; /* The peers have had their time to appear. */
+	for (uint32_t i = 0; i < layout->members; i++)
+		direct |= o2_nid_net(team->members[i].nid) == net;
+	return !direct || o2_nid_net(spec->source) == net;
+}
+
 /* Returns whether the next size is worth running. */
 static bool
 run_size(struct run *run, const struct spec *spec)
@@ -211,21 +279,27 @@ run_size(struct run *run, const struct spec *spec)
 	struct outcome *outcome = outcome_create();
 
 	for (uint32_t round = 0; round < rounds && !stopping(run); round++) {
+		struct spec pinned = *spec;
+
+		if (run->team.layout.pattern == PATTERN_RAILS &&
+		    !pin_rails(&run->team, round, &pinned))
+			continue;
 		if (options->warmup > 0)
-			warm_up(run, round, *spec, outcome);
+			warm_up(run, round, pinned, outcome);
 		if (stopping(run) || (rounds == 1 && json_array_size(outcome->errors) > 0))
 			break;
 		snprintf(run->label, sizeof(run->label),
 		         rounds > 1 ? "%s %s, round %u of %u" : "%s %s",
 		         choice_name(OP_NAMES, spec->op).s, text_size(mix_mean(&spec->mix)).s,
 		         round + 1, rounds);
-		run_round(run, &run->team.layout, round, spec, outcome);
+		run_round(run, &run->team.layout, round, &pinned, true, outcome);
 	}
 	note_failures(&run->team, outcome);
 
 	/* Among many nodes, the healthy ones carry on. */
 	bool worthwhile = json_array_size(outcome->errors) == 0 ||
-	                  (run->team.cluster && outcome->tally.n[DELIVERED] > 0);
+	                  ((run->team.cluster || run->team.layout.pattern == PATTERN_RAILS) &&
+	                   outcome->tally.n[DELIVERED] > 0);
 
 	output_result(run->leader->output, result_of_run(outcome, &run->team, spec, options));
 	outcome_free(outcome);

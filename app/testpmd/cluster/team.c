@@ -4,9 +4,29 @@
 
 #include <stdlib.h>
 
+#include "rails.h"
+
 #define REPLY_SECONDS 20
 #define CHECK_SECONDS 0.25
 #define CHECKS_DOWN 4 /* A member fails after this many checks in a row find no connection. */
+
+/* With --pattern rails, the members are this node's NIDs, and the outsiders are its peers'. */
+static void
+list_rails(struct team *team, const struct options *options)
+{
+	struct node *node = team->node;
+	struct nids remote = rails_of_peers(node, &options->peers, plan_wait(options));
+
+	team->layout.members = node->port_count;
+	team->layout.outsiders = remote.count;
+	team->count = node->port_count + remote.count;
+	team->obeying = 1;
+	team->members = allocate(team->count, sizeof(*team->members));
+	for (uint32_t i = 0; i < team->count; i++)
+		team->members[i].nid = i < node->port_count ? o2_port_info(node->ports[i])->nid
+		                                            : remote.at[i - node->port_count];
+	free(remote.at);
+}
 
 void
 team_init(struct team *team, struct agent *agent, const struct options *options)
@@ -21,6 +41,10 @@ team_init(struct team *team, struct agent *agent, const struct options *options)
 		.count = first_peer + peers->count,
 		.cluster = ranks->count > 0,
 	};
+	if (team->layout.pattern == PATTERN_RAILS) {
+		list_rails(team, options);
+		return;
+	}
 	team->layout.members = team->cluster ? ranks->count : team->count;
 	team->layout.outsiders = team->count - team->layout.members;
 	team->obeying = team->cluster || layout_delegates(&team->layout) ? team->layout.members : 1;
@@ -28,6 +52,8 @@ team_init(struct team *team, struct agent *agent, const struct options *options)
 	team->members[0].nid = team->node->info->nid;
 	for (uint32_t i = 1; i < team->count; i++)
 		team->members[i].nid = i < first_peer ? ranks->at[i] : peers->at[i - first_peer];
+	for (uint32_t i = 0; i < ranks->count; i++)
+		team->members[i].name = o2_hosts_at(options->host_list, i)->name;
 }
 
 void

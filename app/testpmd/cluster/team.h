@@ -8,6 +8,7 @@
 
 struct member {
 	o2_nid_t nid;
+	const char *name;         /* As the host list wrote it, or NULL. */
 	json_t *order;            /* What the next team_exchange() sends it. */
 	json_t *reply;            /* Its reply to the latest order, or NULL. */
 	json_t *host;             /* Its latest description of itself, or NULL. */

@@ -8,6 +8,13 @@
 
 #define SUB_BUCKETS (1U << HISTOGRAM_SUB_BITS)
 
+const struct percentile percentiles[PERCENTILES] = {
+	{"p50", 0.5, 2},
+	{"p99", 0.99, 100},
+	{"p999", 0.999, 1000},
+	{"max", 1, 1},
+};
+
 static unsigned int
 bucket_of(uint64_t value)
 {
@@ -49,6 +56,19 @@ histogram_add(struct histogram *sum, const struct histogram *part)
 	sum->max = RTE_MAX(sum->max, part->max);
 }
 
+void
+histogram_difference(struct histogram *gained, const struct histogram *now,
+                     const struct histogram *before)
+{
+	for (unsigned int i = 0; i < HISTOGRAM_BUCKETS; i++) {
+		if (now->buckets[i] <= before->buckets[i])
+			continue;
+		gained->buckets[i] = now->buckets[i] - before->buckets[i];
+		gained->samples += gained->buckets[i];
+		gained->max = RTE_MIN(middle_of(i), now->max);
+	}
+}
+
 double
 histogram_quantile(const struct histogram *histogram, double fraction)
 {
@@ -61,6 +81,24 @@ histogram_quantile(const struct histogram *histogram, double fraction)
 			return (double)RTE_MIN(middle_of(i), histogram->max) / 1e3;
 	}
 	return (double)histogram->max / 1e3;
+}
+
+void
+histogram_describe(const struct histogram *histogram, json_t *result)
+{
+	json_t *all = json_object(), *sound = json_object();
+
+	for (size_t i = 0; i < PERCENTILES; i++) {
+		double value = histogram_quantile(histogram, percentiles[i].fraction);
+
+		json_object_set_new(all, percentiles[i].key, json_real(value));
+		if (histogram->samples >= percentiles[i].least_samples)
+			json_object_set_new(sound, percentiles[i].key, json_real(value));
+	}
+	json_object_set_new(result, "latency_us", all);
+	json_object_set_new(result, "latency_samples",
+	                    json_integer((json_int_t)histogram->samples));
+	json_object_set_new(result, "latency_percentiles", sound);
 }
 
 json_t *

@@ -17,12 +17,28 @@ struct histogram {
 	uint64_t buckets[HISTOGRAM_BUCKETS];
 };
 
+#define PERCENTILES 4
+
+/* The percentiles that a result shows. */
+extern const struct percentile {
+	const char *key;
+	double fraction;
+	uint32_t least_samples; /* With fewer, no sample would lie beyond it. */
+} percentiles[PERCENTILES];
+
 void histogram_record(struct histogram *histogram, uint64_t nanoseconds);
 
 void histogram_add(struct histogram *sum, const struct histogram *part);
 
+/* Fill an empty histogram with what one has gained since an earlier copy of it. */
+void histogram_difference(struct histogram *gained, const struct histogram *now,
+                          const struct histogram *before);
+
 /* In microseconds, the time that this fraction of the samples did not exceed; 0 without any. */
 double histogram_quantile(const struct histogram *histogram, double fraction);
+
+/* Set a result's "latency_us", "latency_samples" and "latency_percentiles". */
+void histogram_describe(const struct histogram *histogram, json_t *result);
 
 /* Make the form that travels between nodes: the maximum, then each bucket in use and its count. */
 json_t *histogram_to_json(const struct histogram *histogram);

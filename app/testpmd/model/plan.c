@@ -45,6 +45,16 @@ plan_wait(const struct options *options)
 	return options->ranks.count > 0 ? DEFAULT_CLUSTER_WAIT : DEFAULT_WAIT;
 }
 
+double
+plan_interval(const struct options *options)
+{
+	if (options->interval >= 0)
+		return options->interval;
+	return options->node.json || plan_takes_commands(options) || plan_only_serves(options)
+	               ? 0
+	               : DEFAULT_INTERVAL;
+}
+
 static bool
 choose_mix(const struct options *options, uint32_t index, struct mix *mix)
 {
@@ -104,6 +114,8 @@ check_traffic(const struct options *options, struct o2_error *error)
 
 	if (options->rate != 0 && options->rate < MIN_RATE)
 		return explain(error, -EINVAL, "--rate: the least is %g", MIN_RATE);
+	if (options->interval > 0 && options->interval < 0.01)
+		return explain(error, -EINVAL, "--interval: the least is 0.01");
 	if (options->mix.count > 0 && !op_is_transfer(options->op))
 		return explain(error, -EINVAL, "--mix works with --op put, put-ack and get, not %s",
 		               op.s);
@@ -212,9 +224,11 @@ plan_check(const struct options *options, struct o2_error *error)
 		               "a prompt cannot share standard output with --json; "
 		               "--cmdline-file can");
 	/* A server has no run to check, so its exit status of 0 would look like a pass. */
-	if (plan_only_serves(options) && (options->min_rate != 0 || options->max_p99 != 0))
+	if (plan_only_serves(options) && (options->min_rate != 0 || options->min_gbps != 0 ||
+	                                  options->max_p99 != 0 || options->compare != NULL))
 		return explain(error, -EINVAL,
-		               "--min-rate and --max-p99 judge a sender's results: give --peer");
+		               "--min-rate, --min-gbps, --max-p99 and --compare judge a sender's "
+		               "results: give --peer");
 	if (options->ranks.count > 0 && check_cluster(options, error) < 0)
 		return -EINVAL;
 	if (check_traffic(options, error) < 0 || check_variants(options, error) < 0)

@@ -3,12 +3,16 @@
 #ifndef TESTPMD_PLAN_H
 #define TESTPMD_PLAN_H
 
+#include <o2_hosts.h>
+
 #include "common/program.h"
 #include "pattern.h"
 #include "spec.h"
 
 #define MAX_SIZES 64
 #define DEFAULT_SECONDS 2
+#define DEFAULT_INTERVAL 10
+#define DEFAULT_TOLERANCE 10
 #define DEFAULT_WAIT 5
 #define DEFAULT_CLUSTER_WAIT 60
 
@@ -38,10 +42,14 @@ struct options {
 	struct sizes sizes;
 	struct mix mix;
 	uint64_t count, window, burst, rank, ports, working_set;
-	double duration, warmup, rate, throttle, wait, min_rate, max_p99;
+	double duration, warmup, rate, throttle, wait, min_rate, min_gbps, max_p99, interval,
+		tolerance;
 	bool latency, verify, portals, interleave, interactive;
-	const char *hosts, *report, *commands;
-	struct nids ranks; /* In a cluster, the NID of each rank, from --hosts. */
+	const char *hosts, *report, *commands, *load, *compare;
+	struct nids ranks;          /* In a cluster, the NID of each rank, from --hosts. */
+	struct o2_hosts *host_list; /* The same, with the names. */
+	json_t *baseline;           /* The results in the file that --compare names. */
+	json_t *command;            /* The words of the whole command line. */
 };
 
 /* Check the options against each other, for a run that this node leads. */
@@ -57,6 +65,9 @@ enum pattern plan_pattern(const struct options *options);
 
 /* How many seconds a peer may take to appear. */
 double plan_wait(const struct options *options);
+
+/* The seconds between the rows that a run prints as it goes, or 0 for no rows. */
+double plan_interval(const struct options *options);
 
 /* Describe the traffic for the result at that index. Returns false past the last result. */
 bool plan_spec(const struct options *options, uint32_t index, struct spec *spec);

@@ -31,6 +31,20 @@ tally_to_json(const struct tally *tally, json_t *object)
 }
 
 void
+tally_rates_to_json(const struct tally *tally, double seconds, json_t *object)
+{
+	double per_second = seconds > 1e-9 ? 1 / seconds : 0;
+	double bytes_per_s = (double)tally->n[BYTES] * per_second;
+
+	tally_to_json(tally, object);
+	json_object_set_new(object, "seconds", json_real(seconds));
+	json_object_set_new(object, "msgs_per_s",
+	                    json_real((double)tally->n[DELIVERED] * per_second));
+	json_object_set_new(object, "bytes_per_s", json_real(bytes_per_s));
+	json_object_set_new(object, "gbits_per_s", json_real(8e-9 * bytes_per_s));
+}
+
+void
 tally_add_json(struct tally *sum, const json_t *object)
 {
 	for (enum count c = 0; c < COUNTS; c++)

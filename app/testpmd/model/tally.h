@@ -39,6 +39,9 @@ void tally_add(struct tally *sum, const struct tally *part);
 /* Set one member of the object for each count. */
 void tally_to_json(const struct tally *tally, json_t *object);
 
+/* The same, and also "seconds" and the rates of the delivered messages over that time. */
+void tally_rates_to_json(const struct tally *tally, double seconds, json_t *object);
+
 /* Add the counts that the object has. */
 void tally_add_json(struct tally *sum, const json_t *object);
 

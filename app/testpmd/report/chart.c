@@ -7,6 +7,8 @@
 
 #include <rte_common.h>
 
+#include "html.h"
+
 enum {
 	WIDTH = 540,
 	HEIGHT = 300,
@@ -15,25 +17,11 @@ enum {
 	TOP = 12,
 	BOTTOM = HEIGHT - 46,
 	MAX_TICKS = 7,
-	LABEL_WIDTH = 150, /* Of the heat map's NIDs. */
-	GRID_SIZE = 640,
-	MAX_CELL = 84,
 };
 
 /* Told apart by most people with colour blindness, too. */
 static const char *const colours[] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7",
                                       "#e69f00", "#56b4e9", "#6b4c9a", "#444444"};
-
-void
-html_text(FILE *out, const char *text)
-{
-	for (; *text != '\0'; text++) {
-		if (strchr("<>&\"'", *text) != NULL)
-			fprintf(out, "&#%d;", *text);
-		else
-			fputc(*text, out);
-	}
-}
 
 /* An axis over the exponents from low to high, drawn from one pixel to another. */
 struct scale {
@@ -154,80 +142,4 @@ chart_lines(FILE *out, const char *title, const struct axis *x, const struct axi
 		fputs("</span> ", out);
 	}
 	fputs("</figcaption></figure>\n", out);
-}
-
-static void
-draw_names(FILE *out, const json_t *hosts, double cell)
-{
-	size_t step = (size_t)ceil(14 / cell), i;
-	json_t *host;
-
-	json_array_foreach(hosts, i, host) {
-		const char *class = json_object_get(host, "slow_to") != NULL ||
-		                                    json_object_get(host, "failure") != NULL
-		                            ? "bad"
-		                            : "name";
-		double at = LABEL_WIDTH + ((double)i + 0.5) * cell + 4;
-
-		if (i % step != 0)
-			continue;
-		fprintf(out, "<text class=\"%s\" x=\"%d\" y=\"%.1f\" text-anchor=\"end\">%s</text>",
-		        class, LABEL_WIDTH - 6, at, string_at(host, "nid"));
-		fprintf(out,
-		        "<text class=\"%s\" transform=\"translate(%.1f %d) "
-		        "rotate(-60)\">%s</text>\n",
-		        class, at, LABEL_WIDTH - 6, string_at(host, "nid"));
-	}
-}
-
-static void
-draw_cell(FILE *out, const json_t *pair, double cell, double best)
-{
-	double x = LABEL_WIDTH + number_at(pair, "to_index") * cell;
-	double y = LABEL_WIDTH + number_at(pair, "from_index") * cell;
-	double rate = number_at(pair, "msgs_per_s"), share = best > 0 ? rate / best : 0;
-	bool failed = json_object_get(pair, "error") != NULL;
-
-	/* From dark red for the slowest to pale yellow: trouble is what stands out. */
-	fprintf(out,
-	        "<rect x=\"%.2f\" y=\"%.2f\" width=\"%.2f\" height=\"%.2f\" "
-	        "fill=\"hsl(%.0f,%d%%,%.0f%%)\"><title>%s to %s: %s, %s, p99 %s ",
-	        x, y, cell * 0.97, cell * 0.97, 50 * share, failed ? 0 : 80,
-	        failed ? 10 : 32 + 54 * share, string_at(pair, "from"), string_at(pair, "to"),
-	        text_rate(rate, "msg/s").s, text_rate(number_at(pair, "bytes_per_s"), "B/s").s,
-	        text_time(number_at(pair, "p99_us")).s);
-	html_text(out, string_at(pair, "error"));
-	fputs("</title></rect>\n", out);
-	if (cell >= 56)
-		fprintf(out,
-		        "<text x=\"%.1f\" y=\"%.1f\" text-anchor=\"middle\" "
-		        "style=\"fill:%s\">%s</text>\n",
-		        x + cell / 2, y + cell / 2 + 4, failed || share < 0.4 ? "#fff" : "#000",
-		        failed ? "failed" : text_rate(rate, "").s);
-}
-
-void
-chart_heat_map(FILE *out, const json_t *result)
-{
-	const json_t *hosts = json_object_get(result, "hosts");
-	const json_t *pairs = json_object_get(result, "pairs");
-	double count = (double)json_array_size(hosts), cell = fmin(GRID_SIZE / count, MAX_CELL);
-	double side = LABEL_WIDTH + count * cell, best = 0;
-	json_t *pair;
-	size_t i;
-
-	json_array_foreach(pairs, i, pair)
-		best = fmax(best, number_at(pair, "msgs_per_s"));
-	fprintf(out,
-	        "<figure class=\"heat\"><svg role=\"img\" width=\"%.0f\" viewBox=\"0 0 %.0f "
-	        "%.0f\">\n",
-	        side + 60, side + 60, side);
-	draw_names(out, hosts, cell);
-	json_array_foreach(pairs, i, pair)
-		draw_cell(out, pair, cell, best);
-	fprintf(out,
-	        "</svg><figcaption>Messages a second from each row to each column. Darker is "
-	        "slower; "
-	        "the palest is %s.</figcaption></figure>\n",
-	        text_rate(best, "msg/s").s);
 }

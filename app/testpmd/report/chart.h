@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Charts as inline SVG, and the escaping of text for the page that holds them. */
+/* Line charts, as inline SVG. */
 #ifndef TESTPMD_CHART_H
 #define TESTPMD_CHART_H
 
@@ -23,10 +23,5 @@ struct axis {
  */
 void chart_lines(FILE *out, const char *title, const struct axis *x, const struct axis *y,
                  const json_t *series);
-
-/* Draw a result's pairs as a grid: a row for each sender, and a column for each target. */
-void chart_heat_map(FILE *out, const json_t *result);
-
-void html_text(FILE *out, const char *text);
 
 #endif /* TESTPMD_CHART_H */

@@ -3,21 +3,25 @@
 #include "output.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/ticks.h"
+#include "saved.h"
 #include "table.h"
 
 #define PROGRESS_SECONDS 0.5
+#define MAX_ERRORS_SAID 100 /* In one run. A large cluster can have one for each pair. */
 
 void
 output_init(struct output *output, const struct options *options)
 {
 	*output = (struct output){
-		.json = options->node.json,
+		.options = options,
 		.live = isatty(STDERR_FILENO) && !plan_takes_commands(options),
 		.results = json_array(),
-		.said = json_array(),
+		.said = json_object(),
 	};
 }
 
@@ -39,13 +43,14 @@ erase_line(struct output *output)
 void
 output_error(struct output *output, const char *text)
 {
-	size_t before = json_array_size(output->said);
+	size_t said = json_object_size(output->said);
 
 	output->failed = true;
+	if (said > MAX_ERRORS_SAID || json_object_get(output->said, text) != NULL)
+		return;
 	erase_line(output);
-	append_text(output->said, "%s", text);
-	if (json_array_size(output->said) > before)
-		say("%s", text);
+	json_object_set_new_nocheck(output->said, text, json_true());
+	say("%s", said < MAX_ERRORS_SAID ? text : "there are more errors, which --json lists");
 }
 
 static void
@@ -59,7 +64,7 @@ void
 output_begin(struct output *output)
 {
 	output->headed = false;
-	json_array_clear(output->said);
+	json_object_clear(output->said);
 }
 
 void
@@ -84,6 +89,17 @@ output_progress(struct output *output, const char *label, const struct tally *ta
 	output->shown_at = now;
 }
 
+/* Print a row of the table, or with NULL the headings, after this text in the first column. */
+static void
+print_columns(const char *first, const json_t *row)
+{
+	printf(" %*s", table_width(0) - 1, first);
+	for (unsigned int column = 1; column < TABLE_COLUMNS; column++)
+		printf(" %*s", table_width(column) - 1,
+		       row != NULL ? table_cell(row, column).s : table_heading(column));
+	putchar('\n');
+}
+
 static void
 print_heading(const json_t *result)
 {
@@ -94,23 +110,117 @@ print_heading(const json_t *result)
 		       string_at(result, "op"), string_at(result, "pattern"),
 		       string_at(result, "driver"), number_at(result, "queue_depth"),
 		       string_at(result, "latency_kind"));
-	for (unsigned int column = 0; column < TABLE_COLUMNS; column++)
-		printf(" %*s", table_width(column) - 1, table_heading(column));
-	putchar('\n');
+	print_columns(table_heading(0), NULL);
 }
 
 static void
 print_row(const json_t *result)
 {
-	json_t *findings = findings_of(result), *finding;
+	json_t *findings = json_array(), *finding;
 	size_t i;
 
-	for (unsigned int column = 0; column < TABLE_COLUMNS; column++)
-		printf(" %*s", table_width(column) - 1, table_cell(result, column).s);
-	putchar('\n');
+	add_findings(findings, result);
+	print_columns(table_cell(result, 0).s, result);
 	json_array_foreach(findings, i, finding)
 		printf("    %s\n", json_string_value(finding));
 	json_decref(findings);
+}
+
+struct intervals *
+intervals_start(const struct output *output, const char *op, uint32_t size)
+{
+	struct intervals *intervals = allocate(1, sizeof(*intervals));
+
+	intervals->op = op;
+	intervals->size = size;
+	intervals->length = plan_interval(output->options);
+	intervals->start = intervals->latest = ticks_now();
+	intervals->due = intervals->length > 0 ? ticks_after(intervals->length) : NEVER;
+	return intervals;
+}
+
+/*
+ * A sender's messages are counted by their completions, because the receiver's counts reach it only
+ * a few times a second. A member that fails takes its counts with it, so no difference may be
+ * negative.
+ */
+static json_t *
+describe_interval(const struct intervals *intervals, uint64_t now, const struct tally *tally,
+                  const struct histogram *latency)
+{
+	double seconds = ticks_to_seconds(now - intervals->latest);
+	struct histogram *recent = allocate(1, sizeof(*recent));
+	struct tally added;
+
+	for (enum count c = 0; c < COUNTS; c++)
+		added.n[c] = tally->n[c] - RTE_MIN(intervals->tally.n[c], tally->n[c]);
+	if (latency != NULL) {
+		added.n[DELIVERED] = added.n[COMPLETED];
+		added.n[BYTES] = added.n[COMPLETED] * intervals->size;
+		histogram_difference(recent, latency, &intervals->latency);
+	}
+
+	json_t *row =
+		json_pack("{ss ss si sf}", "event", "interval", "op", intervals->op, "size",
+	                  intervals->size, "elapsed", ticks_to_seconds(now - intervals->start));
+
+	tally_rates_to_json(&added, seconds, row);
+	histogram_describe(recent, row);
+	free(recent);
+	return row;
+}
+
+void
+output_interval(struct output *output, struct intervals *intervals, const struct tally *tally,
+                const struct histogram *latency)
+{
+	uint64_t now = ticks_now();
+	json_t *row = describe_interval(intervals, now, tally, latency);
+
+	erase_line(output);
+	if (output->options->node.json) {
+		print_json_line(row);
+	} else {
+		if (intervals->latest == intervals->start)
+			print_columns("until", NULL);
+		print_columns(text_time(1e6 * number_at(row, "elapsed")).s, row);
+		output->headed = false;
+	}
+	flush(output);
+	json_decref(row);
+	intervals->latest = now;
+	intervals->tally = *tally;
+	if (latency != NULL)
+		intervals->latency = *latency;
+	while (intervals->due <= now)
+		intervals->due += ticks_from(intervals->length);
+}
+
+static void
+apply_gates(json_t *result, const struct options *options)
+{
+	const double margin = 1 - 1e-6; /* This forgives the rounding of times to ticks. */
+	double rate = number_at(result, "msgs_per_s"),
+	       gbps = 8e-9 * number_at(result, "bytes_per_s");
+	double p99 = number_at(json_object_get(result, "latency_us"), "p99");
+	json_t *errors = json_object_get(result, "errors");
+	struct text size = text_size(number_at(result, "size"));
+
+	/* The figures have enough digits that none can look equal to the limit that it misses. */
+	if (rate < options->min_rate * margin)
+		append_text(errors, "%s: %.9g messages a second is below --min-rate %.10g", size.s,
+		            rate, options->min_rate);
+	if (gbps < options->min_gbps * margin)
+		append_text(errors, "%s: %.9g Gb/s is below --min-gbps %.10g", size.s, gbps,
+		            options->min_gbps);
+	if (options->max_p99 != 0 && number_at(result, "latency_samples") == 0)
+		append_text(errors, "%s: no message was timed, so --max-p99 cannot be checked",
+		            size.s);
+	if (options->max_p99 != 0 && p99 * margin > options->max_p99)
+		append_text(errors, "%s: p99 of %.9g us is above --max-p99 %.10g", size.s, p99,
+		            options->max_p99);
+	if (options->baseline != NULL)
+		saved_compare(result, options->baseline, options->tolerance);
 }
 
 void
@@ -119,9 +229,11 @@ output_result(struct output *output, json_t *result)
 	json_t *errors = json_object_get(result, "errors"), *error;
 	size_t i;
 
+	if (strcmp(string_at(result, "pattern"), "serve") != 0 && json_array_size(errors) == 0)
+		apply_gates(result, output->options);
 	erase_line(output);
 	output->shown_at = 0;
-	if (output->json) {
+	if (output->options->node.json) {
 		print_json_line(result);
 	} else if (json_array_size(errors) == 0 ||
 	           number_at(result, "sent") + number_at(result, "delivered") > 0) {
@@ -132,6 +244,6 @@ output_result(struct output *output, json_t *result)
 	}
 	flush(output);
 	json_array_foreach(errors, i, error)
-		output_error(output, json_string_value(error));
+		output_error(output, json_is_string(error) ? json_string_value(error) : "?");
 	json_array_append_new(output->results, result);
 }

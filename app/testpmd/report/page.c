@@ -4,13 +4,15 @@
 
 #include <errno.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
-#include "chart.h"
+#include "heat_map.h"
+#include "html.h"
+#include "sweep.h"
 #include "table.h"
 
-#define MAX_DISTRIBUTIONS 8
+#define MAX_FAULTS 40 /* Sentences in one list. */
+#define MAX_HOSTS_UNFOLDED 32
 
 static const char page_head[] =
 	"<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
@@ -25,6 +27,7 @@ static const char page_head[] =
 	"#dde}\n"
 	".charts{display:grid;grid-template-columns:repeat(auto-fit,minmax(min(440px,100%),1fr));"
 	"gap:1.5em;margin-top:1.5em}\n"
+	"li{overflow-wrap:anywhere}details{margin-top:1em;font-size:.9em}summary{cursor:pointer}\n"
 	"figure{margin:0}svg{max-width:100%}svg text{font-size:12px;fill:#444}.grid{stroke:#dde}\n"
 	"figcaption{font-size:.9em;color:#444}figcaption "
 	"span{margin-right:1em;white-space:nowrap}\n"
@@ -33,72 +36,99 @@ static const char page_head[] =
 	".bad{color:#b3261e;fill:#b3261e;font-weight:600}.good{color:#146c2e;font-weight:600}\n"
 	"</style></head><body>\n<h1>o2-testpmd report</h1>\n";
 
-static struct text
-label_messages(double value)
-{
-	return text_rate(value, "msg/s");
-}
-
-static struct text
-label_bytes(double value)
-{
-	return text_rate(value, "B/s");
-}
-
-/* The distribution's axis is 1 / (1 - fraction), which stretches the tail. */
-static struct text
-label_percentile(double value)
-{
-	struct text text;
-
-	snprintf(text.s, sizeof(text.s), "%.6g%%", 100 - 100 / value);
-	return text;
-}
-
-static const struct axis size_axis = {"payload size", text_size, 2};
-static const struct axis percentile_axis = {"percentile", label_percentile, 10};
-static const struct axis message_axis = {NULL, label_messages, 10};
-static const struct axis byte_axis = {NULL, label_bytes, 10};
-static const struct axis time_axis = {NULL, text_time, 10};
-
+/* The first of the sentences, each after a lead-in. */
 static void
-write_item(FILE *out, const char *lead, const char *text)
+write_faults(FILE *out, const char *lead, const json_t *sentences)
 {
-	fprintf(out, "<li><span class=\"bad\">%s</span> ", lead);
-	html_text(out, text);
-	fputs("</li>\n", out);
+	json_t *sentence;
+	size_t i;
+
+	json_array_foreach(sentences, i, sentence) {
+		if (i == MAX_FAULTS) {
+			fprintf(out, "<li>and %zu more.</li>\n", json_array_size(sentences) - i);
+			break;
+		}
+		fputs("<li>", out);
+		html_element(out, "span class=\"bad\"", lead);
+		fputc(' ', out);
+		html_text(out, json_is_string(sentence) ? json_string_value(sentence) : "?");
+		fputs("</li>\n", out);
+	}
 }
 
+/* The page opens with whether anything is wrong, and with what is at fault. */
 static void
-write_summary(FILE *out, const struct options *options, const json_t *results)
+write_conclusion(FILE *out, const json_t *results)
 {
-	json_t *errors = json_array(), *result, *error;
-	time_t now = time(NULL);
-	char date[64];
+	json_t *errors = json_array(), *findings = json_array(), *result, *error;
+	bool compared = false;
+	char title[128], lead[sizeof(title) + 1];
 	size_t i, j;
 
-	strftime(date, sizeof(date), "%F %T %Z", localtime_r(&now, &(struct tm){0}));
-	fprintf(out, "<p>From %s on the %s driver, %s.</p>\n<code>o2-testpmd",
-	        string_at(json_array_get(results, 0), "nid"),
-	        string_at(json_array_get(results, 0), "driver"), date);
-	for (int arg = 1; arg < options->node.argc; arg++) {
-		json_t *clean = text_to_json(options->node.argv[arg]);
-
-		fputc(' ', out);
-		html_text(out, json_string_value(clean));
-		json_decref(clean);
-	}
-	fputs("</code>\n", out);
-	json_array_foreach(results, i, result)
+	json_array_foreach(results, i, result) {
 		json_array_foreach(json_object_get(result, "errors"), j, error)
-			append_text(errors, "%s", json_string_value(error));
-	if (json_array_size(errors) == 0)
-		fputs("<p class=\"good\">Everything was delivered intact.</p>\n", out);
+			if (j < MAX_FAULTS && json_is_string(error))
+				append_text(errors, "%s", json_string_value(error));
+		add_findings(findings, result);
+		compared |= json_array_size(json_object_get(result, "pairs")) > 1;
+	}
+	if (json_array_size(errors) > 0)
+		fputs("<h2 class=\"bad\">The run failed.</h2>\n", out);
+	else if (json_array_size(findings) > 0)
+		fputs("<h2 class=\"bad\">Part of the fabric is slow, though no data was "
+		      "harmed.</h2>\n",
+		      out);
+	else
+		fprintf(out, "<h2 class=\"good\">Everything was delivered intact%s.</h2>\n",
+		        compared ? ", and no host or link stands out" : "");
 	fputs("<ul>\n", out);
-	json_array_foreach(errors, i, error)
-		write_item(out, "Failed:", json_string_value(error));
+	json_array_foreach(results, i, result) {
+		json_array_clear(findings);
+		add_findings(findings, result);
+		snprintf(lead, sizeof(lead), "%s:", result_title(result, title, sizeof(title)));
+		write_faults(out, lead, findings);
+	}
+	write_faults(out, "Failed:", errors);
 	fputs("</ul>\n", out);
 	json_decref(errors);
+	json_decref(findings);
+}
+
+/* Quote a word as a shell needs it, so that the command can be pasted. */
+static void
+write_word(FILE *out, const char *word)
+{
+	static const char plain[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789@%+=:,./_-";
+	bool quoted = word[0] == '\0' || word[strspn(word, plain)] != '\0';
+
+	fputs(quoted ? "'" : "", out);
+	for (; *word != '\0'; word++)
+		html_text(out, *word == '\'' ? "'\\''" : (char[]){*word, '\0'});
+	fputs(quoted ? "' " : " ", out);
+}
+
+static void
+write_run(FILE *out, const json_t *result)
+{
+	const json_t *run = json_object_get(result, "run");
+	json_t *word;
+	size_t i;
+
+	fputs("<h2>The run</h2>\n<p>Led by ", out);
+	html_text(out, string_at(result, "nid"));
+	fputs(" on the ", out);
+	html_text(out, string_at(result, "driver"));
+	fputs(" driver. ", out);
+	html_text(out, run != NULL ? string_at(run, "date")
+	                           : "The saved result has no date or command.");
+	fputs("</p>\n", out);
+	if (run == NULL)
+		return;
+	fputs("<code>", out);
+	json_array_foreach(json_object_get(run, "command"), i, word)
+		write_word(out, json_is_string(word) ? json_string_value(word) : "?");
+	fputs("</code>\n", out);
 }
 
 static void
@@ -107,13 +137,15 @@ write_table(FILE *out, const json_t *results)
 	json_t *result;
 	size_t i;
 
-	fputs("<div class=\"wide\"><table><tr><th>op</th><th>pattern</th>", out);
+	fputs("<div class=\"wide\"><table><tr><th>op</th><th>pattern</th><th>depth</th>", out);
 	for (unsigned int column = 0; column < TABLE_COLUMNS; column++)
 		fprintf(out, "<th>%s</th>", table_heading(column));
 	fputs("</tr>\n", out);
 	json_array_foreach(results, i, result) {
-		fprintf(out, "<tr><td>%s</td><td>%s</td>", string_at(result, "op"),
-		        string_at(result, "pattern"));
+		fputs("<tr>", out);
+		html_element(out, "td", string_at(result, "op"));
+		html_element(out, "td", string_at(result, "pattern"));
+		fprintf(out, "<td>%.0f</td>", number_at(result, "queue_depth"));
 		for (unsigned int column = 0; column < TABLE_COLUMNS; column++)
 			fprintf(out, "<td>%s</td>", table_cell(result, column).s);
 		fputs("</tr>\n", out);
@@ -121,112 +153,72 @@ write_table(FILE *out, const json_t *results)
 	fputs("</table></div>\n", out);
 }
 
-/* The points of the line of that name, which is added if it is new. */
-static json_t *
-line_named(json_t *series, const char *name)
+static void
+write_host(FILE *out, const json_t *result, const json_t *host)
 {
-	json_t *line;
+	static const char *const rates[] = {"send_msgs_per_s", "receive_msgs_per_s"};
+	static const char *const texts[] = {"device", "firmware", "driver", "version",
+	                                    "dpdk",   "kernel",   "detail"};
+	bool bad = json_object_get(host, "slow_to") != NULL ||
+	           json_object_get(host, "failure") != NULL;
+	double mbps = number_at(host, "link_mbps");
+
+	fputs(bad ? "<tr class=\"bad\">" : "<tr>", out);
+	html_element(out, "td",
+	             string_at(json_object_get(host, "nid") != NULL ? host : result, "nid"));
+	html_element(out, "td",
+	             string_at(host, string_at(host, "host")[0] != '\0' ? "host" : "name"));
+	for (size_t i = 0; i < RTE_DIM(rates); i++)
+		html_element(out, "td",
+		             number_at(host, rates[i]) > 0
+		                     ? rate_text(result, number_at(host, rates[i])).s
+		                     : "-");
+	html_element(out, "td", mbps > 0 ? text_rate(mbps * 1e6, "b/s").s : "-");
+	for (size_t i = 0; i < RTE_DIM(texts); i++)
+		html_element(out, "td", string_at(host, texts[i]));
+	fputs("</tr>\n", out);
+}
+
+/* Each host's rates, device and versions. A long list is folded away. */
+static void
+write_hosts(FILE *out, const json_t *result)
+{
+	const json_t *hosts = json_object_get(result, "hosts");
+	json_t *host;
 	size_t i;
 
-	json_array_foreach(series, i, line)
-		if (strcmp(string_at(line, "name"), name) == 0)
-			return json_object_get(line, "points");
-
-	json_t *points = json_array();
-
-	json_array_append_new(series, json_pack("{ss so}", "name", name, "points", points));
-	return points;
-}
-
-/* Add a line against size for each kind of run. A percentile is looked up in "latency_us". */
-static void
-add_lines(json_t *series, const json_t *results, const char *key, bool percentile)
-{
-	json_t *result;
-	size_t i, place;
-
-	json_array_foreach(results, i, result) {
-		double size = number_at(result, "size");
-		char name[128];
-
-		snprintf(name, sizeof(name), "%s, %s", string_at(result, "op"),
-		         string_at(result, "pattern"));
-		if (percentile)
-			snprintf(name + strlen(name), sizeof(name) - strlen(name), ", %s of the %s",
-			         key, string_at(result, "latency_kind"));
-
-		json_t *points = line_named(series, name);
-		double value =
-			number_at(percentile ? json_object_get(result, "latency_us") : result, key);
-
-		for (place = json_array_size(points); place > 0; place--)
-			if (json_real_value(json_array_get(json_array_get(points, place - 1), 0)) <=
-			    size)
-				break;
-		json_array_insert_new(points, place, json_pack("[ff]", size, value));
-	}
-}
-
-/* With many sizes, an even selection of them. */
-static void
-add_distributions(json_t *series, const json_t *results)
-{
-	size_t step = (json_array_size(results) + MAX_DISTRIBUTIONS - 1) / MAX_DISTRIBUTIONS, i, j;
-	json_t *result, *point;
-
-	json_array_foreach(results, i, result) {
-		if (i % step != 0)
-			continue;
-
-		json_t *points = json_array();
-
-		json_array_foreach(json_object_get(result, "latency_distribution"), j, point)
-			json_array_append_new(
-				points,
-				json_pack("[fO]",
-			                  1 / (1 - json_real_value(json_array_get(point, 0))),
-			                  json_array_get(point, 1)));
-		json_array_append_new(series,
-		                      json_pack("{ss++ so}", "name", string_at(result, "op"), " ",
-		                                table_cell(result, 0).s, "points", points));
-	}
-}
-
-static void
-write_charts(FILE *out, const json_t *results)
-{
-	json_t *series = json_array();
-
-	fputs("<div class=\"charts\">\n", out);
-	add_lines(series, results, "msgs_per_s", false);
-	chart_lines(out, "Message rate", &size_axis, &message_axis, series);
-	json_array_clear(series);
-	add_lines(series, results, "bytes_per_s", false);
-	chart_lines(out, "Bandwidth", &size_axis, &byte_axis, series);
-	json_array_clear(series);
-	add_lines(series, results, "p50", true);
-	add_lines(series, results, "p99", true);
-	chart_lines(out, "Latency", &size_axis, &time_axis, series);
-	json_array_clear(series);
-	add_distributions(series, results);
-	chart_lines(out, "Latency distribution", &percentile_axis, &time_axis, series);
-	json_decref(series);
-	fputs("</div>\n", out);
+	fprintf(out,
+	        "<details%s><summary>Hosts, devices and versions</summary><div "
+	        "class=\"wide\"><table><tr>"
+	        "<th>NID</th><th>host</th><th>sends</th><th>receives</th><th>link</th><th>device</"
+	        "th>"
+	        "<th>firmware</th><th>driver</th><th>o2pmd</th><th>DPDK</th><th>kernel</"
+	        "th><th>port</th></tr>\n",
+	        json_array_size(hosts) <= MAX_HOSTS_UNFOLDED ? " open" : "");
+	if (hosts == NULL)
+		write_host(out, result, json_object_get(result, "run"));
+	json_array_foreach(hosts, i, host)
+		write_host(out, result, host);
+	fputs("</table></div></details>\n", out);
 }
 
 static void
 write_pairs(FILE *out, const json_t *result)
 {
-	json_t *findings = findings_of(result), *finding;
-	size_t i;
+	const json_t *noise = json_object_get(result, "noise");
+	char title[128];
 
-	fprintf(out, "<h2>Pair by pair: %s %s, %s</h2>\n<ul>\n", string_at(result, "op"),
-	        table_cell(result, 0).s, string_at(result, "pattern"));
-	json_array_foreach(findings, i, finding)
-		write_item(out, "Found", json_string_value(finding));
-	fputs("</ul>\n", out);
-	json_decref(findings);
-	chart_heat_map(out, result);
+	fputs("<h2>Pair by pair: ", out);
+	html_text(out, result_title(result, title, sizeof(title)));
+	fprintf(out,
+	        "</h2>\n<p>Pairs of healthy hosts typically differ from the median by a factor of "
+	        "%.2f. At that "
+	        "noise, a host is slow below about %.0f%% of the median, and a single pair below "
+	        "%.0f%%.</p>\n",
+	        number_at(noise, "factor"), 100 * number_at(noise, "slow_host_share"),
+	        100 * number_at(noise, "slow_pair_share"));
+	heat_map_draw(out, result);
+	write_hosts(out, result);
 }
 
 static int
@@ -250,24 +242,27 @@ page_check(const char *path, struct o2_error *error)
 }
 
 int
-page_write(const struct options *options, const json_t *results, struct o2_error *error)
+page_write(const char *path, const json_t *results, struct o2_error *error)
 {
-	FILE *out = fopen(options->report, "we");
+	FILE *out = fopen(path, "we");
 	json_t *result;
 	size_t i;
 
 	if (out == NULL)
-		return cannot_write(options->report, error);
+		return cannot_write(path, error);
 	fputs(page_head, out);
-	write_summary(out, options, results);
+	write_conclusion(out, results);
+	write_run(out, json_array_get(results, 0));
 	write_table(out, results);
-	write_charts(out, results);
+	if (json_object_get(json_array_get(results, 0), "pairs") == NULL)
+		write_hosts(out, json_array_get(results, 0));
 	json_array_foreach(results, i, result)
 		if (json_array_size(json_object_get(result, "pairs")) > 0)
 			write_pairs(out, result);
+	sweep_charts_draw(out, results);
 	fputs("</body></html>\n", out);
 
 	bool failed = ferror(out) != 0;
 
-	return fclose(out) != 0 || failed ? cannot_write(options->report, error) : 0;
+	return fclose(out) != 0 || failed ? cannot_write(path, error) : 0;
 }

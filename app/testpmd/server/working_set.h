@@ -11,8 +11,7 @@
 #include <o2pmd.h>
 
 struct working_set {
-	LIST_ENTRY(working_set)
-		entry; /* In the list of its owner, which frees what is left at exit. */
+	LIST_ENTRY(working_set) entry; /* Its owner frees what is left at exit. */
 	struct o2_mem *mem;
 	size_t stride;
 	uint32_t size; /* Of each buffer. */
