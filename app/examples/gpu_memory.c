@@ -3,10 +3,11 @@
  * Moves data between the GPUs of two hosts. "gpu-memory NID" keeps one block in GPU memory, and
  * "gpu-memory NID PEER" PUTs that block, GETs it back and compares.
  *
- * THIS HAS NOT RUN ON A GPU, and its CUDA and ROCm parts have never been compiled. They show where
- * each plugs in: the library needs only a dma-buf and a copy function. Choose one with -DWITH_CUDA
- * (link -lcudart -lcuda) or -DWITH_ROCM (link -lamdhip64 -lhsa-runtime64). With neither, a memfd
- * stands in for the GPU. Only the device model of doc/mlx5.md takes that for a dma-buf.
+ * THIS HAS NOT RUN ON A GPU, and its ROCm part has not even been compiled. It shows where CUDA
+ * and ROCm plug in: the library needs only a dma-buf and a copy function. Choose one with
+ * -DWITH_CUDA (link -lcudart -lcuda) or -DWITH_ROCM (link -lamdhip64 -lhsa-runtime64). With
+ * neither, a memfd stands in for the GPU. Only the device model of doc/mlx5.md takes that for a
+ * dma-buf.
  */
 #include <stdbool.h>
 #include <stdio.h>

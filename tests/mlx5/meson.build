@@ -10,11 +10,14 @@ test('mlx5-port', mlx5_model_run, kwargs: on_model,
 test('mlx5-early-reuse', find_program('test_early_reuse.sh'), kwargs: on_model,
     args: executable('early_reuse', 'early_reuse.c', dependencies: driver_rig))
 
-test_device_memory = executable('test_device_memory', 'test_device_memory.c', '../e2e/pair.c',
-    dependencies: test_common)
+test_device_memory = executable('test_device_memory', 'test_device_memory.c', 'stand_in_gpu.c',
+    '../e2e/pair.c', dependencies: test_common)
 test('device-memory-verbs', mlx5_model_run, kwargs: on_model, args: [test_device_memory, 'verbs'])
 test('device-memory-mlx5', mlx5_model_run, kwargs: on_harsh_model,
     args: [test_device_memory, 'mlx5'])
+test('device-memory-calls', mlx5_model_run, kwargs: on_harsh_model,
+    args: executable('test_device_calls', 'test_device_calls.c', 'stand_in_gpu.c', '../rpc/pair.c',
+        dependencies: test_common))
 test('gpu-example', mlx5_model_run, kwargs: on_model,
     args: [files('test_gpu_example.sh'), gpu_memory])
 

@@ -1,110 +1,20 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * test_device_memory DRIVER: PUT and GET with device memory, on the model. A memfd is the dma-buf,
- * and its device address is mapped PROT_NONE, so the test crashes if the library touches it.
- */
+/* test_device_memory DRIVER: PUT and GET with memory that the CPU cannot touch, on the model. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <rte_common.h>
 #include <rte_eal.h>
 
 #include "e2e/pair.h"
+#include "stand_in_gpu.h"
 
-/* The region starts inside the dma-buf, and inside a page. */
-#define PAGE 4096U
-#define REGION_OFFSET (PAGE + 72)
-#define REGION_SIZE (O2_MTU + PAGE)
-#define DMABUF_SIZE (REGION_OFFSET + REGION_SIZE)
 /* Where transfers start in the region. */
 #define START 13U
 
-enum kind {
-	HOST,
-	DEVICE,
-	DEVICE_WITH_COPY,
-};
-
-/* One side's memory. */
-struct memory {
-	struct o2_mem *mem;
-	uint8_t *addr;       /* by which descriptors name it */
-	uint8_t *contents;   /* by which the test, and the copy function, reach it */
-	unsigned int copies; /* calls of the copy function */
-};
-
 static struct memory memory_a, memory_b;
-
-static uint8_t *
-reachable(const struct memory *memory, const void *addr)
-{
-	uintptr_t offset = (uintptr_t)addr - (uintptr_t)memory->addr;
-
-	return offset < REGION_SIZE ? memory->contents + offset : (uint8_t *)addr;
-}
-
-static void
-copy(void *to, const void *from, size_t length, void *arg)
-{
-	struct memory *memory = arg;
-
-	memory->copies++;
-	memcpy(reachable(memory, to), reachable(memory, from), length);
-}
-
-static uint8_t *
-map_region(int fd, int protection)
-{
-	uint8_t *start = mmap(NULL, DMABUF_SIZE, protection, MAP_SHARED, fd, 0);
-
-	assert_ptr_not_equal(start, MAP_FAILED);
-	return start + REGION_OFFSET;
-}
-
-static struct o2_dmabuf
-make_dmabuf(struct memory *memory)
-{
-	int fd = memfd_create("device memory", MFD_CLOEXEC);
-
-	assert_int_equal(ftruncate(fd, DMABUF_SIZE), 0);
-	memory->addr = map_region(fd, PROT_NONE);
-	memory->contents = map_region(fd, PROT_READ | PROT_WRITE);
-	return (struct o2_dmabuf){
-		.fd = fd, .offset = REGION_OFFSET, .length = REGION_SIZE, .addr = memory->addr};
-}
-
-static void
-memory_open(struct memory *memory, struct o2_port *port, enum kind kind, uint32_t flags)
-{
-	struct o2_dmabuf dmabuf;
-	struct o2_error error;
-
-	if (kind == HOST) {
-		assert_int_equal(o2_mem_alloc(port, REGION_SIZE, flags, &memory->mem, NULL), 0);
-		memory->addr = memory->contents = o2_mem_addr(memory->mem);
-		return;
-	}
-	dmabuf = make_dmabuf(memory);
-	dmabuf.flags = flags;
-	dmabuf.copy = kind == DEVICE_WITH_COPY ? copy : NULL;
-	dmabuf.copy_arg = memory;
-	if (o2_mem_register_dmabuf(port, &dmabuf, &memory->mem, &error) != 0)
-		fail_msg("%s", error.text);
-	close(dmabuf.fd);
-}
-
-static void
-memory_close(struct memory *memory)
-{
-	if (memory->addr != memory->contents) {
-		munmap(memory->addr - REGION_OFFSET, DMABUF_SIZE);
-		munmap(memory->contents - REGION_OFFSET, DMABUF_SIZE);
-	}
-	*memory = (struct memory){0};
-}
 
 static void
 open_both(const char *options, enum kind a, enum kind b, uint32_t flags)
