@@ -15,6 +15,7 @@ foreach name, suite: {
     'node': 'shm',
     'peers': 'shm',
     'portals': 'shm',
+    'rails': ['shm', 'threads'],
     'recorded': 'shm',
     'threads': ['shm', 'threads'],
 }
@@ -27,7 +28,7 @@ foreach name, suite: {
         env: test_env, suite: suite, timeout: 300)
 endforeach
 
-foreach name: ['discovery', 'health', 'selection']
+foreach name: ['discovery', 'entries', 'health', 'selection']
     test('rails-' + name,
         executable('test-rails-' + name, 'test_' + name + '.c', dependencies: lnet_cluster),
         suite: 'sim', timeout: 300)
@@ -37,3 +38,14 @@ rail_sim = executable('o2-rail-sim', 'rail_sim.c', dependencies: lnet_cluster)
 test('rails-seeds', rail_sim, args: ['--runs', get_option('b_sanitize') == 'none' ? '1000' : '150'],
     suite: 'sim', timeout: 300)
 test('rails-seeds-long', rail_sim, args: ['--runs', '100000'], suite: 'long', timeout: 3600)
+
+if cc.has_header('valgrind/callgrind.h')
+    count_node = executable('count-node', 'count_node.c', dependencies: test_common)
+    # Counts do not depend on the machine's load, but they do on how the code was compiled.
+    if (cc.get_id() == 'gcc' and get_option('optimization') == '3' and
+        get_option('b_sanitize') == 'none' and not get_option('b_coverage') and
+        not get_option('checks'))
+        test('lnet-instructions', find_program('count-instructions'), args: count_node,
+            env: test_env, suite: 'shm', timeout: 600)
+    endif
+endif
