@@ -1,55 +1,35 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Memory for selftest's bulk data. It is registered when first needed, and then kept. */
+/* Memory for selftest's bulk data. It is registered when first needed, and goes with the port. */
 #ifndef O2_LNET_SELFTEST_BULK_H
 #define O2_LNET_SELFTEST_BULK_H
 
 #include <stdbool.h>
-#include <sys/queue.h>
 
-#include "o2_mem.h"
+#include "o2_buf.h"
 
-#define ST_SINK_CLASSES 3
-#define ST_CLASS_REGIONS 16
+#define ST_SINK_SIZES 3
 
-/* O2_MTU bytes. Where none can be registered, mem is NULL and the port bounces the data. */
-struct st_region {
+/* O2_MTU bytes of the test pattern, which all outgoing bulk is sent from. */
+struct st_pattern {
 	void *addr;
 	struct o2_mem *mem;
 };
 
-/* Make the region hold the pattern, unless it does. False without memory. */
-bool st_pattern_prepare(struct st_region *pattern, struct o2_port *port);
-void st_region_fini(struct st_region *region);
+/* Allocate and fill the pattern, unless that is done. Returns false without memory. */
+bool st_pattern_prepare(struct st_pattern *pattern, struct o2_port *port);
 
 /* A claim on a buffer for incoming data. */
 struct st_sink {
-	STAILQ_ENTRY(st_sink) link;
-	struct st_sink_class *class;
-	void *buf; /* NULL if there is no memory for any */
-	struct o2_mem *mem;
+	struct o2_buf_waiter waiter;
+	struct o2_buf *buf; /* NULL if there is no memory for any */
 	void (*granted)(struct st_sink *sink);
 };
 
-/* Buffers of one size. */
-struct st_sink_class {
-	struct st_region regions[ST_CLASS_REGIONS];
-	unsigned int region_count;
-	unsigned int free_count;
-	struct {
-		void *buf;
-		struct o2_mem *mem;
-	} free[256];
-	STAILQ_HEAD(, st_sink) waiting;
-	bool granting;
-};
-
+/* The buffers for incoming data: a pool for each of a few sizes. */
 struct st_sinks {
 	struct o2_port *port;
-	struct st_sink_class classes[ST_SINK_CLASSES];
+	struct o2_buf_pool *pools[ST_SINK_SIZES];
 };
-
-void st_sinks_init(struct st_sinks *sinks, struct o2_port *port);
-void st_sinks_fini(struct st_sinks *sinks);
 
 /* granted runs at once, or when a buffer comes back. length is at most O2_MTU. */
 void st_sink_claim(struct st_sinks *sinks, struct st_sink *sink, uint32_t length,

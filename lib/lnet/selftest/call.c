@@ -166,7 +166,7 @@ bulk_moved(struct o2_lnet_queue *lq __rte_unused, struct lnet_msg *msg)
 
 	if (status == 0 && (msg->accept.args.actual != work->length ||
 	                    (work->direction == ST_READ &&
-	                     !st_verify(call->sink.buf, work->length, work->check)))) {
+	                     !st_verify(call->sink.buf->addr, work->length, work->check)))) {
 		LNET_COUNT(call->sq->stats.corrupt, work->direction == ST_READ);
 		call->status = -EBADMSG;
 	}
@@ -197,8 +197,8 @@ read_into_sink(struct st_sink *sink)
 		refuse_bulk(call);
 		return;
 	}
-	st_spoil(sink->buf, call->work.length, call->work.check);
-	lnet_msg_accept(call->bulk, sink->buf, call->work.length, sink->mem, bulk_moved);
+	st_spoil(sink->buf->addr, call->work.length, call->work.check);
+	lnet_msg_accept(call->bulk, sink->buf->addr, call->work.length, sink->buf->mem, bulk_moved);
 }
 
 /* A sink is claimed only when the data is on offer, so a few serve any number of calls. */

@@ -29,8 +29,8 @@ init_queues(struct o2_selftest *node)
 		sq->lq = &lnet->queues[i];
 		/* So that a late reply to this NID's last life matches nothing. */
 		sq->generation = o2_port_info(lnet->port)->incarnation * 2654435761U;
-		st_sinks_init(&sq->job_sinks, lnet->port);
-		st_sinks_init(&sq->call_sinks, lnet->port);
+		sq->job_sinks.port = lnet->port;
+		sq->call_sinks.port = lnet->port;
 		if (!lnet_slab_init(&sq->jobs, MAX_JOBS, sizeof(struct st_job)) ||
 		    !lnet_slab_init(&sq->calls, MAX_CALLS, sizeof(struct st_call)))
 			return false;
@@ -91,9 +91,6 @@ o2_selftest_free(struct o2_selftest *selftest)
 		struct st_queue *sq = &selftest->queues[i];
 
 		st_loads_free(sq);
-		st_sinks_fini(&sq->call_sinks);
-		st_sinks_fini(&sq->job_sinks);
-		st_region_fini(&sq->pattern);
 		lnet_slab_fini(&sq->calls);
 		lnet_slab_fini(&sq->jobs);
 	}

@@ -25,7 +25,7 @@ struct st_queue {
 	struct lnet_slab jobs;
 	struct lnet_slab calls;
 	uint32_t generation; /* of the latest call */
-	struct st_region pattern;
+	struct st_pattern pattern;
 	/* Apart, since a call that waits for a sink holds a credit that a job's GET may need. */
 	struct st_sinks job_sinks, call_sinks;
 	LIST_HEAD(, o2_load) loads;

@@ -68,7 +68,7 @@ fetch_done(struct o2_lnet_queue *lq __rte_unused, struct lnet_op *op)
 
 	LNET_COUNT(job->sq->stats.bulk_in, op->args.actual);
 	/* The job lives until its reply has gone, which is after this returns. */
-	job->fetched(job, moved_all(op) ? job->sink.buf : NULL);
+	job->fetched(job, moved_all(op) ? job->sink.buf->addr : NULL);
 	st_sink_release(&job->sink);
 }
 
@@ -82,9 +82,9 @@ fetch_into_sink(struct st_sink *sink)
 		return;
 	}
 	if (job->service == ST_BRW)
-		st_spoil(sink->buf, job->op.args.length, job->in.request.brw.check);
-	job->op.args.buf = sink->buf;
-	job->op.args.mem = sink->mem;
+		st_spoil(sink->buf->addr, job->op.args.length, job->in.request.brw.check);
+	job->op.args.buf = sink->buf->addr;
+	job->op.args.mem = sink->buf->mem;
 	job->op.done = fetch_done;
 	lnet_submit(job->sq->lq, &job->op);
 }
@@ -123,7 +123,7 @@ read_done(struct o2_lnet_queue *lq __rte_unused, struct lnet_op *op)
 static void
 serve_brw(struct st_job *job)
 {
-	struct st_region *pattern = &job->sq->pattern;
+	struct st_pattern *pattern = &job->sq->pattern;
 	struct st_work work = {
 		.service = ST_BRW,
 		.features = job->in.features,
