@@ -232,8 +232,12 @@ expire_waiting(struct scan *scan, struct peer *peer)
 		/* Ask again: control may have had no room to say that it cannot dial. */
 		if (peer->wanted)
 			mailbox_post(&queue->channel.to_control, &peer->notice_slot, NOTICE_WANTED);
-		/* The request behind it may need less than this one did. */
-		peer_schedule(queue, peer);
+		/*
+		 * A peer that has lost our connection returns no credits, and only a NOOP, which
+		 * needs none, can show that. This also lets the next request try, which may need
+		 * less.
+		 */
+		conns_probe(queue, peer);
 	}
 	STAILQ_CONCAT(&peer->waiting, &kept);
 }
