@@ -315,11 +315,15 @@ lnet_peer_add_nid(struct lnet_peer *peer, o2_nid_t nid)
 	struct o2_lnet *lnet = peer->lnet;
 	struct lnet_slab *slab = &lnet->peers.nis;
 
-	if (end_of_list(peer) == NULL || (lnet_slab_is_full(slab) && !reclaim_one(lnet, peer)))
+	if (end_of_list(peer) == NULL)
 		return NULL;
+	if (lnet_slab_is_full(slab))
+		reclaim_one(lnet, peer);
 
 	struct lnet_peer_ni *ni = lnet_slab_get(slab);
 
+	if (ni == NULL)
+		return NULL;
 	lnet_peer_changing(peer);
 	ni->nid = nid;
 	ni->up = ni->listed = true;
@@ -346,5 +350,8 @@ lnet_peer_get(struct o2_lnet *lnet, o2_nid_t nid)
 	if ((lnet_slab_is_full(&table->peers) || lnet_slab_is_full(&table->nis)) &&
 	    !reclaim_one(lnet, NULL))
 		return NULL;
-	return lnet_peer_add_nid(make_peer(lnet, nid), nid);
+
+	struct lnet_peer *peer = make_peer(lnet, nid);
+
+	return peer != NULL ? lnet_peer_add_nid(peer, nid) : NULL;
 }

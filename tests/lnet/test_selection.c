@@ -201,7 +201,7 @@ test_rails_add_up(void **state __rte_unused)
 	double one = throughput(1, false, GIGABYTE);
 
 	assert_true(one > 0.95 * GIGABYTE && one < 1.01 * GIGABYTE);
-	for (int one_network = 0; one_network <= 0; one_network++) {
+	for (int one_network = 0; one_network <= 1; one_network++) {
 		double two = throughput(2, one_network, GIGABYTE);
 		double three = throughput(3, one_network, GIGABYTE);
 		double four = throughput(4, one_network, GIGABYTE);
@@ -212,7 +212,8 @@ test_rails_add_up(void **state __rte_unused)
 			one_network ? "one network" : "a network each", two / one, three / one,
 			four / one, with_slow / one);
 		assert_true(four >= 3.8 * one);
-		assert_true(with_slow >= three);
+		/* On one network, 7 of the 16 pairs are slow, and they hold part of the window. */
+		assert_true(with_slow >= three * (one_network ? 0.95 : 1));
 	}
 }
 
