@@ -22,7 +22,7 @@ enum packet_type {
 struct sim_packet {
 	struct sim_timer timer;
 	enum packet_type type;
-	struct sim_link *link;
+	struct sim_connection *link;
 	uint8_t to;
 	uint8_t resends;
 	struct fab_event event; /* what it carries */
@@ -32,7 +32,7 @@ struct sim_packet {
 static void packet_arrives(struct sim_timer *timer);
 
 static struct sim_packet *
-packet_create(struct sim_link *link, uint8_t to, enum packet_type type, uint64_t due)
+packet_create(struct sim_connection *link, uint8_t to, enum packet_type type, uint64_t due)
 {
 	struct sim_net *net = link->hosts[0]->net;
 	struct sim_packet *packet = sim_alloc(&net->clock, sizeof(*packet));
@@ -62,7 +62,7 @@ sim_drop_packets(struct sim_net *net)
 
 /* Returns the event that it will cause, for the sender to fill in. */
 static struct fab_event *
-send_packet(struct sim_link *link, uint8_t to, enum packet_type type)
+send_packet(struct sim_connection *link, uint8_t to, enum packet_type type)
 {
 	struct sim_net *net = link->hosts[0]->net;
 	uint64_t due = net->clock.now + sim_delay(net);
@@ -110,7 +110,7 @@ report(struct sim_ep *ep, enum fab_event_type type, struct fab_event event)
 }
 
 static struct sim_ep *
-ep_create(struct sim_dev *dev, struct sim_link *link, uint8_t side, enum sim_ep_state state)
+ep_create(struct sim_dev *dev, struct sim_connection *link, uint8_t side, enum sim_ep_state state)
 {
 	struct sim_ep *ep = sim_alloc_lasting(dev->net, sizeof(*ep));
 
@@ -121,7 +121,7 @@ ep_create(struct sim_dev *dev, struct sim_link *link, uint8_t side, enum sim_ep_
 	return ep;
 }
 
-/* Use up one of a host's planned faults, or else take a chance. */
+/* Use up one of a host's planned faults, or else fail with the given chance. */
 static bool
 strikes(struct sim_net *net, uint32_t *planned, uint32_t per_mille)
 {
@@ -134,7 +134,7 @@ strikes(struct sim_net *net, uint32_t *planned, uint32_t per_mille)
 static void
 request_arrives(struct sim_packet *packet)
 {
-	struct sim_link *link = packet->link;
+	struct sim_connection *link = packet->link;
 	struct sim_host *host = link->hosts[1];
 
 	if (host->dev == NULL || !host->dev->listening || host->dev->lost ||
@@ -276,7 +276,7 @@ sim_resolve(struct fab_dev *fab, uint32_t addr, struct fab_ep **result)
 	if (status != 0)
 		return status;
 
-	struct sim_link *link = sim_alloc_lasting(dev->net, sizeof(*link));
+	struct sim_connection *link = sim_alloc_lasting(dev->net, sizeof(*link));
 
 	link->serial = ++dev->net->serial;
 	link->hosts[0] = dev->host;

@@ -74,17 +74,18 @@ sim_receive(struct sim_qp *qp, void *message, uint32_t length)
 
 	if (receives->posted == 0)
 		return false;
-	if (receives->slots == NULL) {
-		receives->slots =
-			sim_alloc(&qp->dev->net->clock, receives->size * sizeof(*receives->slots));
+	if (receives->buffers == NULL) {
+		receives->buffers = sim_alloc(&qp->dev->net->clock,
+		                              receives->size * sizeof(*receives->buffers));
 		for (uint32_t i = 0; i < receives->size; i++)
-			receives->slots[i].next_free = i + 1;
+			receives->buffers[i].next_free = i + 1;
 	}
 
 	uint32_t id = receives->first_free;
 
-	receives->first_free = receives->slots[id].next_free;
-	receives->slots[id] = (struct sim_receive){.message = message, .qp = qp, .length = length};
+	receives->first_free = receives->buffers[id].next_free;
+	receives->buffers[id] =
+		(struct sim_receive){.message = message, .qp = qp, .length = length};
 	receives->posted--;
 	qp->held++;
 	sim_cq_push(qp, (struct fab_wc){message, .id = id, .length = length, .type = FAB_WC_RECV});
@@ -94,14 +95,14 @@ sim_receive(struct sim_qp *qp, void *message, uint32_t length)
 static void
 repost(struct sim_dev *dev, struct sim_receives *receives, uint32_t id)
 {
-	struct sim_receive *slot = &receives->slots[id];
+	struct sim_receive *buffer = &receives->buffers[id];
 
-	slot->qp->held--;
-	dev->census.buffers -= slot->polled;
-	/* Whoever reads it from now on finds nonsense. */
-	explicit_bzero(slot->message, slot->length);
-	sim_free(&dev->net->clock, slot->message);
-	*slot = (struct sim_receive){.next_free = receives->first_free};
+	buffer->qp->held--;
+	dev->census.buffers -= buffer->polled;
+	/* Spoil the buffer, so that a caller who reads it after its release is found out. */
+	explicit_bzero(buffer->message, buffer->length);
+	sim_free(&dev->net->clock, buffer->message);
+	*buffer = (struct sim_receive){.next_free = receives->first_free};
 	receives->first_free = id;
 	receives->posted++;
 }
@@ -115,8 +116,9 @@ sim_recv_release(struct fab_qp *fab, const uint32_t *ids, unsigned int count)
 	CONTRACT(qp->dev, qp->state != SIM_QP_FREED, "the QP is freed");
 	for (unsigned int i = 0; i < count; i++) {
 		CONTRACT(qp->dev,
-		         receives->slots != NULL && ids[i] < receives->size &&
-		                 receives->slots[ids[i]].qp == qp && receives->slots[ids[i]].polled,
+		         receives->buffers != NULL && ids[i] < receives->size &&
+		                 receives->buffers[ids[i]].qp == qp &&
+		                 receives->buffers[ids[i]].polled,
 		         "the caller holds no such buffer of this QP");
 		repost(qp->dev, receives, ids[i]);
 	}
@@ -126,10 +128,10 @@ void
 sim_receives_free(struct sim_dev *dev, struct sim_receives *receives)
 {
 	for (uint32_t id = 0; receives->posted < receives->size; id++)
-		if (receives->slots[id].qp != NULL)
+		if (receives->buffers[id].qp != NULL)
 			repost(dev, receives, id);
-	sim_free(&dev->net->clock, receives->slots);
-	receives->slots = NULL;
+	sim_free(&dev->net->clock, receives->buffers);
+	receives->buffers = NULL;
 }
 
 static void
@@ -170,7 +172,7 @@ hand_over(struct sim_qp *qp, const struct fab_wc *wc)
 
 	switch (wc->type) {
 	case FAB_WC_RECV:
-		sim_qp_receives(qp)->slots[wc->id].polled = true;
+		sim_qp_receives(qp)->buffers[wc->id].polled = true;
 		dev->census.buffers++;
 		RECORD(dev, "c%ld wc RECV, %ld bytes, byte 6 is %#lx", serial, wc->length,
 		       ((uint8_t *)wc->buffer)[6]);
@@ -211,7 +213,7 @@ sim_cq_fail(struct fab_cq *fab)
 	wake(cq);
 }
 
-/* The poll's result is all that the caller hears of it. */
+/* A failed CQ reports its failure only through the result of this poll. */
 static int
 fail_poll(struct sim_cq *cq)
 {
@@ -251,7 +253,7 @@ sim_cq_poll(struct fab_cq *fab, struct fab_wc *wcs, unsigned int count)
 	return stored;
 }
 
-/* As on a real CQ, completions that are already there bring no wake-up. */
+/* As on a real CQ, completions that are already there cause no wakeup. */
 bool
 sim_cq_arm(struct fab_cq *fab)
 {

@@ -32,7 +32,7 @@ take_event(struct sim_dev *dev, struct fab_event *event)
 	return true;
 }
 
-/* Requests that the caller never saw are the driver's to end. */
+/* The driver must destroy the connection requests that it never reported to the caller. */
 static void
 drop_unseen_requests(struct sim_dev *dev)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The network: its hosts, who reaches whom, and what can befall a host. */
+/* The network: its hosts, who reaches whom, and the faults of a host. */
 #include <errno.h>
 #include <stdalign.h>
 

@@ -37,7 +37,7 @@ struct sim_dev {
 };
 
 /* One dial, and the connection that comes of it. Index 0 is the dialler's end. */
-struct sim_link {
+struct sim_connection {
 	uint32_t serial;
 	struct sim_host *hosts[2];
 	struct sim_ep *eps[2];
@@ -59,7 +59,7 @@ enum sim_ep_state {
 struct sim_ep {
 	struct fab_ep fab;
 	struct sim_dev *dev;
-	struct sim_link *link;
+	struct sim_connection *link;
 	struct sim_qp *qp; /* until qp_destroy */
 	enum sim_ep_state state;
 	uint8_t side;
@@ -99,7 +99,7 @@ struct sim_receives {
 		uint32_t length;
 		uint32_t next_free;
 		bool polled;
-	} * slots;
+	} * buffers;
 };
 
 struct sim_cqe {
@@ -158,7 +158,7 @@ struct sim_qp {
 	struct sim_dev *dev;
 	struct sim_cq *cq;
 	struct sim_ep *ep;
-	struct sim_link *link;
+	struct sim_connection *link;
 	struct fab_qp_conf conf;
 	enum sim_qp_state state;
 	uint8_t side;

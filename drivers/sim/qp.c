@@ -102,7 +102,7 @@ window_free(struct sim_qp *qp, struct sim_window *window)
 	qp->dev->census.windows--;
 }
 
-/* Give back the room of operations up to done. */
+/* Free the send queue's entries for the operations up to number done. */
 void
 sim_qp_retire(struct sim_qp *qp, uint32_t done)
 {

@@ -93,7 +93,7 @@ struct sim_net {
 	struct sim_remains *remains;
 };
 
-/* Whoever opens a device. In place of descriptors, the driver calls wake. */
+/* Whoever opens a device. The driver calls wake where a file descriptor would become readable. */
 struct sim_client {
 	struct sim_host *host;
 	/* An armed CQ has work; or with NULL, there is an event. It must not call the driver. */

@@ -227,9 +227,12 @@ unsigned int o2_lnet_tx_burst(struct o2_lnet_queue *lq, struct o2_tx *const *txs
                               unsigned int count);
 
 /**
- * Take the messages for the layer's portals out of a burst, and settle them in due course.
- * Queue's thread.
+ * Take the messages for the node's portals out of a burst; the node will settle them. Queue's
+ * thread.
  *
+ * @param lq A queue of a node that has one port.
+ * @param[in,out] rxs Messages from o2_rx_burst(). Hand them over before collecting 4096 more.
+ * @param count How many there are.
  * @return How many are left for the application, moved to the front in their order.
  */
 unsigned int o2_lnet_take_rx(struct o2_lnet_queue *lq, struct o2_rx *rxs, unsigned int count);
@@ -238,8 +241,8 @@ unsigned int o2_lnet_take_rx(struct o2_lnet_queue *lq, struct o2_rx *rxs, unsign
 unsigned int o2_lnet_take_done(struct o2_lnet_queue *lq, struct o2_tx **txs, unsigned int count);
 
 /**
- * How many messages the layer can hold now; it drops any more, as unmatched. To turn that into
- * back-pressure, ask o2_rx_burst() for no more than this. Queue's thread.
+ * How many more messages the queue can keep a record of. o2_rx_burst() hands out no more than this,
+ * so the rest wait in their receive buffers and hold their senders' credits. Queue's thread.
  */
 unsigned int o2_lnet_room(const struct o2_lnet_queue *lq);
 
@@ -252,7 +255,7 @@ unsigned int o2_lnet_room(const struct o2_lnet_queue *lq);
 unsigned int o2_lnet_poll(struct o2_lnet_queue *lq);
 
 /**
- * Collect the queue's messages and completions, dropping those that are not the layer's, then
+ * Collect the queue's messages and completions, dropping those that are not the node's, then
  * o2_lnet_poll(). It does not poll the queue. Queue's thread.
  *
  * @return 0 if there was nothing to do.
@@ -275,12 +278,13 @@ struct o2_lnet_stats {
 	uint64_t received_bytes;
 	uint64_t errors;    /**< Sends and transfers that failed. */
 	uint64_t dropped;   /**< Messages that nothing matched, or that were malformed. */
-	uint64_t overflows; /**< Of those, the ones dropped for lack of room. */
+	uint64_t overflows; /**< Of those, the ones that o2_lnet_take_rx() had no room for. */
 	uint64_t forwarded; /**< Messages matched on another queue than the one they reached. */
 	uint64_t reserved[8];
 };
 
-/** Read the layer's own counters, summed over its queues. Any thread. */
+/** Read the counters of the node's portals, pings and selftest, summed over its queues. Any thread.
+ */
 void o2_lnet_stats(const struct o2_lnet *lnet, struct o2_lnet_stats *stats);
 
 #define O2_PING_SIZE 3960 /**< The largest answer that a ping asks for. */
@@ -329,12 +333,19 @@ struct o2_ping_info {
 /**
  * Parse the answer to a ping, in either byte order. Any thread.
  *
+ * @param data The ping data, aligned to 4 bytes.
+ * @param length Its bytes.
+ * @param[out] info What it says.
+ * @param[out] error Says what is wrong with it. May be NULL.
  * @return 0, or -EPROTO.
  */
 int o2_ping_decode(const void *data, size_t length, struct o2_ping_info *info,
                    struct o2_error *error);
 
 /**
+ * Told of a ping's outcome.
+ *
+ * @param arg As given to o2_lnet_ping().
  * @param status 0; -EPROTO for a malformed answer; or a descriptor's status.
  * @param info NULL unless @p status is 0. Valid during the call.
  * @param nanoseconds The round trip, with the dial if one was needed.
@@ -346,14 +357,18 @@ typedef void o2_ping_fn(void *arg, int status, const struct o2_ping_info *info,
  * Ping a node, through a gateway if it is on another network, and remember a multi-rail node's
  * NIDs. Queue's thread.
  *
+ * @param lq The queue that sends the ping, and calls @p done.
+ * @param nid The very NID to ping.
  * @param timeout_ms 0 for the port's "timeout".
  * @param done Called once, later, if this returns 0.
+ * @param arg Passed to @p done.
  * @return 0; as o2_route_lookup(); -ENOBUFS if 4096 pings are in flight on this queue.
  */
 int o2_lnet_ping(struct o2_lnet_queue *lq, o2_nid_t nid, uint32_t timeout_ms, o2_ping_fn *done,
                  void *arg);
 
-/** The primary NID of the node that has @p nid, as far as pings have shown. Any thread. */
+/** The primary NID of the node that has @p nid, as far as pings and pushes have shown. Any thread.
+ */
 o2_nid_t o2_lnet_primary(const struct o2_lnet *lnet, o2_nid_t nid);
 
 #define O2_MAX_ROUTES 4096 /**< The most routes that a node holds. */
@@ -368,7 +383,7 @@ enum o2_route_state {
 
 /** Later releases take members from reserved, which must be zero. */
 struct o2_route {
-	o2_nid_t gateway;  /**< On the port's network. */
+	o2_nid_t gateway;  /**< On one of the node's networks. */
 	uint32_t net;      /**< The network that it reaches. */
 	uint32_t priority; /**< The lowest wins; then the fewest hops. */
 	uint8_t hops;      /**< 0 if unknown. */
@@ -377,14 +392,15 @@ struct o2_route {
 };
 
 /**
- * Add a route, and start to ping its gateway. Main queue's thread.
+ * Add a route, and start to ping its gateway. Any thread.
  *
- * @return 0; -EINVAL if the gateway is not on our network, or net is; -EEXIST; -ENOSPC.
+ * @return 0; -EINVAL if the gateway is on none of our networks, or net is one of them; -EEXIST;
+ *   -ENOSPC at O2_MAX_ROUTES, or at 256 routes to one network.
  */
 int o2_route_add(struct o2_lnet *lnet, const struct o2_route *route, struct o2_error *error);
 
 /**
- * Remove a route. Main queue's thread.
+ * Remove the route to @p net through @p gateway. Any thread.
  *
  * @return 0, or -ENOENT.
  */
@@ -398,8 +414,8 @@ int o2_route_delete(struct o2_lnet *lnet, uint32_t net, o2_nid_t gateway);
 unsigned int o2_route_list(const struct o2_lnet *lnet, struct o2_route *routes, unsigned int count);
 
 /**
- * Find the "via" of a descriptor for @p nid. Destinations are spread over equal routes, and each
- * keeps to one. Any thread.
+ * Find the "via" of a descriptor for @p nid, as o2_tx_burst() needs it. Destinations are spread
+ * over equal routes, and each keeps to one. Any thread.
  *
  * @param[out] via The gateway, or 0 for a node on our network.
  * @return 0; -ENETUNREACH without a route; -EHOSTUNREACH if all its routes are down.

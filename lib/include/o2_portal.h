@@ -3,6 +3,12 @@
  * @file
  * Portals: post buffers, and let LNet's rules match PUTs and GETs to them.
  *
+ * A **portal** is a number that a message is addressed to. An **entry** is a buffer posted on a
+ * portal, with the match bits and the source that it accepts. Each PUT or GET takes the oldest
+ * entry that fits, the node moves its data, and an **event** tells the application. The calls go in
+ * this order: o2_portal_open() once; o2_entry_post() for each buffer; then o2_portal_events() after
+ * each step of the queue (o2_lnet.h), until an entry's last event gives its buffer back.
+ *
  * An entry belongs to the queue on which it was posted: there it is matched and unlinked, and there
  * its events appear. The portal says which queue matches a message. If that is not the queue that
  * received it, the header crosses by ring; the payload still goes straight to the buffer.
@@ -44,10 +50,13 @@ struct o2_portal_conf {
 };
 
 /**
- * Give a portal's messages to the layer, for as long as it lives. Any thread, one at a time.
+ * Match a portal's messages against entries, for the rest of the node's life. Any thread, one at a
+ * time.
  *
- * @param conf May be NULL. Its steer_arg must stay valid as long as the layer is driven.
- * @return 0; -EINVAL; -EEXIST if the portal is open.
+ * @param lnet The node.
+ * @param portal Below O2_PORTALS.
+ * @param conf May be NULL. Its steer_arg must stay valid as long as the node is driven.
+ * @return 0; -EINVAL for a bad portal or member; -EEXIST if the portal is open; -ENOMEM.
  */
 int o2_portal_open(struct o2_lnet *lnet, unsigned int portal, const struct o2_portal_conf *conf);
 
@@ -97,6 +106,8 @@ struct o2_entry {
  * source and match bits. The cost of matching depends on how many different ignore_bits a portal
  * has in use, and not on how many entries. Queue's thread.
  *
+ * @param lq The queue that will match the entry, and report its events.
+ * @param entry It is copied.
  * @param[out] handle For o2_entry_unlink(). May be NULL.
  * @return 0; -EINVAL for a bad member, or a portal that is not open; -EXDEV if another queue owns
  *   the portal; -ENOBUFS at "max_entries"; -ENOMEM.
@@ -143,7 +154,8 @@ struct o2_portal_event {
 
 /**
  * Collect the events of this queue's entries, oldest first. None is ever lost: each counts
- * against o2_lnet_room() until it is collected. Queue's thread.
+ * against "max_messages" until it is collected, and at that limit senders must wait. Queue's
+ * thread.
  *
  * @return How many it stored, at most @p count.
  */

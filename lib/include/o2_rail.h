@@ -9,8 +9,8 @@
  * push is acknowledged they all leave from one NI.
  *
  * A path is a local NI, a NID of the peer and, for another network, a gateway. For each message,
- * o2_lnet_tx_burst() chooses among the paths whose local link is up, by these in turn:
- * 1. health, which failures lower and answered recovery pings raise;
+ * o2_lnet_tx_burst() chooses among the paths by these in turn:
+ * 1. links that are up, and health, which failures lower and answered recovery pings raise;
  * 2. the priorities and pairs of the preferences (lnetctl's "udsp");
  * 3. the NUMA distance between the queue's thread and the NI;
  * 4. the fewest bytes in flight;
@@ -41,7 +41,7 @@ extern "C" {
 enum o2_ni_state {
 	O2_NI_UP = 1,
 	O2_NI_DOWN = 2,     /**< Its link is down, or its device has gone. */
-	O2_NI_REMOVING = 3, /**< It sends nothing new, and serves until peers have heard of that. */
+	O2_NI_REMOVING = 3, /**< It sends nothing new, and serves while peers hear of that. */
 	O2_NI_REMOVED = 4,  /**< Only the first NI is still listed then, since it names the node. */
 };
 
@@ -78,7 +78,8 @@ struct o2_port *o2_lnet_ni_port(const struct o2_lnet *lnet, o2_nid_t nid);
 
 /**
  * Open a port and add it to the node, which may be under traffic. The node's memory regions are
- * registered with its device, and peers are told. It blocks while the port opens.
+ * registered with its device, and peers are told. It blocks while the port opens. The node must
+ * have come from o2_lnet_open().
  *
  * @param conf As for o2_port_open(), with the node's numbers of queues and clients. NULL takes the
  *   node's own options.
@@ -90,10 +91,10 @@ int o2_lnet_ni_add(struct o2_lnet *lnet, const struct o2_conf *conf, o2_nid_t ni
                    struct o2_error *error);
 
 /**
- * Begin to remove an NI. It gets no new messages to send, and peers are told. Once they have
- * acknowledged that, or after two seconds, its port stops. The node closes the port when every
- * queue has been driven and every message from it is settled; then o2_lnet_ni_list() omits it. The
- * first port is never closed, since it holds the descriptors.
+ * Begin to remove an NI. It gets no new messages to send, and peers are told. Two seconds later its
+ * port stops. The node closes the port when every queue has been driven and every message from it
+ * is settled; then o2_lnet_ni_list() omits it. The first port is never closed, since it holds the
+ * descriptors. Do not use an o2_queue of a removed port once its messages are settled.
  *
  * @return 0; -ENOENT; -EBUSY if it is the last NI.
  */
@@ -166,7 +167,7 @@ int o2_lnet_peer_delete(struct o2_lnet *lnet, o2_nid_t nid);
  * Discover the peer that has @p nid again, or for the first time. The main queue does the work, and
  * the peer's flags show the outcome.
  *
- * @return 0, or -ENOSPC as o2_lnet_peer_add().
+ * @return 0; -EINVAL if @p nid names no other node; -ENOSPC as o2_lnet_peer_add().
  */
 int o2_lnet_discover(struct o2_lnet *lnet, o2_nid_t nid);
 

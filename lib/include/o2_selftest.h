@@ -2,7 +2,10 @@
 /**
  * @file
  * lnet_selftest, both ways: be a test node for a kernel's "lst" console, and load another node
- * without one. It uses portals 50 to 52, and runs wherever the LNet layer is driven (o2_lnet.h).
+ * without one. It uses portals 50 to 52, and runs in the steps of the node's queues (o2_lnet.h).
+ *
+ * Call o2_selftest_create() once for a node, which then serves. o2_load_start() adds a load on
+ * another node; drive its queue until o2_load_status() says that it is done.
  */
 #ifndef O2_SELFTEST_H
 #define O2_SELFTEST_H
@@ -33,15 +36,17 @@ struct o2_selftest_conf {
  * server. It registers memory when bulk traffic first needs it, up to 43 MiB per queue.
  * Any thread, as o2_portal_open().
  *
+ * @param lnet The node that it runs on.
  * @param conf May be NULL.
  * @param[out] selftest The caller ends it with o2_selftest_free().
- * @return 0; -EINVAL; -EEXIST if one of its portals is open; -ENOMEM.
+ * @param[out] error Says what failed. May be NULL.
+ * @return 0; -EINVAL for a bad member; -EEXIST if one of its portals is open; -ENOMEM.
  */
 int o2_selftest_create(struct o2_lnet *lnet, const struct o2_selftest_conf *conf,
                        struct o2_selftest **selftest, struct o2_error *error);
 
 /**
- * Free the node and its remaining loads, after o2_port_close() and before o2_lnet_free(). NULL is
+ * Free the test node and its remaining loads, after o2_lnet_close() or o2_port_close(). NULL is
  * allowed. Any thread.
  */
 void o2_selftest_free(struct o2_selftest *selftest);
@@ -112,7 +117,11 @@ struct o2_load_conf {
 /**
  * Start a load. It runs on @p lq, and is fastest on the target's home queue. Queue's thread.
  *
+ * @param selftest Our test node.
+ * @param lq The queue that sends its RPCs.
+ * @param conf It is copied.
  * @param[out] load The caller ends it with o2_load_free().
+ * @param[out] error Says what failed. May be NULL.
  * @return 0; -EINVAL for a bad member; as o2_route_lookup(); -ENOBUFS; -ENOMEM.
  */
 int o2_load_start(struct o2_selftest *selftest, struct o2_lnet_queue *lq,

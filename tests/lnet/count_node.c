@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What count-instructions runs under callgrind: 8-byte PUTs between two nodes in one thread, on shm.
+ * What count-instructions runs under callgrind: 8-byte PUTs between two nodes in one thread, on
+ * shm.
  *
  *   count-node port|node|choose BURST NIS [OPTION=VALUE...]
  *
  * "port" drives the nodes' ports directly, as the baseline. "node" uses o2_lnet_step() and
- * o2_lnet_tx_burst(). "choose" only chooses paths, all of them loaded. It prints how many it counted.
+ * o2_lnet_tx_burst(). "choose" only chooses paths, all of them loaded. It prints how many it
+ * counted.
  */
 #include <err.h>
 #include <stdio.h>
@@ -91,8 +93,8 @@ open_node(unsigned int index, unsigned int nis, char **options)
 	struct o2_error error;
 	char words[256];
 
-	snprintf(words, sizeof(words), "driver=shm telemetry=off keepalive=0 nid=198.18.%u.[1-%u]@o2ib",
-	         index, nis);
+	snprintf(words, sizeof(words),
+	         "driver=shm telemetry=off keepalive=0 nid=198.18.%u.[1-%u]@o2ib", index, nis);
 	if (conf_set_words(conf, words, &error) != 0)
 		errx(EXIT_FAILURE, "%s", error.text);
 	for (; *options != NULL; options++) {
@@ -147,8 +149,10 @@ main(int argc, char **argv)
 	if (o2_tx_alloc(nodes[0]->port, unused, DESCRIPTORS) != 0)
 		errx(EXIT_FAILURE, "too few descriptors");
 	for (unsigned int i = 0; i < DESCRIPTORS; i++)
-		*unused[i] = (struct o2_tx){
-			.nid = nodes[1]->nid, .portal = 1, .buf = &payload, .length = sizeof(payload)};
+		*unused[i] = (struct o2_tx){.nid = nodes[1]->nid,
+		                            .portal = 1,
+		                            .buf = &payload,
+		                            .length = sizeof(payload)};
 	warm_up(nis);
 	received = 0;
 	CALLGRIND_START_INSTRUMENTATION;

@@ -27,16 +27,16 @@ struct node {
 	struct o2_selftest *selftest;
 	struct o2_lnet_queue *lq; /* on queue 0 */
 	bool threaded;            /* the test drives it from threads of its own */
-	struct o2_rx mail[256];   /* unsettled messages that are not the layer's */
+	struct o2_rx mail[256];   /* unsettled messages that are not the node's */
 	unsigned int mail_count;
 	/*
 	 * Every port answers pings itself, as a simple node. To script another kind of node, this
-	 * replaces its answers on their way to the layer that asked.
+	 * replaces its answers on their way to the node that asked.
 	 */
 	uint8_t ping_data[O2_PING_SIZE];
 	uint32_t ping_length;
-	unsigned int pings;  /* that a layer has sent to it */
-	struct o2_tx latest; /* the layer's latest completed send, pings apart */
+	unsigned int pings;  /* that a node has sent to it */
+	struct o2_tx latest; /* the node's latest completed send, pings apart */
 };
 
 /* options are "name=value" words for the port. The rig closes what it opens. */

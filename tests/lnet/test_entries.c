@@ -57,12 +57,13 @@ assert_unlinked(struct o2_portal_event event, int status)
 static struct flow *
 put_one(struct endpoint *from, uint32_t size)
 {
-	return flow_start(from, (struct flow){.to = A(0, 0), .left = 1, .size = size, .no_ack = true});
+	return flow_start(from,
+	                  (struct flow){.to = A(0, 0), .left = 1, .size = size, .no_ack = true});
 }
 
 static void
 keep_status(void *arg, int status, const struct o2_ping_info *info __rte_unused,
-              uint64_t nanoseconds __rte_unused)
+            uint64_t nanoseconds __rte_unused)
 {
 	*(int *)arg = status;
 }
@@ -156,12 +157,14 @@ test_a_ping_tests_one_pair(void **state __rte_unused)
 	lq = o2_lnet_queue_at(a->lnet, 0);
 	cut_silently(A(0, 1), true);
 	for (unsigned int i = 0; i < 4; i++)
-		assert_int_equal(
-			o2_lnet_ping_from(lq, A(0, i / 2), B(0, i % 2), 100, keep_status, &status[i]), 0);
+		assert_int_equal(o2_lnet_ping_from(lq, A(0, i / 2), B(0, i % 2), 100, keep_status,
+		                                   &status[i]),
+		                 0);
 	cluster_run(cluster, SECOND);
 	for (unsigned int i = 0; i < 4; i++)
 		assert_true(i < 2 ? status[i] == 0 : status[i] < 0);
-	assert_int_equal(o2_lnet_ping_from(lq, A(1, 0), B(0, 0), 0, keep_status, NULL), -ENETUNREACH);
+	assert_int_equal(o2_lnet_ping_from(lq, A(1, 0), B(0, 0), 0, keep_status, NULL),
+	                 -ENETUNREACH);
 	assert_int_equal(o2_lnet_ping_from(lq, C(0, 0), B(0, 0), 0, keep_status, NULL), -ENOENT);
 }
 

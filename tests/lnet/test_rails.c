@@ -41,7 +41,8 @@ new_tx(struct worker *worker)
 
 	if (o2_tx_alloc(o2_lnet_port(worker->lnet), &tx, 1) != 0)
 		abort();
-	*tx = (struct o2_tx){.mem = worker->region, .buf = o2_mem_addr(worker->region), .length = SIZE};
+	*tx = (struct o2_tx){
+		.mem = worker->region, .buf = o2_mem_addr(worker->region), .length = SIZE};
 	return tx;
 }
 
@@ -113,8 +114,8 @@ configure(const char *nids)
 	struct o2_error error;
 	char words[256];
 
-	snprintf(words, sizeof(words), "driver=shm telemetry=off queues=%d peer_credits=8 nid=%s", QUEUES,
-	         nids);
+	snprintf(words, sizeof(words), "driver=shm telemetry=off queues=%d peer_credits=8 nid=%s",
+	         QUEUES, nids);
 	if (conf_set_words(conf, words, &error) != 0)
 		fail_msg("%s", error.text);
 	return conf;
@@ -136,7 +137,8 @@ start(struct threaded_node *node, const char *nids, o2_nid_t target, uint32_t fl
 		struct worker *worker = &node->workers[i];
 
 		*worker = (struct worker){.lnet = node->lnet, .index = i, .target = target};
-		assert_int_equal(o2_mem_alloc(o2_lnet_port(node->lnet), SIZE, 0, &worker->region, NULL), 0);
+		assert_int_equal(
+			o2_mem_alloc(o2_lnet_port(node->lnet), SIZE, 0, &worker->region, NULL), 0);
 		assert_int_equal(pthread_create(&worker->thread, NULL, run_queue, worker), 0);
 	}
 }
@@ -184,17 +186,20 @@ test_nis_come_and_go_under_traffic(void **state __rte_unused)
 
 	start(&server, "192.0.2.1@o2ib,192.0.2.2@o2ib", 0, O2_LNET_CONTROL_THREAD);
 	start(&client, "192.0.2.5@o2ib,192.0.2.6@o2ib", NID(1), 0);
-	AWAIT(bytes_through(&server, NID(2)) > 10 * SIZE && bytes_through(&client, NID(6)) > 10 * SIZE);
+	AWAIT(bytes_through(&server, NID(2)) > 10 * SIZE &&
+	      bytes_through(&client, NID(6)) > 10 * SIZE);
 
 	assert_int_equal(o2_lnet_ni_add(server.lnet, NULL, NID(3), NULL), 0);
 	assert_int_equal(o2_lnet_ni_add(client.lnet, NULL, NID(3), NULL), -EADDRINUSE);
 	assert_int_equal(o2_lnet_ni_add(client.lnet, NULL, NID(7), NULL), 0);
-	AWAIT(bytes_through(&server, NID(3)) > 10 * SIZE && bytes_through(&client, NID(7)) > 10 * SIZE);
+	AWAIT(bytes_through(&server, NID(3)) > 10 * SIZE &&
+	      bytes_through(&client, NID(7)) > 10 * SIZE);
 
 	assert_int_equal(o2_lnet_ni_remove(server.lnet, NID(2), NULL), 0);
 	assert_int_equal(o2_lnet_ni_remove(client.lnet, NID(6), NULL), 0);
 	assert_int_equal(o2_lnet_ni_remove(client.lnet, NID(9), NULL), -ENOENT);
-	AWAIT(o2_lnet_ni_port(server.lnet, NID(2)) == NULL && o2_lnet_ni_port(client.lnet, NID(6)) == NULL);
+	AWAIT(o2_lnet_ni_port(server.lnet, NID(2)) == NULL &&
+	      o2_lnet_ni_port(client.lnet, NID(6)) == NULL);
 
 	/* The NID is free again, even for the other node. */
 	AWAIT(o2_lnet_ni_add(server.lnet, NULL, NID(6), NULL) == 0);

@@ -5,7 +5,7 @@
 
 #include "node.h"
 
-/* Per session, so that no console can use up our memory. */
+/* These limits are for each session, so that no console can use up our memory. */
 #define MAX_TESTS 4096
 #define MAX_STREAMS 65536
 
@@ -144,7 +144,7 @@ for_batch(struct st_session *session, uint64_t batch, void (*action)(struct st_s
 			for_streams(test, action);
 }
 
-/* They count from 1. */
+/* A batch's client tests are numbered from 1. */
 static const struct st_test *
 find_test(const struct st_session *session, uint64_t batch, uint32_t index)
 {

@@ -8,13 +8,13 @@
 #include "node.h"
 
 /*
- * An id, from the top: a set bit, the queue (7 bits), the slot (16), a generation (32), a clear
- * bit, and at the bottom the bulk bit. A kernel of the other byte order answers a PING at the
- * reversed id; the set and the clear bit change places then, which gives it away.
+ * An id, from the top: a set bit, the queue (7 bits), the call's index (16), a generation (32), a
+ * clear bit, and at the bottom the bulk bit. A kernel of the other byte order answers a PING at the
+ * reversed id; the set and the clear bit change places then, which shows that it is reversed.
  */
 #define ID_UPRIGHT (UINT64_C(1) << 63)
 #define ID_QUEUE_SHIFT 56
-#define ID_SLOT_SHIFT 40
+#define ID_INDEX_SHIFT 40
 #define ID_GENERATION_SHIFT 8
 #define ID_BULK UINT64_C(1)
 
@@ -91,7 +91,7 @@ st_call_create(struct st_queue *sq, o2_nid_t target, const struct st_work *work)
 	call->sq = sq;
 	call->work = *work;
 	call->id = ID_UPRIGHT | (uint64_t)sq->lq->index << ID_QUEUE_SHIFT |
-	           (uint64_t)lnet_slab_index(&sq->calls, call) << ID_SLOT_SHIFT |
+	           (uint64_t)lnet_slab_index(&sq->calls, call) << ID_INDEX_SHIFT |
 	           (uint64_t)++sq->generation << ID_GENERATION_SHIFT;
 	call->started = lnet_now(sq->lq->lnet);
 	call->send.args.nid = target;
@@ -234,7 +234,7 @@ st_take_reply(struct o2_lnet_queue *lq, struct lnet_msg *msg)
 {
 	uint64_t id = id_of(&msg->rx);
 	struct st_call *call =
-		lnet_slab_at(&st_queue_of(msg)->calls, (uint16_t)(id >> ID_SLOT_SHIFT));
+		lnet_slab_at(&st_queue_of(msg)->calls, (uint16_t)(id >> ID_INDEX_SHIFT));
 
 	if (!awaits(call, &msg->rx, id)) {
 		lnet_msg_drop(msg);

@@ -13,11 +13,11 @@
 #include "common/errors.h"
 #include "load.h"
 
-/* A session of this name is some other load's, and is shared by taking a reference. */
+/* Loads give their sessions this name. A load that finds such a session joins it. */
 #define SESSION_NAME "o2pmd load (shared)"
 #define MAX_JOINS 8
 
-/* Far more often than a session needs, so that a target's restart is soon noticed. */
+/* A load queries its session far more often than it must, to notice a target's restart soon. */
 #define KEEPALIVE (2 * SECOND)
 
 /*
@@ -27,7 +27,7 @@
 #define MIN_LINGER (50 * MILLISECOND)
 #define MAX_LINGER SECOND
 
-/* Only the first failure is told: the later ones follow from it. */
+/* Only the first failure is reported, since later ones follow from it. */
 #define FAIL(load, failure, ...)                                                  \
 	do {                                                                      \
 		if ((load)->status.error.code == 0)                               \
@@ -98,7 +98,7 @@ ask(struct o2_load *load, enum st_service service, uint32_t timeout_ms,
 	return true;
 }
 
-/* Ask, or else end the load. */
+/* Send a control RPC. If there is no room for one, end the load. */
 static void
 take_step(struct o2_load *load, enum st_service service,
           void (*ended)(struct st_call *call, int status))
@@ -232,7 +232,7 @@ keep_alive(struct lnet_timer *timer)
 {
 	struct o2_load *load = container_of(timer, struct o2_load, keepalive);
 
-	/* It queues behind the load's own RPCs, so it gets as long as they do. */
+	/* This RPC queues behind the load's test RPCs, so it gets their timeout. */
 	if (!ask(load, ST_DEBUG, load->stream.sq->node->conf.rpc_timeout_ms, kept_alive))
 		set_timer(load, timer, load->keepalive_interval);
 }

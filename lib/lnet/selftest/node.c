@@ -7,7 +7,7 @@
 
 #include "common/errors.h"
 
-/* Per queue. A call's slot must fit in 16 bits of its id. */
+/* These are for each queue. A call's index must fit in 16 bits of its id. */
 #define MAX_JOBS 32768
 #define MAX_CALLS 32768
 
@@ -27,7 +27,7 @@ init_queues(struct o2_selftest *node)
 
 		sq->node = node;
 		sq->lq = &lnet->queues[i];
-		/* So that a late reply to this NID's last life matches nothing. */
+		/* Ids start elsewhere after a restart, so that a late reply matches nothing. */
 		sq->generation = o2_port_info(lnet->port)->incarnation * 2654435761U;
 		sq->job_sinks.port = lnet->port;
 		sq->call_sinks.port = lnet->port;

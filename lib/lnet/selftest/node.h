@@ -26,7 +26,8 @@ struct st_queue {
 	struct lnet_slab calls;
 	uint32_t generation; /* of the latest call */
 	struct st_pattern pattern;
-	/* Apart, since a call that waits for a sink holds a credit that a job's GET may need. */
+	/* Two sets, because a call that waits for a sink holds a credit that a job's GET may need.
+	 */
 	struct st_sinks job_sinks, call_sinks;
 	LIST_HEAD(, o2_load) loads;
 	struct o2_selftest_stats stats;
@@ -61,6 +62,7 @@ struct st_job {
 	struct st_message in, out;
 };
 
+/* The match function of both request portals. */
 void st_serve_request(struct o2_lnet_queue *lq, struct lnet_msg *msg);
 /* GET the request's bulk. fetched gets NULL if that fails, and must reply. */
 void st_job_fetch(struct st_job *job, uint32_t length,
@@ -68,6 +70,7 @@ void st_job_fetch(struct st_job *job, uint32_t length,
 /* Send out with that status, a positive errno value, and end the job. */
 void st_job_reply(struct st_job *job, uint32_t status);
 
+/* The session that a console holds on this node. */
 struct st_session {
 	struct st_queue *sq;
 	struct st_sid sid;
@@ -88,18 +91,18 @@ uint32_t st_add_test(struct st_session *session, const struct st_job *job,
 uint32_t st_serve_batch(struct st_session *session, struct st_job *job);
 uint32_t st_active_batches(const struct st_session *session);
 void st_abort_tests(struct st_session *session);
-/* Frees the session without a word to the layer or the port. NULL is allowed. */
+/* Free the session without touching the node or the port, which may be closed. NULL is allowed. */
 void st_session_free(struct st_session *session);
 void st_loads_free(struct st_queue *sq);
 
-/* An RPC of ours. It may outlive its end, until the port has finished with it. */
+/* An RPC that we sent. Its record lasts until it has ended and the port is done with it. */
 struct st_call {
-	LIST_ENTRY(st_call) link; /* for its caller */
+	LIST_ENTRY(st_call) link; /* its caller may keep it in a list */
 	struct st_queue *sq;
 	uint64_t id; /* the match bits of its reply; 0 once it has ended */
 	struct st_work work;
-	uint32_t references;
-	int status; /* of its bulk */
+	uint32_t references; /* one until it ends, and one for each transfer under way */
+	int status;          /* of its bulk */
 	bool sent, reply_taken, replied, bulk_taken, bulk_moved;
 	uint64_t started;
 	/* status is 0 if there is a reply, whose own status is for the caller to judge. */
@@ -127,8 +130,8 @@ struct st_stream {
 	o2_nid_t target;
 	struct st_work work;
 	uint32_t concurrency;
-	uint64_t left;     /* to start */
-	uint64_t interval; /* or 0 */
+	uint64_t left;     /* RPCs still to start */
+	uint64_t interval; /* between starts, or 0 for none */
 	/* status is as for o2_load_fn. It may stop the stream, but not abort it. */
 	void (*sample)(struct st_stream *stream, int status, uint64_t nanoseconds);
 	void (*drained)(struct st_stream *stream); /* may be NULL */

@@ -156,7 +156,8 @@ st_verify(const void *buf, uint32_t length, enum st_check check)
 		return true;
 	if (words[0] != ST_PATTERN && words[0] != bswap_64(ST_PATTERN))
 		return false;
-	/* Where the sender's pages end is not known, so a simple check knows of two words only. */
+	/* The sender's page boundaries are unknown, so a simple check reads the first and last
+	 * word. */
 	if (check == ST_CHECK_SIMPLE)
 		return words[length / sizeof(*words) - 1] == words[0];
 	return memcmp(words, words + 1, length - sizeof(*words)) == 0;

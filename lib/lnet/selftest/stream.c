@@ -4,7 +4,7 @@
 
 #include "node.h"
 
-/* After a failure, which may have been instant, and when there is no room for a call. */
+/* A stream pauses this long after a failure, which may be instant, or without room for a call. */
 #define PAUSE (100 * MILLISECOND)
 
 static void call_ended(struct st_call *call, int status);
@@ -20,7 +20,7 @@ start_call(struct st_stream *stream)
 	call->arg = stream;
 	LIST_INSERT_HEAD(&stream->calls, call, link);
 	st_call_start(call, stream->sq->node->conf.rpc_timeout_ms);
-	/* Time it from when it was due, so that a slow target cannot hide behind the backlog. */
+	/* Time the RPC from when it was due, so that waiting for a slow target counts too. */
 	if (stream->interval != 0)
 		call->started = stream->due;
 	stream->due += stream->interval;
@@ -72,7 +72,7 @@ call_ended(struct st_call *call, int status)
 			stream->due = RTE_MAX(stream->due, now + PAUSE);
 	}
 	LIST_REMOVE(call, link);
-	/* It counts as in flight until its sample is in, so that drained comes last. */
+	/* The RPC counts as in flight until sample has run, so that drained is called last. */
 	stream->sample(stream, status, now - call->started);
 	stream->in_flight--;
 	pump(stream, now);
