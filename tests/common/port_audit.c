@@ -92,7 +92,7 @@ audit_peer(const struct peer *peer)
 		bytes += tx->pub.length;
 	if (bytes != peer->waiting_bytes)
 		return "waiting_bytes differs from the waiting list";
-	if (!STAILQ_EMPTY(&peer->waiting) && !peer->watched)
+	if (!STAILQ_EMPTY(&peer->waiting) && !peer->watched && peer->send_turn != TURN_DUE)
 		return "sends wait unseen by the deadline scan";
 	if (STAILQ_EMPTY(&peer->ready) != (peer->deliver_turn == TURN_NONE))
 		return "received messages wait on no list";
@@ -122,12 +122,12 @@ queue_audit(const struct o2_queue *queue)
 	return NULL;
 }
 
-/* The credits that GET_REQs have taken while they wait for a key. */
+/* The credits that are taken and not yet on the wire: by GET_REQs, and by an open SEND. */
 static uint16_t
 conn_credits_in_hand(const struct conn *conn)
 {
 	const struct tx *tx;
-	uint16_t count = 0;
+	uint16_t count = conn->queue->writer.conn == conn && conn->queue->writer.message != NULL;
 
 	STAILQ_FOREACH(tx, &conn->sinks, entry)
 		count += tx->state == TX_OFFER_GET;

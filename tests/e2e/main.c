@@ -28,7 +28,8 @@ main(int argc, char **argv)
 		return 1;
 	}
 
-	int failures = test_transfers() + test_receiving() + test_failures() + test_threads();
+	int failures = test_transfers() + test_receiving() + test_bursts() + test_failures() +
+	               test_misuse() + test_threads();
 
 	rte_eal_cleanup();
 	return failures > 0;

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # One end-to-end suite for every driver. tests/guest runs it on Soft-RoCE.
 test_e2e = executable('test_e2e',
-    files('main.c', 'pair.c', 'test_failures.c', 'test_receiving.c', 'test_threads.c',
-        'test_transfers.c'),
+    files('main.c', 'pair.c', 'test_bursts.c', 'test_failures.c', 'test_misuse.c',
+        'test_receiving.c', 'test_threads.c', 'test_transfers.c'),
     dependencies: test_common,
 )
 

@@ -56,7 +56,9 @@ bool pattern_holds(const uint8_t *bytes, size_t length, uint64_t seed, size_t fr
 
 int test_transfers(void);
 int test_receiving(void);
+int test_bursts(void);
 int test_failures(void);
+int test_misuse(void);
 int test_threads(void);
 
 #endif /* O2_E2E_PAIR_H */

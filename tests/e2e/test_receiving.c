@@ -72,11 +72,12 @@ test_a_dropped_request_fails_at_once(void **state __rte_unused)
 
 	pair_open("timeout=1000");
 	assert_int_equal(o2_mem_alloc(pair.a.port, BULK, 0, &mem, NULL), 0);
-	for (int i = 0; i < 4; i++) {
+	/* The last is a bulk PUT with no ACK, whose sender only the rendezvous can tell. */
+	for (int i = 0; i < 5; i++) {
 		struct o2_tx *tx = tx_to(&pair.a, &pair.b, i % 2 ? O2_GET : O2_PUT,
 		                         o2_mem_addr(mem), i < 2 ? 8 : BULK);
 
-		tx->flags = O2_TX_ACK;
+		tx->flags = i < 4 ? O2_TX_ACK : 0;
 		tx->mem = mem;
 		submit(&pair.a, tx);
 

@@ -79,6 +79,36 @@ prepare(struct actor *actor, o2_nid_t to, struct order order, struct o2_tx *tx)
 	job_begin(actor, message, tx, order.layout, order.op == O2_GET);
 }
 
+/* Build a PUT's payload in the send buffer, if the library lets it go at once. */
+static bool
+build_in_place(struct actor *actor, struct o2_tx *tx)
+{
+	const struct job *job = tx->user;
+	void *room = o2_tx_reserve(actor->queue, tx);
+
+	if (room != NULL)
+		memcpy(room, payload_of(job->message->id), tx->length);
+	return room != NULL;
+}
+
+/* Hand descriptors over in any of the ways there are. Returns how many were taken. */
+static unsigned int
+submit(struct actor *actor, struct o2_tx *const *txs, unsigned int count)
+{
+	struct sim_clock *clock = node_clock(actor->node);
+	unsigned int taken = 0;
+
+	if (!actor->node->habits.varied || sim_chance(clock, 600))
+		return o2_tx_burst(actor->queue, txs, count);
+	while (taken < count && sim_chance(clock, 700) && build_in_place(actor, txs[taken]))
+		taken++;
+	taken += o2_tx_add(actor->queue, txs + taken, count - taken);
+	/* Otherwise the next poll writes the doorbell. */
+	if (sim_chance(clock, 500))
+		o2_tx_submit(actor->queue);
+	return taken;
+}
+
 unsigned int
 app_send_burst(struct node *node, o2_nid_t to, const struct order *orders, unsigned int count)
 {
@@ -90,8 +120,8 @@ app_send_burst(struct node *node, o2_nid_t to, const struct order *orders, unsig
 	for (unsigned int i = 0; i < count; i++)
 		prepare(actor, to, orders[i], txs[i]);
 
-	unsigned int taken =
-		(orders->by_ring ? o2_tx_enqueue : o2_tx_burst)(actor->queue, txs, count);
+	unsigned int taken = orders->by_ring ? o2_tx_enqueue(actor->queue, txs, count)
+	                                     : submit(actor, txs, count);
 
 	while (count > taken) {
 		job_end(node, txs[--count]->user);
@@ -151,6 +181,7 @@ complete(struct actor *actor, struct o2_tx *tx)
 		message->answer_failed = tx->status != 0;
 		world->unfinished--;
 	} else {
+		message->unsent = tx->status != 0 && (tx->fault & O2_FAULT_UNSENT) != 0;
 		ledger_complete(message, tx->status, tx->actual);
 	}
 	if (!job->sink || tx->status == 0)
@@ -184,6 +215,20 @@ give_buffer(struct actor *actor, const struct o2_rx *rx, struct message *message
 	return true;
 }
 
+/* Returns false if the GET needs a descriptor. */
+static bool
+reply_at_once(struct actor *actor, const struct o2_rx *rx, struct message *message)
+{
+	struct iovec reply = {(void *)payload_of(message->id), rx->length};
+
+	if (o2_rx_reply_burst(actor->queue, rx, &reply, 1) == 0)
+		return false;
+	NOTE(actor->node, "m%ld is answered at once", message->id, 0, 0);
+	message->fate = FATE_TAKEN;
+	message->taken = rx->length;
+	return true;
+}
+
 static bool
 settle(struct actor *actor, const struct o2_rx *rx, struct message *message, struct batch *batch)
 {
@@ -200,6 +245,9 @@ settle(struct actor *actor, const struct o2_rx *rx, struct message *message, str
 		o2_rx_drop(actor->queue, rx, 1);
 		return true;
 	}
+	if (rx->op == O2_GET && node->habits.varied && sim_chance(clock, 500) &&
+	    reply_at_once(actor, rx, message))
+		return true;
 	if (rx->data == NULL || (node->habits.varied && sim_chance(clock, 100)))
 		return give_buffer(actor, rx, message);
 	NOTE(node, "m%ld is released", message->id, 0, 0);

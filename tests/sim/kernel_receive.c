@@ -50,6 +50,7 @@ match(struct kernel *kernel, const struct lnet_fields *lnet, const void *data)
 	message->taken = lnet->length;
 	if (sim_chance(node_clock(node), node->habits.cut))
 		message->taken = sim_between(node_clock(node), 0, lnet->length);
+	message->cut_by_kernel = message->taken == 0;
 	return message->fate == FATE_TAKEN ? message : NULL;
 }
 

@@ -49,15 +49,19 @@ ledger_withdraw(struct world *world)
 	world->unfinished--;
 }
 
-/* Every header field follows from the id. The portals are clear of LNet's own. */
+/*
+ * Every header field follows from the id. The portals are clear of LNet's own, and neighbours share
+ * one, so that a burst has runs of like messages.
+ */
 void
 ledger_label(const struct message *message, struct o2_tx *tx)
 {
 	tx->nid = message->to;
+	tx->via = message->order.via;
 	tx->op = message->order.op;
 	tx->match_bits = message->id;
 	tx->hdr_data = message->order.op == O2_PUT ? ~(uint64_t)message->id : 0;
-	tx->portal = 1 + message->id % 40;
+	tx->portal = 1 + message->id / 8 % 40;
 	tx->offset = message->id * 8;
 	tx->flags = message->order.ack && message->order.op == O2_PUT ? O2_TX_ACK : 0;
 }
@@ -193,8 +197,10 @@ ledger_close(struct world *world)
 		LIE(message, message->finished != 0, "guarantee 1: it never completes");
 		LIE(message,
 		    message->status != -ENODATA || message->fate != FATE_TAKEN ||
-		            message->answer_failed,
+		            message->answer_failed || message->cut_by_kernel,
 		    "it is reported as unmatched, but was taken");
+		LIE(message, !message->unsent || message->fate == FATE_UNSEEN,
+		    "it is reported as never posted, but arrived");
 		LIE(message, !message->refused || message->status != 0,
 		    "its answer was refused, yet it succeeded");
 		LIE(message, message->overtaken == 0 || stream_failed_by(world, message),

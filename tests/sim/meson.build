@@ -9,7 +9,7 @@ sim_main = files('main.c')
 
 preemption_points = '-Wl,--wrap=payload_check,--wrap=outbox_flush,--wrap=forward_settlement'
 foreach name : ['redial', 'race', 'depth', 'events', 'teardown', 'client_stop', 'credits',
-    'bad_input', 'packs', 'limits', 'simulator']
+    'bad_input', 'deadlines', 'relay', 'packs', 'limits', 'simulator']
     test('sim-' + name,
         executable('test_' + name, 'test_' + name + '.c',
             link_with: sim_world,

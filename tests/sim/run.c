@@ -44,7 +44,9 @@ any_order(struct run *run, const struct node *node)
 	order.ack = order.op == O2_PUT && sim_chance(clock, 400);
 	order.by_ring = sim_chance(clock, 150);
 	order.queue = node->port != NULL ? sim_between(clock, 0, node->queues - 1) : 0;
-	order.layout = app_any_layout(clock);
+	/* Descriptors with no region are the ones that a burst has runs of. */
+	if (sim_chance(clock, 700))
+		order.layout = app_any_layout(clock);
 	if (!run->calm && sim_chance(clock, 50))
 		order.timeout_ms = sim_spread(clock, 70000);
 	return order;

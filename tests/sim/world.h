@@ -40,6 +40,7 @@ struct order {
 	uint8_t queue;
 	uint32_t timeout_ms;
 	struct layout layout;
+	o2_nid_t via;
 };
 
 enum fate {
@@ -60,6 +61,8 @@ struct message {
 	uint64_t finished; /* when it completed, or 0 */
 	int status;
 	enum fate fate;
+	bool cut_by_kernel; /* a kernel took no bytes of it, which looks the same as a drop */
+	bool unsent;        /* its sender was told that it had never been posted */
 	bool refused;       /* its sender took none of the answer, and may report why only later */
 	bool answer_failed; /* the receiver was told that its descriptor failed */
 	uint32_t taken;     /* the bytes that the receiver chose to move */
