@@ -79,81 +79,104 @@ write_request(void *room, struct call *call)
 	copy_bytes(room, pub->request, pub->request_length);
 }
 
-static __rte_noinline bool
-send_by_descriptor(struct session *session, struct call *call, struct o2_put put)
+/* Send a request or a bundle by descriptor. Without memory it is lost, which ASKs will show. */
+static bool
+send_block(struct session *session, struct o2_put put, void *block)
 {
-	struct o2_rpc_queue *rq = session->rq;
-
-	/* A message that completes makes the session ready again. */
-	if (session->flow.bytes >= COPIED_BYTES_MAX || call->progress.queued == UINT8_MAX)
-		return false;
-
-	void *block = block_alloc(&rq->exchange, put.length);
-
-	if (block != NULL)
-		write_request(block, call);
 	put.nid = session->nid;
 	put.via = 0;
-	if (block == NULL || !flow_send(rq, &session->flow, &put, block)) {
-		session_back_off(session);
-		return false;
-	}
-	call->progress.queued++;
-	return true;
+	return block != NULL && flow_send(session->rq, &session->flow, &put, block);
 }
 
-/* The path for the session's next requests, which then share a pack. */
-struct lane {
-	struct o2_queue *queue; /* NULL if the node knows no path now */
-	struct o2_put put;
-};
-
-static inline void
-lane_open(struct lane *lane, struct session *session)
+void
+calls_send_bundle(struct o2_rpc_queue *rq)
 {
-	const struct lnet_path *path = lnet_choose(session->dest);
+	struct session *session = container_of(rq->calls.flow, struct session, flow);
+	struct o2_put put = bundle_close(&rq->calls, RPC_CALLS);
 
-	lane->queue = NULL;
-	lane->put = (struct o2_put){.match_bits = session->handle, .portal = RPC_PORTAL_MESSAGES};
-	session_wake_by(session, session->rq->now + FIRST_ASK);
-	if (unlikely(path == NULL))
+	put.match_bits = session->handle;
+
+	void *room = message_reserve(rq, message_choose_path(session->dest, &put), &put);
+	void *copy = room ?: block_alloc(&rq->exchange, put.length);
+
+	if (copy != NULL)
+		memcpy(copy, rq->calls.data, put.length);
+	if (likely(room != NULL) || !send_block(session, put, copy))
 		return;
-	lane->queue = path->queue;
-	lane->put.nid = path->nid;
-	lane->put.via = path->via;
-	message_use_queue(session->rq, path->queue);
+	for (const struct rpc_record *record = copy;
+	     rpc_record_fits(record, (uintptr_t)copy + put.length);
+	     record = rpc_record_next(record)) {
+		struct call *call = call_find(rq, session->handle, le64toh(record->id));
+
+		if (call != NULL)
+			call->progress.queued++;
+	}
+}
+
+static void
+send_alone(struct session *session, struct call *call, uint32_t word, uint32_t length)
+{
+	struct o2_rpc_queue *rq = session->rq;
+	struct o2_put put = {
+		.match_bits = session->handle,
+		.hdr_data = call->slot->id,
+		.length = length,
+		.offset = word,
+		.portal = RPC_PORTAL_MESSAGES,
+	};
+	void *room = message_reserve(rq, message_choose_path(session->dest, &put), &put);
+	void *copy = room ?: block_alloc(&rq->exchange, length);
+
+	if (copy != NULL)
+		write_request(copy, call);
+	if (room == NULL && send_block(session, put, copy))
+		call->progress.queued++;
+}
+
+/* Returns the call's id. */
+static __rte_always_inline uint64_t
+take_slot(struct session *session, struct call *call)
+{
+	struct session_slot *slot = session->free_slots;
+
+	session->free_slots = slot->next;
+	slot->id += RPC_NEXT_CALL;
+	slot->call = call;
+	call->slot = slot;
+	return slot->id;
 }
 
 /* Send a copy of the request, in the call's slot or a free one. False if it must wait. */
-static __rte_always_inline bool
-send_request(struct session *session, struct lane *lane, struct call *call, uint64_t now)
+static __rte_noinline bool
+send_request(struct session *session, struct call *call)
 {
+	struct o2_rpc_queue *rq = session->rq;
 	const struct o2_call *pub = call_pub(call);
-	void *room;
+	bool has_bulk = (pub->flags & BULK_FLAGS) != 0;
+	uint32_t length = pub->request_length + (has_bulk ? sizeof(struct rpc_bulk_header) : 0);
+	uint32_t word = rpc_word(has_bulk ? RPC_BULK_CALL : RPC_CALL, pub->service, pub->op);
 
-	if (likely(call->slot == NULL)) {
-		struct session_slot *slot = session->free_slots;
-
-		session->free_slots = slot->next;
-		slot->id += RPC_NEXT_CALL;
-		slot->call = call;
-		call->slot = slot;
-	}
-	lane->put.hdr_data = call->slot->id;
-	lane->put.length = pub->request_length;
-	lane->put.offset = rpc_word(RPC_CALL, pub->service, pub->op);
-	if (unlikely(pub->flags & BULK_FLAGS)) {
-		lane->put.length += sizeof(struct rpc_bulk_header);
-		lane->put.offset = rpc_word(RPC_BULK_CALL, pub->service, pub->op);
-	}
-	if (likely(lane->queue != NULL && (room = o2_put_reserve(lane->queue, &lane->put)) != NULL))
-		write_request(room, call);
-	else if (!send_by_descriptor(session, call, lane->put))
+	/* A message that leaves the flow makes the session ready again. */
+	if (session->flow.bytes >= COPIED_BYTES_MAX || call->progress.queued >= UINT8_MAX / 2)
 		return false;
+	if (call->slot == NULL)
+		take_slot(session, call);
 	call->progress.copies++;
 	call->progress.state = CALL_SENT;
-	call->contacted = now;
+	call->contacted = rq->now;
 	session->room--;
+	session_wake_by(session, rq->now + FIRST_ASK);
+	if (length > BUNDLED_MAX) {
+		send_alone(session, call, word, length);
+		return true;
+	}
+	if (!bundle_takes(&rq->calls, &session->flow, length)) {
+		if (rq->calls.flow != NULL)
+			calls_send_bundle(rq);
+		rq->calls.flow = &session->flow;
+		rq->calls.end = rq->calls.data;
+	}
+	write_request(bundle_add(&rq->calls, call->slot->id, word, length), call);
 	return true;
 }
 
@@ -161,17 +184,13 @@ void
 calls_send_waiting(struct session *session)
 {
 	struct o2_rpc_queue *rq = session->rq;
-	struct lane lane;
 	struct call *call;
 
-	if (session->room <= 0 || session->waiting_count == 0)
-		return;
-	lane_open(&lane, session);
 	/* Calls that hold slots are first in the list, so a later one finds a slot free. */
 	while (session->room > 0 && (call = TAILQ_FIRST(&session->waiting)) != NULL) {
-		bool again = call->slot != NULL && call->contacted != 0;
+		bool again = call->slot != NULL;
 
-		if (!send_request(session, &lane, call, rq->now))
+		if (!send_request(session, call))
 			return;
 		TAILQ_REMOVE(&session->waiting, call, entry);
 		session->waiting_count--;
@@ -227,7 +246,6 @@ call_leave_stale_session(struct call *call)
 
 	leave_session(call);
 	call->progress.queued = 0;
-	call->contacted = 0;
 	if (call->progress.copies == 0)
 		status = session_get(rq, call_pub(call)->nid, &call->session);
 	if (status == 0)
@@ -236,15 +254,11 @@ call_leave_stale_session(struct call *call)
 		end_without_reply(rq, call, status);
 }
 
-static __rte_noinline int
+static int
 prepare_bulk(struct o2_rpc_queue *rq, struct call *call)
 {
 	const struct o2_call *pub = call_pub(call);
 
-	if ((pub->flags & ~(BULK_FLAGS | O2_CALL_WAIT)) != 0)
-		return -EINVAL;
-	if ((pub->flags & BULK_FLAGS) == 0)
-		return 0;
 	if (!bulk_is_valid(&pub->bulk))
 		return -EINVAL;
 	if (pub->request_length > O2_RPC_MESSAGE_MAX - O2_RPC_BULK_HEADER)
@@ -256,86 +270,125 @@ prepare_bulk(struct o2_rpc_queue *rq, struct call *call)
 	return 0;
 }
 
-static inline int
+static __rte_always_inline bool
+is_well_formed(const struct o2_call *pub)
+{
+	return likely(pub->service < O2_RPC_SERVICES) &&
+	       (likely(pub->request != NULL) || pub->request_length == 0) &&
+	       (likely(pub->reply != NULL) || pub->reply_size == 0);
+}
+
+static int
 prepare(struct o2_rpc_queue *rq, struct call *call)
 {
 	const struct o2_call *pub = call_pub(call);
 
-	if (unlikely(pub->service >= O2_RPC_SERVICES ||
-	             (pub->request == NULL && pub->request_length != 0) ||
-	             (pub->reply == NULL && pub->reply_size != 0)))
+	if (unlikely(!is_well_formed(pub) || (pub->flags & ~(BULK_FLAGS | O2_CALL_WAIT)) != 0))
 		return -EINVAL;
 	if (unlikely(pub->request_length > O2_RPC_MESSAGE_MAX))
 		return -EMSGSIZE;
-	return likely(pub->flags == 0) ? 0 : prepare_bulk(rq, call);
+	return (pub->flags & BULK_FLAGS) != 0 ? prepare_bulk(rq, call) : 0;
 }
 
-/* Accept calls for the first one's server. Returns how many; 0 if that one must be refused. */
-static unsigned int
-accept_run(struct o2_rpc_queue *rq, struct o2_call *const *calls, unsigned int count)
+static __rte_always_inline void
+start_clock(struct session *session, struct call *call, uint64_t now, uint64_t default_deadline)
 {
-	const uint64_t now = rq->now, default_deadline = now + rq->rpc->default_timeout;
-	const o2_nid_t nid = calls[0]->nid;
+	uint32_t timeout_ms = call_pub(call)->timeout_ms;
+
+	call->session = session;
+	call->started = now;
+	call->deadline = default_deadline;
+	if (timeout_ms != 0) {
+		call->deadline = now + timeout_ms * MILLISECOND;
+		session_wake_by(session, call->deadline);
+	}
+}
+
+/* Accept a call of any kind. False if it must be refused. */
+static __rte_noinline bool
+accept_call(struct o2_rpc_queue *rq, struct o2_call *pub)
+{
 	struct session *session = rq->last_session;
-	int no_session = 0;
-	struct lane lane;
-	unsigned int i;
+	struct call *call = call_of(pub);
 
-	if (unlikely(session == NULL || session->nid != nid))
-		no_session = session_get(rq, nid, &session);
-	if (likely(no_session == 0)) {
-		session->used = now;
-		lane_open(&lane, session);
+	if (unlikely(call->progress.state != CALL_IDLE)) {
+		O2_LOG(lnet, ERR, "call %p was made again before it completed", (void *)pub);
+		return false;
 	}
-	for (i = 0; i < count && calls[i]->nid == nid; i++) {
-		struct call *call = call_of(calls[i]);
 
-		if (unlikely(call->progress.state != CALL_IDLE)) {
-			if (i == 0)
-				O2_LOG(lnet, ERR, "call %p was made again before it completed",
-				       (void *)calls[i]);
-			break;
-		}
-		if (unlikely(no_session == 0 && session->waiting_count >= O2_RPC_WAITING_MAX))
-			break;
-		call->progress = (struct call_progress){0};
-		call->slot = NULL;
-		LNET_COUNT(figures_of(rq, calls[i])->count.calls, 1);
+	int status = session != NULL && session->nid == pub->nid
+	                     ? 0
+	                     : session_get(rq, pub->nid, &session);
 
-		int status = no_session ?: prepare(rq, call);
-
-		if (unlikely(status != 0)) {
-			end_without_reply(rq, call, status);
-			continue;
-		}
-		call->session = session;
-		call->started = now;
-		call->deadline = default_deadline;
-		if (calls[i]->timeout_ms != 0) {
-			call->deadline = now + calls[i]->timeout_ms * MILLISECOND;
-			session_wake_by(session, call->deadline);
-		}
-		if (unlikely(session->room <= 0 || session->waiting_count != 0 ||
-		             !send_request(session, &lane, call, now))) {
-			call->contacted = 0;
-			add_waiting(session, call);
-		}
+	if (unlikely(status == 0 && session->waiting_count >= O2_RPC_WAITING_MAX))
+		return false;
+	call->progress = (struct call_progress){0};
+	call->slot = NULL;
+	LNET_COUNT(figures_of(rq, pub)->count.calls, 1);
+	status = status ?: prepare(rq, call);
+	if (unlikely(status != 0)) {
+		end_without_reply(rq, call, status);
+		return true;
 	}
-	return i;
+	session->used = rq->now;
+	start_clock(session, call, rq->now, rq->now + rq->rpc->default_timeout);
+	if (session->room <= 0 || session->waiting_count != 0 || !send_request(session, call))
+		add_waiting(session, call);
+	return true;
+}
+
+/*
+ * Accept the calls that can simply join the open bundle, which is that of the last call's session.
+ * All that accept_call() worked out for that call holds for them. Returns the first of the others.
+ */
+static __rte_always_inline struct o2_call *const *
+join_bundle(struct o2_rpc_queue *rq, struct o2_call *const *calls, struct o2_call *const *end)
+{
+	struct session *session = rq->last_session;
+
+	if (session == NULL || rq->calls.flow != &session->flow || session->waiting_count != 0 ||
+	    session->room <= 0)
+		return calls;
+
+	const uint64_t now = rq->now, default_deadline = now + rq->rpc->default_timeout;
+	struct o2_call *const *first = calls;
+
+	for (end = RTE_MIN(end, calls + session->room); calls != end; calls++) {
+		const struct o2_call *pub = *calls;
+		struct call *call = call_of(*calls);
+		uint32_t length = pub->request_length;
+
+		if (unlikely(pub->nid != session->nid || call->progress.state != CALL_IDLE ||
+		             (pub->flags & ~O2_CALL_WAIT) != 0 || length > BUNDLED_MAX ||
+		             !is_well_formed(pub) || !bundle_has_room(&rq->calls, length)))
+			break;
+		LNET_COUNT(rq->figures[pub->service].count.calls, 1);
+		start_clock(session, call, now, default_deadline);
+		call->contacted = now;
+		call->progress = (struct call_progress){.copies = 1, .state = CALL_SENT};
+
+		uint64_t id = take_slot(session, call);
+
+		copy_bytes(bundle_add(&rq->calls, id, rpc_word(RPC_CALL, pub->service, pub->op),
+		                      length),
+		           pub->request, length);
+	}
+	session->room -= (int32_t)(calls - first);
+	return calls;
 }
 
 unsigned int
 o2_rpc_call_burst(struct o2_rpc_queue *rq, struct o2_call *const *calls, unsigned int count)
 {
-	unsigned int accepted = 0, run = 1;
+	struct o2_call *const *next = calls, *const *end = calls + count;
 
 	if (!rq->in_hook)
 		rq->now = lnet_now(rq->rpc->lnet);
-	for (; accepted < count && run != 0; accepted += run)
-		run = accept_run(rq, calls + accepted, count - accepted);
+	while (next != end && accept_call(rq, *next))
+		next = next + 1 == end ? end : join_bundle(rq, next + 1, end);
 	if (!rq->in_hook)
 		message_doorbell(rq);
-	return accepted;
+	return next - calls;
 }
 
 static inline void
@@ -398,26 +451,27 @@ call_find(const struct o2_rpc_queue *rq, uint64_t handle, uint64_t id)
 }
 
 static __rte_always_inline void
-take_reply(struct o2_rpc_queue *rq, struct session *session, struct call *call,
-           const struct o2_rx *rx)
+take_reply(struct o2_rpc_queue *rq, struct session *session, uint64_t id, int32_t status,
+           const void *data, uint32_t length)
 {
+	struct call *call = call_named(session, id);
+
+	if (unlikely(call == NULL))
+		return;
+
 	struct o2_call *pub = call_pub(call);
 	struct rpc_figures *figures = &rq->figures[pub->service];
-	uint32_t length = rx->length;
 
 	leave_state(session, call);
 	release_slot(session, call->slot);
-	pub->status = (int32_t)rx->offset;
+	pub->status = status;
 	pub->reply_length = length;
 	pub->outcome = O2_CALL_REPLIED;
 	if (unlikely(length > pub->reply_size)) {
 		length = pub->reply_size;
-		pub->status = pub->status ?: -EMSGSIZE;
+		pub->status = status ?: -EMSGSIZE;
 	}
-	copy_bytes(pub->reply, rx->data, length);
-	/* The server would otherwise keep a long reply until the slot's next call. */
-	if (unlikely(rx->length > O2_INLINE_MAX))
-		session_tell(session, RPC_END, rx->hdr_data);
+	copy_bytes(pub->reply, data, length);
 	if (unlikely(latency_wants_sample(&figures->call_latency)))
 		latency_add(&figures->call_latency,
 		            RTE_MAX(rq->now, call->started) - call->started);
@@ -428,24 +482,30 @@ take_reply(struct o2_rpc_queue *rq, struct session *session, struct call *call,
 }
 
 void
-calls_receive_replies(struct o2_rpc_queue *rq, const struct o2_rx *rxs, unsigned int count)
+calls_receive_replies(struct o2_rpc_queue *rq, const struct o2_rx *rx)
 {
-	struct session *session = NULL;
+	struct session *session = session_named(rq, rx->match_bits, rx->hdr_data);
+	const uintptr_t end = (uintptr_t)rx->data + rx->length;
 
-	for (const struct o2_rx *rx = rxs; rx != rxs + count; rx++) {
-		if (unlikely(session == NULL || session->handle != rx->match_bits)) {
-			session = session_named(rq, rx->match_bits, rx->hdr_data);
-			if (session != NULL)
-				session->failing_since = session->unanswered_since = 0;
-		}
-
-		/* An id names its queue and its session, so it matches in no other. */
-		struct call *call = call_named(session, rx->hdr_data);
-
-		if (likely(call != NULL))
-			take_reply(rq, session, call, rx);
-		else if (rpc_place_queue(rx->hdr_data) != rq->exchange.index)
-			message_forward(rq, rx, rpc_place_queue(rx->hdr_data));
+	if (unlikely(rpc_place_queue(rx->hdr_data) != rq->exchange.index)) {
+		message_forward(rq, rx, rpc_place_queue(rx->hdr_data));
+		return;
+	}
+	if (unlikely(session == NULL))
+		return;
+	session->failing_since = session->unanswered_since = 0;
+	if (rx->portal == RPC_PORTAL_REPLIES) {
+		/* The server would otherwise keep a long reply until the slot's next call. */
+		if (rx->length > O2_INLINE_MAX && call_named(session, rx->hdr_data) != NULL)
+			session_tell(session, RPC_END, rx->hdr_data);
+		take_reply(rq, session, rx->hdr_data, (int32_t)rx->offset, rx->data, rx->length);
+		return;
+	}
+	for (const struct rpc_record *record = rx->data, *next; rpc_record_fits(record, end);
+	     record = next) {
+		next = rpc_record_next(record);
+		take_reply(rq, session, le64toh(record->id), (int32_t)le32toh(record->word),
+		           record + 1, le32toh(record->length));
 	}
 }
 

@@ -49,43 +49,51 @@ slot_clear(struct client *client, struct client_slot *slot)
 	slot->state = SLOT_ENDED;
 }
 
-void
-slot_send_reply(struct client *client, struct o2_queue *queue, struct client_slot *slot,
-                uint64_t id)
+struct o2_queue *
+client_choose_path(struct client *client, struct o2_put *put)
 {
 	struct o2_rpc_queue *rq = client->rq;
+
+	put->nid = client->nid;
+	put->via = client->via;
+	put->match_bits = client->handle;
+	/* The way that a message has just come is known to work. */
+	if (likely(client == rq->arrival_client))
+		return rq->arrival;
+
+	struct lnet_dest *dest = lnet_dest_get(rq->exchange.lq, client->nid);
+
+	if (dest == NULL)
+		return NULL;
+
+	struct o2_queue *queue = message_choose_path(dest, put);
+
+	lnet_dest_put(dest);
+	return queue;
+}
+
+void
+slot_send_reply(struct client *client, struct client_slot *slot, uint64_t id)
+{
 	struct o2_put put = {
-		.nid = client->nid,
-		.via = client->via,
-		.match_bits = client->handle,
 		.hdr_data = id,
 		.length = slot->length,
 		.offset = slot->status,
 		.portal = RPC_PORTAL_REPLIES,
 	};
-	struct lnet_dest *dest = queue == NULL ? lnet_dest_get(rq->exchange.lq, client->nid) : NULL;
-	const struct lnet_path *path = dest != NULL ? lnet_choose(dest) : NULL;
-	void *room = NULL;
+	struct o2_queue *queue = client_choose_path(client, &put);
 
-	if (path != NULL) {
-		queue = path->queue;
-		put.nid = path->nid;
-		put.via = path->via;
-	}
-	if (dest != NULL)
-		lnet_dest_put(dest);
 	if (slot->state == SLOT_REPLIED) {
-		message_send(rq, queue, &client->flow, &put, slot->data);
+		message_send(client->rq, queue, &client->flow, &put, slot->data);
 		return;
 	}
-	if (queue != NULL) {
-		message_use_queue(rq, queue);
-		room = o2_put_reserve(queue, &put);
-	}
+
+	void *room = message_reserve(client->rq, queue, &put);
+
 	if (room != NULL)
 		memcpy(room, slot->block, slot->length);
 	else
-		flow_send(rq, &client->flow, &put, block_hold(slot->block));
+		flow_send(client->rq, &client->flow, &put, block_hold(slot->block));
 }
 
 void
@@ -102,7 +110,7 @@ slot_answer(struct client *client, struct o2_queue *queue, struct client_slot *s
 	} else if (slot->state == SLOT_NO_SERVICE) {
 		message_answer(client->rq, queue, &client->flow, rx, RPC_NO_SERVICE);
 	} else if (slot->state != SLOT_ENDED) {
-		slot_send_reply(client, queue, slot, rx->hdr_data);
+		slot_send_reply(client, slot, rx->hdr_data);
 	}
 }
 
@@ -163,6 +171,8 @@ sweep(struct lnet_timer *timer)
 	if (client->quiet_sweeps++ * sweep_interval(rpc) >=
 	    rpc->conf.client_timeout_ms * MILLISECOND)
 		forget(client);
+	/* No bundle may outlive its client. */
+	message_doorbell(client->rq);
 	if (client->forgotten && client->running == 0 && client->flow.count == 0) {
 		LIST_REMOVE(client, entry);
 		free(client);
@@ -233,6 +243,19 @@ receive_about_call(struct client *client, struct o2_queue *queue, const struct o
 	}
 }
 
+static void
+refuse_bundle(struct o2_rpc_queue *rq, struct o2_queue *queue, const struct o2_rx *rx)
+{
+	const uintptr_t end = (uintptr_t)rx->data + rx->length;
+	struct o2_rx each = *rx;
+
+	for (const struct rpc_record *record = rx->data; rpc_record_fits(record, end);
+	     record = rpc_record_next(record)) {
+		each.hdr_data = le64toh(record->id);
+		message_answer(rq, queue, &rq->strangers, &each, RPC_STALE_CALL);
+	}
+}
+
 void
 client_receive(struct o2_rpc_queue *rq, struct o2_queue *queue, struct client *client,
                const struct o2_rx *rx)
@@ -244,6 +267,8 @@ client_receive(struct o2_rpc_queue *rq, struct o2_queue *queue, struct client *c
 		open_session(rq, queue, rx);
 	else if (index != rq->exchange.index && index < rq->rpc->queue_count)
 		message_forward(rq, rx, index);
+	else if (client == NULL && kind == RPC_CALLS)
+		refuse_bundle(rq, queue, rx);
 	else if (client == NULL && kind <= RPC_ASK)
 		message_answer(rq, queue, &rq->strangers, rx,
 		               kind == RPC_ASK ? RPC_STALE : RPC_STALE_CALL);

@@ -51,6 +51,17 @@ struct rpc_flow {
 	void (*sent)(struct rpc_flow *flow, const struct o2_tx *tx);
 };
 
+/* Requests or replies for one other end, gathered until the next doorbell. See struct rpc_record.
+ */
+struct rpc_bundle {
+	struct rpc_flow *flow; /* that of its session or client; NULL while the bundle is empty */
+	uint8_t *end;          /* of the last record */
+	_Alignas(8) uint8_t data[O2_INLINE_MAX];
+};
+
+/* A longer request or reply gets a PUT of its own, which saves a copy. */
+#define BUNDLED_MAX 1024
+
 /* The client's side. */
 
 enum call_state {
@@ -262,10 +273,10 @@ struct o2_rpc_queue {
 	int64_t bytes_left;   /* of "memory_mb" */
 	uint32_t next_worker; /* the queue that gets the next call of a spread service */
 	STAILQ_HEAD(, request) uncollected;
-	/* While a client's requests are handled: that client, and the way back to it. */
+	/* While a client's requests are handled: that client, and the queue they came on. */
 	struct client *arrival_client;
 	struct o2_queue *arrival;
-	struct o2_put arrival_put;
+	struct rpc_bundle calls, replies;
 } __rte_cache_aligned;
 
 struct o2_rpc {
@@ -308,12 +319,73 @@ hook_enter(struct o2_rpc_queue *rq)
 	return rq;
 }
 
-/* memcpy(), which must not be given NULL even for no bytes. */
-static inline void
+/* Copy from size to twice size bytes, as two parts that may overlap. */
+static __rte_always_inline void
+copy_both_ends(uint8_t *to, const uint8_t *from, size_t length, size_t size)
+{
+	memcpy(to, from, size);
+	memcpy(to + length - size, from + length - size, size);
+}
+
+/* memcpy(), which must not be given NULL, and whose call would be most of the cost of a few bytes.
+ */
+static __rte_always_inline void
 copy_bytes(void *to, const void *from, size_t length)
 {
-	if (length != 0)
+	if (likely(length - 16 <= 16))
+		copy_both_ends(to, from, length, 16);
+	else if (length - 32 <= 32)
+		copy_both_ends(to, from, length, 32);
+	else if (length - 8 <= 8)
+		copy_both_ends(to, from, length, 8);
+	else if (length - 4 <= 4)
+		copy_both_ends(to, from, length, 4);
+	else if (length - 2 <= 2)
+		copy_both_ends(to, from, length, 2);
+	else if (length == 1)
+		copy_both_ends(to, from, length, 1);
+	else if (length > 64)
 		memcpy(to, from, length);
+}
+
+static inline bool
+bundle_has_room(const struct rpc_bundle *bundle, uint32_t length)
+{
+	return (uintptr_t)bundle->end + rpc_record_size(length) <= (uintptr_t)(bundle + 1);
+}
+
+/* Whether the bundle is for this other end, and has room for length bytes of data. */
+static inline bool
+bundle_takes(const struct rpc_bundle *bundle, const struct rpc_flow *flow, uint32_t length)
+{
+	return bundle->flow == flow && bundle_has_room(bundle, length);
+}
+
+/* Add a record, and return the place for its data. */
+static __rte_always_inline void *
+bundle_add(struct rpc_bundle *bundle, uint64_t id, uint32_t word, uint32_t length)
+{
+	struct rpc_record *record = (struct rpc_record *)bundle->end;
+	uint8_t *end = bundle->end + rpc_record_size(length);
+
+	bundle->end = end;
+	/* Clear what may be padding, or a message for another peer would show through. */
+	memset(end - 8, 0, 8);
+	*record = (struct rpc_record){htole64(id), htole32(word), htole32(length)};
+	return record + 1;
+}
+
+/* Empty a bundle, and describe its PUT but for the path and the handle. */
+static inline struct o2_put
+bundle_close(struct rpc_bundle *bundle, enum rpc_kind kind)
+{
+	bundle->flow = NULL;
+	return (struct o2_put){
+		.hdr_data = le64toh(((const struct rpc_record *)bundle->data)->id),
+		.length = bundle->end - bundle->data,
+		.offset = rpc_word(kind, 0, 0),
+		.portal = RPC_PORTAL_MESSAGES,
+	};
 }
 
 /* message.c: sending, and bringing received messages to the queue that they are for. */
@@ -354,23 +426,46 @@ void message_answer(struct o2_rpc_queue *rq, struct o2_queue *queue, struct rpc_
 /* The via for a descriptor to nid, which was last heard through via. */
 o2_nid_t message_via(const struct o2_rpc_queue *rq, o2_nid_t nid, o2_nid_t via);
 
-/* Write the doorbell for the messages that were put in send buffers. */
+/* Send the queue's bundle of requests, and that of replies. Each must have a record. */
+void calls_send_bundle(struct o2_rpc_queue *rq);
+void replies_send_bundle(struct o2_rpc_queue *rq);
+
+/* Send both bundles, and write the doorbell for all that was put in send buffers. */
 static inline void
 message_doorbell(struct o2_rpc_queue *rq)
 {
+	if (rq->replies.flow != NULL)
+		replies_send_bundle(rq);
+	if (rq->calls.flow != NULL)
+		calls_send_bundle(rq);
 	if (rq->needs_doorbell != NULL)
 		o2_tx_submit(rq->needs_doorbell);
 	rq->needs_doorbell = NULL;
 }
 
-/* Note that queue needs a doorbell. Call it before reserving room there. */
-static inline void
-message_use_queue(struct o2_rpc_queue *rq, struct o2_queue *queue)
+/* As o2_put_reserve() on a queue that may be NULL. The doorbell follows in this step. */
+static inline void *
+message_reserve(struct o2_rpc_queue *rq, struct o2_queue *queue, const struct o2_put *put)
 {
-	if (unlikely(rq->needs_doorbell != queue)) {
-		message_doorbell(rq);
-		rq->needs_doorbell = queue;
-	}
+	if (queue == NULL)
+		return NULL;
+	if (rq->needs_doorbell != queue && rq->needs_doorbell != NULL)
+		o2_tx_submit(rq->needs_doorbell);
+	rq->needs_doorbell = queue;
+	return o2_put_reserve(queue, put);
+}
+
+/* Choose a path to dest, and give put its nid and via. Returns its queue; NULL leaves put alone. */
+static inline struct o2_queue *
+message_choose_path(struct lnet_dest *dest, struct o2_put *put)
+{
+	const struct lnet_path *path = lnet_choose(dest);
+
+	if (path == NULL)
+		return NULL;
+	put->nid = path->nid;
+	put->via = path->via;
+	return path->queue;
 }
 
 /* Copy an unsettled message that came with its data to the queue at index, if there is one. */
@@ -379,12 +474,14 @@ void message_forward(struct o2_rpc_queue *rq, const struct o2_rx *rx, uint32_t i
 void message_fetch(struct o2_rpc_queue *rq, struct o2_queue *queue, const struct o2_rx *rx);
 
 /*
- * Handle PUTs that have their data, forwarding those that are for other queues. queue is the port's
- * queue that they came on; or NULL for one that was forwarded or fetched, whose data is a block.
+ * Handle a PUT that has its data, or forward it if it is for another queue. queue is the port's
+ * queue that it came on; or NULL if it was forwarded or fetched, and its data is a block.
  */
-void server_receive(struct o2_rpc_queue *rq, struct o2_queue *queue, const struct o2_rx *rxs,
-                    unsigned int count);
-void calls_receive_replies(struct o2_rpc_queue *rq, const struct o2_rx *rxs, unsigned int count);
+void message_receive(struct o2_rpc_queue *rq, struct o2_queue *queue, const struct o2_rx *rx);
+/* As message_receive(), for a message to a server. */
+void server_receive(struct o2_rpc_queue *rq, struct o2_queue *queue, const struct o2_rx *rx);
+/* As message_receive(), for a call reply or a bundle of them. */
+void calls_receive_replies(struct o2_rpc_queue *rq, const struct o2_rx *rx);
 
 /* call.c: a call from its submission to its completion. */
 
@@ -434,9 +531,10 @@ void sessions_free(struct o2_rpc_queue *rq);
 struct client_slot *client_grow_slots(struct client *client, uint64_t id);
 /* Let go of the slot's request or reply. */
 void slot_clear(struct client *client, struct client_slot *slot);
-/* Send the reply that a slot keeps, from queue if that is not NULL. */
-void slot_send_reply(struct client *client, struct o2_queue *queue, struct client_slot *slot,
-                     uint64_t id);
+/* Address put to the client, and return the port's queue to send it from, or NULL. */
+struct o2_queue *client_choose_path(struct client *client, struct o2_put *put);
+/* Send the reply that a slot keeps, in a PUT of its own. */
+void slot_send_reply(struct client *client, struct client_slot *slot, uint64_t id);
 /* Answer an ASK or a repeated request, for the slot's latest call. */
 void slot_answer(struct client *client, struct o2_queue *queue, struct client_slot *slot,
                  const struct o2_rx *rx);

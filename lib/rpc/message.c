@@ -120,20 +120,18 @@ void
 message_send(struct o2_rpc_queue *rq, struct o2_queue *queue, struct rpc_flow *flow,
              const struct o2_put *put, const void *data)
 {
-	void *room = NULL;
+	void *room = message_reserve(rq, queue, put);
 
-	if (queue != NULL) {
-		message_use_queue(rq, queue);
-		room = o2_put_reserve(queue, put);
-	}
 	if (room != NULL) {
-		copy_bytes(room, data, data != NULL ? put->length : 0);
+		if (data != NULL)
+			memcpy(room, data, put->length);
 		return;
 	}
 	if (flow_is_full(flow) ||
 	    (put->length != 0 && (room = block_alloc(&rq->exchange, put->length)) == NULL))
 		return;
-	copy_bytes(room, data, data != NULL ? put->length : 0);
+	if (room != NULL && data != NULL)
+		memcpy(room, data, put->length);
 	flow_send(rq, flow, put, room);
 }
 
@@ -151,6 +149,19 @@ message_answer(struct o2_rpc_queue *rq, struct o2_queue *queue, struct rpc_flow 
 	};
 
 	message_send(rq, queue, flow, &put, NULL);
+}
+
+void
+message_receive(struct o2_rpc_queue *rq, struct o2_queue *queue, const struct o2_rx *rx)
+{
+	uint8_t kind = rpc_word_kind(rx->offset);
+
+	if (rx->portal == RPC_PORTAL_REPLIES || kind == RPC_REPLIES)
+		calls_receive_replies(rq, rx);
+	else if (kind < RPC_TO_CLIENT)
+		server_receive(rq, queue, rx);
+	else
+		session_receive(rq, queue, rx);
 }
 
 static struct parcel *
@@ -181,10 +192,7 @@ parcel_open(struct rpc_exchange *here, struct rpc_job *job)
 	struct parcel *parcel = container_of(job, struct parcel, job);
 
 	parcel->rx.data = parcel->block;
-	if (parcel->rx.portal == RPC_PORTAL_REPLIES)
-		calls_receive_replies(rq_of(here), &parcel->rx, 1);
-	else
-		server_receive(rq_of(here), NULL, &parcel->rx, 1);
+	message_receive(rq_of(here), NULL, &parcel->rx);
 	parcel_free(rq_of(here), parcel);
 }
 

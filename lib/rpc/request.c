@@ -19,76 +19,59 @@ has_room_for(const struct o2_rpc_queue *rq, const struct client *client, uint32_
 	       client->flow.bytes + length <= rq->bytes_left;
 }
 
-/* Keep the data of a request that has bulk, or is too long for its record. False without memory. */
-static __rte_noinline bool
-keep_long_request(struct request *request, const struct o2_rx *rx, bool data_is_block)
+/* A call request, from a record of a bundle or from a PUT of its own. */
+struct arrival {
+	uint64_t id;
+	uint32_t word, length;
+	const void *data;
+};
+
+static void
+read_bulk_header(struct request *request)
 {
-	struct o2_rpc_queue *rq = request->owner;
 	struct o2_rpc_request *pub = &request->pub;
+	const struct rpc_bulk_header *header = pub->data;
+	uint32_t piece_max = le32toh(header->piece_max);
 
-	if (rx->length <= REQUEST_INLINE) {
-		memcpy(request->inline_data, rx->data, rx->length);
-	} else {
-		request->block = data_is_block ? block_hold((void *)rx->data)
-		                               : block_alloc(&rq->exchange, rx->length);
-		if (request->block == NULL)
-			return false;
-		if (!data_is_block)
-			memcpy(request->block, rx->data, rx->length);
-		pub->data = request->block;
-		request->block_length = rx->length;
-		flow_charge(&request->client->flow, rx->length);
-	}
-	if (rpc_word_kind(rx->offset) == RPC_BULK_CALL) {
-		const struct rpc_bulk_header *header = pub->data;
-		uint32_t piece_max = le32toh(header->piece_max);
-
-		pub->data = header + 1;
-		pub->length -= sizeof(*header);
-		pub->flags = le32toh(header->flags) & (O2_CALL_SOURCE | O2_CALL_SINK);
-		pub->bulk_length = le64toh(header->length);
-		request->bulk_address = le64toh(header->address);
-		request->piece_max = RTE_MIN(RTE_MAX(piece_max, O2_MAX_FRAGS - 1), O2_MTU);
-		request->via = rx->via;
-		atomic_init(&request->latest_nid, rx->nid);
-	}
-	return true;
+	pub->data = header + 1;
+	pub->length -= sizeof(*header);
+	pub->flags = le32toh(header->flags) & (O2_CALL_SOURCE | O2_CALL_SINK);
+	pub->bulk_length = le64toh(header->length);
+	request->bulk_address = le64toh(header->address);
+	request->piece_max = RTE_MIN(RTE_MAX(piece_max, O2_MAX_FRAGS - 1), O2_MTU);
+	request->via = request->client->via;
+	atomic_init(&request->latest_nid, pub->nid);
 }
 
-/* NULL if the client must try again later. */
+/* Give an admitted call a record, and make it the slot's latest. The caller adds the data. */
 static __rte_always_inline struct request *
-admit(struct o2_rpc_queue *rq, struct o2_queue *queue, struct client *client,
-      const struct o2_rx *rx)
+start_request(struct o2_rpc_queue *rq, struct client *client, struct client_slot *slot,
+              struct arrival call)
 {
-	if (unlikely(!has_room_for(rq, client, rx->length)))
-		return NULL;
-
 	struct request *request = lnet_slab_get(&rq->requests);
 
-	/* NOLINTBEGIN(clang-analyzer-core.NullDereference): has_room_for() saw a free record. */
-	request->pub.nid = rx->nid;
-	request->pub.client = rx->match_bits;
+	if (request == NULL)
+		__builtin_unreachable(); /* has_room_for() saw a free record */
+	request->pub.nid = client->nid;
+	request->pub.client = client->handle;
 	request->pub.data = request->inline_data;
-	request->pub.length = rx->length;
-	request->pub.op = rx->offset;
-	request->pub.service = rpc_word_service(rx->offset);
+	request->pub.length = call.length;
+	request->pub.op = call.word;
+	request->pub.service = rpc_word_service(call.word);
 	request->pub.flags = 0;
 	request->pub.bulk_length = 0;
 	request->client = client;
 	request->owner = rq;
-	request->id = rx->hdr_data;
+	request->id = call.id;
 	request->arrived = rq->now;
 	atomic_init(&request->gone, false);
 	request->replied = false;
-	/* NOLINTEND(clang-analyzer-core.NullDereference) */
-	if (likely(rx->length <= REQUEST_INLINE && rpc_word_kind(rx->offset) == RPC_CALL)) {
-		copy_bytes(request->inline_data, rx->data, rx->length);
-	} else if (!keep_long_request(request, rx, queue == NULL)) {
-		request->replied = true;
-		lnet_slab_put(&rq->requests, request);
-		return NULL;
-	}
 	client->running++;
+	slot->sequence = rpc_id_sequence(call.id);
+	slot->state = SLOT_RUNNING;
+	slot->quiet_sweeps = 0;
+	slot->request = request;
+	LNET_COUNT(rq->figures[rpc_word_service(call.word)].count.handled, 1);
 	return request;
 }
 
@@ -133,172 +116,239 @@ spread(struct o2_rpc_queue *rq, struct request *request)
 	return worker != rq;
 }
 
+static __rte_always_inline void
+dispatch(struct o2_rpc_queue *rq, struct request *request, const struct rpc_service *service,
+         o2_rpc_handler_fn *handler)
+{
+	if (likely(!service->spread) || !spread(rq, request))
+		handler(rq, &request->pub, service->arg);
+}
+
 /* Deal with a request that will not run now. slot is NULL if there is no memory for it. */
-static __rte_noinline void
-turn_away(struct client *client, struct o2_queue *queue, struct client_slot *slot,
-          const struct o2_rx *rx, bool has_service)
+static void
+turn_away(struct client *client, struct client_slot *slot, struct arrival call, bool has_service)
 {
 	struct o2_rpc_queue *rq = client->rq;
-	uint32_t service = RTE_MIN(rpc_word_service(rx->offset), (uint8_t)O2_RPC_SERVICES);
+	struct o2_queue *queue = client == rq->arrival_client ? rq->arrival : NULL;
+	uint32_t service = RTE_MIN(rpc_word_service(call.word), (uint8_t)O2_RPC_SERVICES);
 	struct rpc_counters *count = &rq->figures[service].count;
-	int32_t ahead =
-		slot != NULL ? (int32_t)(rpc_id_sequence(rx->hdr_data) - slot->sequence) : 1;
+	int32_t ahead = slot != NULL ? (int32_t)(rpc_id_sequence(call.id) - slot->sequence) : 1;
+	const struct o2_rx rx = {.nid = client->nid,
+	                         .via = client->via,
+	                         .match_bits = client->handle,
+	                         .hdr_data = call.id};
 
 	if (ahead <= 0) {
 		LNET_COUNT(count->duplicates, 1);
 		if (ahead == 0)
-			slot_answer(client, queue, slot, rx);
+			slot_answer(client, queue, slot, &rx);
 	} else if (has_service || slot == NULL) {
 		LNET_COUNT(count->deferred, 1);
-		message_answer(rq, queue, &client->flow, rx, RPC_BUSY);
+		message_answer(rq, queue, &client->flow, &rx, RPC_BUSY);
 	} else {
 		/* The slot remembers, so that a late copy does not run if the service appears. */
-		slot_clear(client, slot);
-		slot->sequence = rpc_id_sequence(rx->hdr_data);
+		slot->sequence = rpc_id_sequence(call.id);
 		slot->state = SLOT_NO_SERVICE;
-		slot_answer(client, queue, slot, rx);
+		slot_answer(client, queue, slot, &rx);
 	}
 }
 
-static __rte_always_inline void
-take_request(struct o2_rpc_queue *rq, struct o2_queue *queue, struct client *client,
-             const struct o2_rx *rx)
+static inline bool
+is_new(const struct client_slot *slot, uint64_t id)
 {
-	uint32_t index = (uint32_t)rx->hdr_data - client->place;
-	uint32_t sequence = rpc_id_sequence(rx->hdr_data), number = rpc_word_service(rx->offset);
-	struct client_slot *slot = likely(index < client->slot_count)
-	                                   ? &client->slots[index]
-	                                   : client_grow_slots(client, rx->hdr_data);
-	const struct rpc_service *service = &rq->rpc->services[number % O2_RPC_SERVICES];
-	o2_rpc_handler_fn *handler = atomic_load_explicit(&service->handler, memory_order_acquire);
-	bool has_service = handler != NULL && number < O2_RPC_SERVICES;
-	struct request *request = NULL;
-
-	if (likely(slot != NULL && (int32_t)(sequence - slot->sequence) > 0 && has_service)) {
-		if (unlikely(slot->state >= SLOT_RUNNING))
-			slot_clear(client, slot);
-		request = admit(rq, queue, client, rx);
-	}
-	if (unlikely(request == NULL)) {
-		turn_away(client, queue, slot, rx, has_service);
-		return;
-	}
-	slot->sequence = sequence;
-	slot->state = SLOT_RUNNING;
-	slot->quiet_sweeps = 0;
-	slot->request = request;
-	LNET_COUNT(rq->figures[number].count.handled, 1);
-	if (unlikely(service->spread) && spread(rq, request))
-		return;
-	handler(rq, &request->pub, service->arg);
+	return (int32_t)(rpc_id_sequence(id) - slot->sequence) > 0;
 }
 
-/* Note where a client was heard from. Until the next message, its replies go back that way. */
-static inline void
-hear(struct o2_rpc_queue *rq, struct o2_queue *queue, struct client *client, const struct o2_rx *rx)
+/* Take a call request of any kind. With is_block, its data is a block that the request may hold. */
+static __rte_noinline void
+take_request(struct client *client, struct arrival call, bool is_block)
 {
+	struct o2_rpc_queue *rq = client->rq;
+	struct client_slot *slot = client_grow_slots(client, call.id);
+	uint8_t kind = rpc_word_kind(call.word), number = rpc_word_service(call.word);
+	o2_rpc_handler_fn *handler =
+		number < O2_RPC_SERVICES ? atomic_load(&rq->rpc->services[number].handler) : NULL;
+	bool admitted = slot != NULL && is_new(slot, call.id);
+	void *block = NULL;
+
+	if (kind != RPC_CALL && (kind != RPC_BULK_CALL || call.length < O2_RPC_BULK_HEADER))
+		return;
+	if (admitted)
+		slot_clear(client, slot);
+	admitted = admitted && handler != NULL && has_room_for(rq, client, call.length);
+	if (admitted && call.length > REQUEST_INLINE) {
+		block = is_block ? block_hold((void *)call.data)
+		                 : block_alloc(&rq->exchange, call.length);
+		admitted = block != NULL;
+	}
+	if (!admitted) {
+		turn_away(client, slot, call, handler != NULL);
+		return;
+	}
+
+	struct request *request = start_request(rq, client, slot, call);
+
+	if (block != call.data)
+		copy_bytes(block ?: request->inline_data, call.data, call.length);
+	if (block != NULL) {
+		request->pub.data = request->block = block;
+		request->block_length = call.length;
+		flow_charge(&client->flow, call.length);
+	}
+	if (kind == RPC_BULK_CALL)
+		read_bulk_header(request);
+	dispatch(rq, request, &rq->rpc->services[number], handler);
+}
+
+/* Most records need nothing to be freed, allocated or refused. take_request() does the others. */
+static void
+take_bundle(struct o2_rpc_queue *rq, struct client *client, const struct o2_rx *rx)
+{
+	const uintptr_t end = (uintptr_t)rx->data + rx->length;
+
+	for (const struct rpc_record *record = rx->data; rpc_record_fits(record, end);
+	     record = rpc_record_next(record)) {
+		const struct arrival call = {le64toh(record->id), le32toh(record->word),
+		                             le32toh(record->length), record + 1};
+		/* With any kind but RPC_CALL, this is above every service's number. */
+		uint32_t number = call.word >> 16, index = (uint32_t)call.id - client->place;
+
+		if (likely(number < O2_RPC_SERVICES && index < client->slot_count &&
+		           call.length <= REQUEST_INLINE)) {
+			const struct rpc_service *service = &rq->rpc->services[number];
+			o2_rpc_handler_fn *handler = atomic_load(&service->handler);
+			struct client_slot *slot = &client->slots[index];
+
+			if (likely(handler != NULL && is_new(slot, call.id) &&
+			           slot->state < SLOT_RUNNING &&
+			           has_room_for(rq, client, call.length))) {
+				struct request *request = start_request(rq, client, slot, call);
+
+				copy_bytes(request->inline_data, call.data, call.length);
+				dispatch(rq, request, service, handler);
+				continue;
+			}
+		}
+		take_request(client, call, false);
+	}
+}
+
+void
+server_receive(struct o2_rpc_queue *rq, struct o2_queue *queue, const struct o2_rx *rx)
+{
+	struct client *client = table_at(&rq->clients, rpc_handle_client(rx->match_bits));
+	uint8_t kind = rpc_word_kind(rx->offset);
+
+	if (unlikely(client == NULL || client->handle != rx->match_bits)) {
+		client_receive(rq, queue, NULL, rx);
+		return;
+	}
+	/* The replies so far go back the way that their own requests came. */
+	if (rq->replies.flow != NULL && rq->replies.flow != &client->flow)
+		replies_send_bundle(rq);
 	client->nid = rx->nid;
 	client->via = rx->via;
 	client->quiet_sweeps = 0;
 	rq->arrival = queue;
 	rq->arrival_client = queue != NULL ? client : NULL;
-	rq->arrival_put = (struct o2_put){
-		.nid = rx->nid,
-		.via = rx->via,
-		.match_bits = client->handle,
-		.portal = RPC_PORTAL_REPLIES,
-	};
+	if (likely(kind == RPC_CALLS))
+		take_bundle(rq, client, rx);
+	else if (kind <= RPC_BULK_CALL)
+		take_request(client,
+		             (struct arrival){rx->hdr_data, rx->offset, rx->length, rx->data},
+		             queue == NULL);
+	else
+		client_receive(rq, queue, client, rx);
 }
 
 void
-server_receive(struct o2_rpc_queue *rq, struct o2_queue *queue, const struct o2_rx *rxs,
-               unsigned int count)
+replies_send_bundle(struct o2_rpc_queue *rq)
 {
-	struct client *client = NULL;
+	struct client *client = container_of(rq->replies.flow, struct client, flow);
+	struct o2_put put = bundle_close(&rq->replies, RPC_REPLIES);
+	struct o2_queue *queue = client_choose_path(client, &put);
 
-	for (const struct o2_rx *rx = rxs; rx != rxs + count; rx++) {
-		uint8_t kind = rpc_word_kind(rx->offset);
-
-		if (unlikely(kind >= RPC_TO_CLIENT)) {
-			session_receive(rq, queue, rx);
-			continue;
-		}
-		if (unlikely(client == NULL || client->handle != rx->match_bits)) {
-			client = table_at(&rq->clients, rpc_handle_client(rx->match_bits));
-			if (client != NULL && client->handle != rx->match_bits)
-				client = NULL;
-			if (client != NULL)
-				hear(rq, queue, client, rx);
-		}
-		if (likely(client != NULL &&
-		           (kind == RPC_CALL ||
-		            (kind == RPC_BULK_CALL && rx->length >= O2_RPC_BULK_HEADER)))) {
-			take_request(rq, queue, client, rx);
-		} else {
-			client_receive(rq, queue, client, rx);
-			client = NULL; /* the message may have closed its session */
-		}
-	}
-	rq->arrival_client = NULL;
+	message_send(rq, queue, &client->flow, &put, rq->replies.data);
 }
 
-/* Keep a reply in the slot, and send it. block, unless it is NULL, is a block that holds data. */
-static __rte_always_inline void
-send_reply(struct o2_rpc_queue *rq, struct request *request, int status, const void *data,
-           uint32_t length, void *block)
+/* Keep a reply in the call's slot. block, unless it is NULL, is a block that holds data. */
+static __rte_always_inline struct client_slot *
+keep_reply(const struct request *request, int status, const void *data, uint32_t length,
+           void *block)
 {
-	struct client *client = request->client;
-	struct client_slot *slot = &client->slots[rpc_place_slot(request->id)];
-	bool just_heard = client == rq->arrival_client;
-	void *room;
+	struct client_slot *slot = &request->client->slots[rpc_place_slot(request->id)];
 
 	slot->status = status;
 	slot->length = length;
-	if (likely(block == NULL)) {
+	if (block == NULL) {
 		slot->state = SLOT_REPLIED;
 		copy_bytes(slot->data, data, length);
 	} else {
 		slot->state = SLOT_KEEPING;
 		slot->block = block;
-		flow_charge(&client->flow, length);
+		flow_charge(&request->client->flow, length);
 	}
-	if (likely(just_heard)) {
-		rq->arrival_put.hdr_data = request->id;
-		rq->arrival_put.length = length;
-		rq->arrival_put.offset = status;
-		message_use_queue(rq, rq->arrival);
-		room = o2_put_reserve(rq->arrival, &rq->arrival_put);
-		if (likely(room != NULL)) {
-			copy_bytes(room, data, length);
-			return;
-		}
-	}
-	slot_send_reply(client, NULL, slot, request->id);
+	return slot;
 }
 
-/* Take a reply on the queue that owns the request. */
-static __rte_always_inline void
-finish(struct o2_rpc_queue *rq, struct request *request, int status, const void *data,
-       uint32_t length, void *block)
+static void
+send_reply(struct o2_rpc_queue *rq, const struct request *request, int status, const void *data,
+           uint32_t length, void *block)
+{
+	struct client *client = request->client;
+	struct client_slot *slot = keep_reply(request, status, data, length, block);
+
+	if (length > BUNDLED_MAX) {
+		slot_send_reply(client, slot, request->id);
+		return;
+	}
+	if (!bundle_takes(&rq->replies, &client->flow, length)) {
+		if (rq->replies.flow != NULL)
+			replies_send_bundle(rq);
+		rq->replies.flow = &client->flow;
+		rq->replies.end = rq->replies.data;
+	}
+	copy_bytes(bundle_add(&rq->replies, request->id, status, length), data, length);
+}
+
+static __rte_noinline int
+sample_latency(struct o2_rpc_queue *rq, struct rpc_figures *figures, uint64_t arrived)
+{
+	latency_add(&figures->handler_latency, lnet_now(rq->rpc->lnet) - arrived);
+	return 0;
+}
+
+/* Count a reply and free its request's record. Returns 0. */
+static __rte_always_inline int
+end_request(struct o2_rpc_queue *rq, struct request *request)
 {
 	struct rpc_figures *figures = &rq->figures[request->pub.service];
 
-	if (likely(!atomic_load_explicit(&request->gone, memory_order_relaxed))) {
+	LNET_COUNT(figures->count.replied, 1);
+	request->client->running--;
+	lnet_slab_put(&rq->requests, request);
+	if (unlikely(latency_wants_sample(&figures->handler_latency)))
+		return sample_latency(rq, figures, request->arrived);
+	return 0;
+}
+
+/* Take a reply on the queue that owns the request. */
+static void
+finish(struct o2_rpc_queue *rq, struct request *request, int status, const void *data,
+       uint32_t length, void *block)
+{
+	if (likely(!o2_rpc_caller_gone(&request->pub))) {
 		send_reply(rq, request, status, data, length, block);
 	} else {
-		LNET_COUNT(figures->count.abandoned, 1);
+		LNET_COUNT(rq->figures[request->pub.service].count.abandoned, 1);
 		block_free(&rq->exchange, block);
 	}
-	LNET_COUNT(figures->count.replied, 1);
-	if (unlikely(latency_wants_sample(&figures->handler_latency)))
-		latency_add(&figures->handler_latency, lnet_now(rq->rpc->lnet) - request->arrived);
-	if (unlikely(request->block != NULL)) {
+	if (request->block != NULL) {
 		flow_charge(&request->client->flow, -(int64_t)request->block_length);
 		block_free(&rq->exchange, request->block);
 		request->block = NULL;
 	}
-	request->client->running--;
-	lnet_slab_put(&rq->requests, request);
+	end_request(rq, request);
 }
 
 static void
@@ -312,7 +362,7 @@ finish_on_owner(struct rpc_exchange *here, struct rpc_job *job)
 }
 
 /* Take a reply that is too long for a slot, or comes from another thread than the owner's. */
-static __rte_noinline void
+static void
 copy_reply(struct o2_rpc_queue *rq, struct request *request, int status, const void *data,
            uint32_t length)
 {
@@ -337,22 +387,39 @@ copy_reply(struct o2_rpc_queue *rq, struct request *request, int status, const v
 		job_post(here, owner, &request->job, finish_on_owner);
 }
 
+static __rte_noinline int
+take_any_reply(struct o2_rpc_queue *rq, struct request *request, int status, const void *data,
+               uint32_t length)
+{
+	if (request->replied)
+		return -EALREADY;
+	if (atomic_load(&request->transfers) != 0)
+		return -EBUSY;
+	request->replied = true;
+	if (rq == request->owner && length <= SLOT_INLINE)
+		finish(rq, request, status, data, length, NULL);
+	else
+		copy_reply(rq, request, status, data, length);
+	return 0;
+}
+
 int
 o2_rpc_reply(struct o2_rpc_queue *rq, struct o2_rpc_request *request, int status, const void *data,
              uint32_t length)
 {
 	struct request *own = request_of(request);
 
-	if (unlikely(own->replied))
-		return -EALREADY;
-	if (unlikely(atomic_load_explicit(&own->transfers, memory_order_acquire) != 0))
-		return -EBUSY;
+	/* All but the first reply of a burst simply join the open bundle. */
+	if (unlikely(rq != own->owner || length > SLOT_INLINE || own->replied ||
+	             atomic_load(&own->transfers) != 0 || o2_rpc_caller_gone(request) ||
+	             own->block != NULL || !bundle_takes(&rq->replies, &own->client->flow, length)))
+		return take_any_reply(rq, own, status, data, length);
 	own->replied = true;
-	if (likely(rq == own->owner && length <= SLOT_INLINE))
-		finish(rq, own, status, data, length, NULL);
-	else
-		copy_reply(rq, own, status, data, length);
-	return 0;
+
+	const struct client_slot *slot = keep_reply(own, status, data, length, NULL);
+
+	copy_bytes(bundle_add(&rq->replies, own->id, status, length), slot->data, length);
+	return end_request(rq, own);
 }
 
 bool

@@ -13,37 +13,27 @@ queue_of(const struct o2_rpc *rpc, const struct o2_lnet_queue *lq)
 }
 
 static void
-receive_with_data(struct o2_rpc_queue *rq, struct o2_queue *queue, const struct o2_rx *rxs,
-                  unsigned int count)
-{
-	if (rxs->portal == RPC_PORTAL_REPLIES)
-		calls_receive_replies(rq, rxs, count);
-	else
-		server_receive(rq, queue, rxs, count);
-	message_doorbell(rq);
-	o2_rx_release(queue, rxs, count);
-}
-
-static void
 on_messages(void *arg, struct o2_lnet_queue *lq, struct o2_queue *queue, struct o2_rx *rxs,
             unsigned int count)
 {
 	struct o2_rpc_queue *rq = hook_enter(queue_of(arg, lq));
-	const struct o2_rx *rx = rxs, *end = rxs + count;
+	unsigned int handled = 0; /* those that are to be released move to the front */
 
-	while (rx != end) {
-		const struct o2_rx *first = rx;
-
+	for (const struct o2_rx *rx = rxs; rx != rxs + count; rx++) {
 		if (unlikely(rx->portal == RPC_PORTAL_BULK)) {
-			piece_receive(rq, queue, rx++);
+			piece_receive(rq, queue, rx);
 		} else if (unlikely(rx->data == NULL)) {
-			message_fetch(rq, queue, rx++);
+			message_fetch(rq, queue, rx);
 		} else {
-			while (++rx != end && rx->data != NULL)
-				continue;
-			receive_with_data(rq, queue, first, rx - first);
+			message_receive(rq, queue, rx);
+			if (unlikely(rx != &rxs[handled]))
+				rxs[handled] = *rx;
+			handled++;
 		}
 	}
+	message_doorbell(rq);
+	rq->arrival_client = NULL;
+	o2_rx_release(queue, rxs, handled);
 	rq->in_hook = false;
 }
 
@@ -89,6 +79,7 @@ do_work(struct o2_rpc_queue *rq)
 		session->is_ready = false;
 		calls_send_waiting(session);
 	}
+	message_doorbell(rq);
 	if (rq->exchange.has_outgoing)
 		jobs_flush(&rq->exchange);
 	rq->has_work = !TAILQ_EMPTY(&rq->ended) || !SLIST_EMPTY(&rq->ready);
@@ -119,7 +110,8 @@ next_deadline(void *arg, const struct o2_lnet_queue *lq)
 {
 	const struct o2_rpc_queue *rq = queue_of(arg, lq);
 
-	if (is_due(rq, 0) || has_uncollected(rq) || rq->needs_doorbell != NULL)
+	if (is_due(rq, 0) || has_uncollected(rq) || rq->needs_doorbell != NULL ||
+	    rq->calls.flow != NULL || rq->replies.flow != NULL)
 		return 0;
 	return lnet_timers_next(&rq->timers);
 }

@@ -142,29 +142,41 @@ send_again(struct call *call)
 		call_requeue(call);
 }
 
+/* A copy of a request has left the session's flow. */
+static void
+request_sent(struct session *session, const struct o2_tx *tx, uint64_t id)
+{
+	struct call *call = call_find(session->rq, tx->match_bits, id);
+
+	if (call == NULL)
+		return;
+	call->progress.queued--;
+	if (tx->status != 0 && (tx->fault & O2_FAULT_UNSENT) != 0) {
+		call->progress.copies -= call->progress.copies != 0;
+		send_again(call);
+		session_back_off(session);
+	} else if (tx->status != 0) {
+		call->progress.ask_now = true;
+		session_wake_by(session, session->rq->now + SHORTEST_PAUSE);
+	}
+}
+
 static void
 message_sent(struct rpc_flow *flow, const struct o2_tx *tx)
 {
 	struct session *session = container_of(flow, struct session, flow);
-	struct call *call = rpc_word_kind(tx->offset) <= RPC_BULK_CALL
-	                            ? call_find(session->rq, tx->match_bits, tx->hdr_data)
-	                            : NULL;
+	uint8_t kind = rpc_word_kind(tx->offset);
 
 	if (session->waiting_count != 0)
 		session_mark_ready(session);
-	if (call != NULL)
-		call->progress.queued--;
-	if (tx->status == 0)
-		return;
-	if (call != NULL && (tx->fault & O2_FAULT_UNSENT) != 0) {
-		call->progress.copies -= call->progress.copies != 0;
-		send_again(call);
-		session_back_off(session);
-	} else if (call != NULL) {
-		call->progress.ask_now = true;
-		session_wake_by(session, session->rq->now + SHORTEST_PAUSE);
-	}
-	note_refusal(session, tx->status);
+	if (kind <= RPC_BULK_CALL)
+		request_sent(session, tx, tx->hdr_data);
+	for (const struct rpc_record *record = tx->buf;
+	     kind == RPC_CALLS && rpc_record_fits(record, (uintptr_t)tx->buf + tx->length);
+	     record = rpc_record_next(record))
+		request_sent(session, tx, le64toh(record->id));
+	if (tx->status != 0)
+		note_refusal(session, tx->status);
 }
 
 /* Expire a call in the state CALL_SENT, or ask about it. Returns when it next needs attention. */
@@ -248,16 +260,12 @@ close_if_idle(struct session *session, uint64_t now)
 		return false;
 	/* A server that is not connected any more is not worth a dial: it forgets by itself. */
 	if (session->state == SESSION_OPEN) {
-		const struct lnet_path *path = lnet_choose(session->dest);
 		struct o2_put put = message_for(session, RPC_CLOSE, session->place);
 
-		if (path != NULL) {
-			put.nid = path->nid;
-			put.via = path->via;
-			message_use_queue(rq, path->queue);
-			o2_put_reserve(path->queue, &put);
-		}
+		message_reserve(rq, message_choose_path(session->dest, &put), &put);
 	}
+	/* No bundle may outlive its session. */
+	message_doorbell(rq);
 	retire(session);
 	if (session->flow.count != 0 || session->is_ready)
 		return false;

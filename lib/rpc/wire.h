@@ -11,7 +11,10 @@
 #ifndef O2_RPC_WIRE_H
 #define O2_RPC_WIRE_H
 
+#include <stddef.h>
 #include <stdint.h>
+
+#include <rte_common.h>
 
 #include "wire/lnet_header.h"
 
@@ -30,6 +33,7 @@ enum rpc_kind {
 	RPC_END = 3,       /* the client waits for this call no more */
 	RPC_OPEN = 4,      /* asks for a session; match_bits is a number of the client's choice */
 	RPC_CLOSE = 5,     /* the client has no more use for the session */
+	RPC_CALLS = 6,     /* a bundle of call requests */
 
 	/* From a server to a client. */
 	RPC_TO_CLIENT = 0x80,
@@ -42,6 +46,7 @@ enum rpc_kind {
 	RPC_STALE = 0x86,           /* answers an ASK: it does not know the session */
 	RPC_NO_SERVICE = 0x87,      /* it lacks the service, and will never run this call */
 	RPC_CHECK = 0x88,           /* asks for an END if the client waits for this call no more */
+	RPC_REPLIES = 0x89,         /* a bundle of call replies */
 };
 
 static inline uint32_t
@@ -125,7 +130,40 @@ rpc_handle_client(uint64_t handle)
 	return handle & (RPC_MAX_CLIENTS - 1);
 }
 
-/* These two are little-endian. */
+/*
+ * The structs below are little-endian.
+ *
+ * A bundle carries the short requests or replies of one session in one PUT, so that the port and
+ * any router do their work once for all of them. It is a row of records, each followed by its data,
+ * padded to 8 bytes. The PUT's hdr_data is the first record's id.
+ */
+struct rpc_record {
+	uint64_t id;
+	uint32_t word; /* what a PUT of its own would have as its offset */
+	uint32_t length;
+} WIRE_PACKED;
+
+static inline size_t
+rpc_record_size(uint32_t length)
+{
+	return (sizeof(struct rpc_record) + length + 7) & ~(size_t)7;
+}
+
+/* Whether a whole record lies at this place in a bundle that ends at end. */
+static inline bool
+rpc_record_fits(const struct rpc_record *record, uintptr_t end)
+{
+	uintptr_t data = (uintptr_t)record + sizeof(*record);
+
+	return data <= end && le32toh(record->length) <= end - data;
+}
+
+static inline const struct rpc_record *
+rpc_record_next(const struct rpc_record *record)
+{
+	return RTE_PTR_ADD(record, rpc_record_size(le32toh(record->length)));
+}
+
 struct rpc_opened {
 	uint64_t handle;
 	uint32_t slots;      /* the most that the client may use */

@@ -18,13 +18,13 @@ SEEDS = 20000
 # What goes wrong, the file, the text to replace, and its replacement.
 MUTANTS = [
     ("a repeated request runs again", "request.c",
-     "(int32_t)(sequence - slot->sequence) > 0", "(int32_t)(sequence - slot->sequence) >= 0"),
+     "(id) - slot->sequence) > 0", "(id) - slot->sequence) >= 0"),
     ("a restarted server reuses its handles", "rpc.c",
      "rq->next_serial = random_next(&rq->random);", ""),
     ("a call that may have run goes to the restarted server", "call.c",
      "if (call->progress.copies == 0)\n\t\tstatus", "if (true)\n\t\tstatus"),
     ("every failed send counts as unsent", "session.c",
-     "(tx->fault & O2_FAULT_UNSENT) != 0", "tx->status != 0"),
+     "(tx->fault & O2_FAULT_UNSENT) != 0", "true"),
     ("a reply matches whichever call has its slot", "call.c",
      "session->slots[index].id == id ?", "(uint32_t)session->slots[index].id == (uint32_t)id ?"),
     ("a lost request is not sent again", "session.c", "kind == RPC_MISSING &&", "false &&"),
