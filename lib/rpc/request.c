@@ -46,7 +46,7 @@ read_bulk_header(struct request *request)
 /* Give an admitted call a record, and make it the slot's latest. The caller adds the data. */
 static __rte_always_inline struct request *
 start_request(struct o2_rpc_queue *rq, struct client *client, struct client_slot *slot,
-              struct arrival call)
+              struct arrival call, struct rpc_figures *figures)
 {
 	struct request *request = lnet_slab_get(&rq->requests);
 
@@ -71,7 +71,7 @@ start_request(struct o2_rpc_queue *rq, struct client *client, struct client_slot
 	slot->state = SLOT_RUNNING;
 	slot->quiet_sweeps = 0;
 	slot->request = request;
-	LNET_COUNT(rq->figures[rpc_word_service(call.word)].count.handled, 1);
+	LNET_COUNT(figures->count.handled, 1);
 	return request;
 }
 
@@ -186,7 +186,7 @@ take_request(struct client *client, struct arrival call, bool is_block)
 		return;
 	}
 
-	struct request *request = start_request(rq, client, slot, call);
+	struct request *request = start_request(rq, client, slot, call, &rq->figures[number]);
 
 	if (block != call.data)
 		copy_bytes(block ?: request->inline_data, call.data, call.length);
@@ -200,36 +200,64 @@ take_request(struct client *client, struct arrival call, bool is_block)
 	dispatch(rq, request, &rq->rpc->services[number], handler);
 }
 
-/* Most records need nothing to be freed, allocated or refused. take_request() does the others. */
+static inline struct arrival
+read_record(const struct rpc_record *record)
+{
+	return (struct arrival){le64toh(record->id), le32toh(record->word), le32toh(record->length),
+	                        record + 1};
+}
+
+/*
+ * Take the records for one service that need nothing to be freed, allocated or refused, as most do.
+ * Returns the first of the others.
+ */
+static __rte_always_inline const struct rpc_record *
+take_run(struct o2_rpc_queue *rq, struct client *client, const struct rpc_record *record,
+         uintptr_t end)
+{
+	/* With any kind but RPC_CALL, this is above every service's number. */
+	const uint32_t number = le32toh(record->word) >> 16;
+	const struct rpc_service *service = &rq->rpc->services[number % O2_RPC_SERVICES];
+	struct rpc_figures *figures = &rq->figures[number % O2_RPC_SERVICES];
+	o2_rpc_handler_fn *handler = atomic_load(&service->handler);
+
+	if (unlikely(number >= O2_RPC_SERVICES || handler == NULL))
+		return record;
+	do {
+		const struct arrival call = read_record(record);
+		uint32_t index = (uint32_t)call.id - client->place;
+
+		if (unlikely(call.word >> 16 != number || index >= client->slot_count ||
+		             call.length > REQUEST_INLINE))
+			break;
+
+		struct client_slot *slot = &client->slots[index];
+
+		if (unlikely(!is_new(slot, call.id) || slot->state >= SLOT_RUNNING ||
+		             !has_room_for(rq, client, call.length)))
+			break;
+
+		struct request *request = start_request(rq, client, slot, call, figures);
+
+		copy_bytes(request->inline_data, call.data, call.length);
+		record = RTE_PTR_ADD(record, rpc_record_size(call.length));
+		dispatch(rq, request, service, handler);
+	} while (rpc_record_fits(record, end));
+	return record;
+}
+
 static void
 take_bundle(struct o2_rpc_queue *rq, struct client *client, const struct o2_rx *rx)
 {
 	const uintptr_t end = (uintptr_t)rx->data + rx->length;
 
-	for (const struct rpc_record *record = rx->data; rpc_record_fits(record, end);
-	     record = rpc_record_next(record)) {
-		const struct arrival call = {le64toh(record->id), le32toh(record->word),
-		                             le32toh(record->length), record + 1};
-		/* With any kind but RPC_CALL, this is above every service's number. */
-		uint32_t number = call.word >> 16, index = (uint32_t)call.id - client->place;
-
-		if (likely(number < O2_RPC_SERVICES && index < client->slot_count &&
-		           call.length <= REQUEST_INLINE)) {
-			const struct rpc_service *service = &rq->rpc->services[number];
-			o2_rpc_handler_fn *handler = atomic_load(&service->handler);
-			struct client_slot *slot = &client->slots[index];
-
-			if (likely(handler != NULL && is_new(slot, call.id) &&
-			           slot->state < SLOT_RUNNING &&
-			           has_room_for(rq, client, call.length))) {
-				struct request *request = start_request(rq, client, slot, call);
-
-				copy_bytes(request->inline_data, call.data, call.length);
-				dispatch(rq, request, service, handler);
-				continue;
-			}
-		}
-		take_request(client, call, false);
+	for (const struct rpc_record *record = rx->data, *next; rpc_record_fits(record, end);
+	     record = next) {
+		next = take_run(rq, client, record, end);
+		if (next != record)
+			continue;
+		next = rpc_record_next(record);
+		take_request(client, read_record(record), false);
 	}
 }
 

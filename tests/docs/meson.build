@@ -4,4 +4,4 @@ foreach name: ['commands', 'references']
         timeout: 900)
 endforeach
 test('examples', python, args: files('test_examples.py'), env: test_env,
-    depends: [hello, blockstore], suite: 'shm', timeout: 300)
+    depends: [hello, objects, blockstore], suite: 'shm', timeout: 300)

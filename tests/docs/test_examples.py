@@ -11,7 +11,7 @@ import tempfile
 import time
 import unittest
 
-from installed import BUILD
+from installed import BUILD, SOURCE
 
 BLOCK = 65536
 SECONDS = 120
@@ -55,6 +55,33 @@ class Hello(Example):
         self.assertIn("listens", self.finish(self.start("hello", new_nid(), new_nid()), 1))
         self.assertIn("nonsense", self.finish(self.start("hello", "nonsense"), 1))
         self.assertIn("usage", self.finish(self.start("hello"), 1))
+
+
+class Objects(Example):
+    def setUp(self):
+        self.nid = new_nid()
+        self.server = self.start("objects-server", self.nid)
+        while b"listens" in self.client("fetch", "0", status=1).stderr:
+            self.assertIsNone(self.server.poll())
+
+    def client(self, *arguments, data=b"", status=0):
+        run = subprocess.run([BUILD / "app/examples/objects-client", new_nid(), self.nid,
+                              *arguments], input=data, capture_output=True, timeout=SECONDS)
+        self.assertEqual(run.returncode, status, run.stderr)
+        return run
+
+    def test_an_object_comes_back_intact_and_is_written_once(self):
+        data = random.Random(SEED).randbytes(5000001)
+        self.client("store", "65535", data=data)
+        self.assertIn(b"exists", self.client("store", "65535", data=b"other", status=1).stderr)
+        self.assertTrue(self.client("fetch", "65535").stdout == data, f"seed {SEED}")
+        self.assertIn(b"No such", self.client("fetch", "1", status=1).stderr)
+        self.assertIn(b"usage", self.client("fetch", "65536", status=1).stderr)
+
+    def test_it_has_at_most_100_lines(self):
+        files = list(SOURCE.glob("app/examples/objects/*"))
+        self.assertEqual(len(files), 2)
+        self.assertLessEqual(sum(len(file.read_text().splitlines()) for file in files), 100)
 
 
 class BlockStore(Example):

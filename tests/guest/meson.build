@@ -3,11 +3,12 @@
 # here, and add the programs that it runs to guest_programs. See run.
 guest_run = find_program('run')
 guest_programs = [fault_programs, o2ctl, test_contract, test_e2e, test_host, test_providers,
-    test_verbs, testpmd]
+    test_verbs, testpmd, test_calls, rpc_soak]
 guest_jobs = files(
     'jobs/rig.sh',
     'jobs/contract.sh',
     'jobs/e2e.sh',
+    'jobs/calls.sh',
     'jobs/host.sh',
     'jobs/testpmd.sh',
     'jobs/doctor.sh',

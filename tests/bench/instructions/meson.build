@@ -6,6 +6,7 @@ endif
 subjects = {
     'libmlx5': [files('libmlx5.c'), verbs_rig],
     'driver': [files('driver.c'), o2pmd_internal],
+    'calls': [files('calls.c', 'ports.c'), o2pmd_dep],
     'paths': [files('paths.c', 'ports.c'), o2pmd_dep],
     'library': [files('library.c', 'ports.c'), o2pmd_dep],
 }
@@ -27,7 +28,8 @@ if (cc.get_id() == 'gcc' and get_option('optimization') == '3' and
     get_option('b_sanitize') == 'none' and
     not get_option('b_coverage') and not get_option('checks'))
     test('instruction-counts', find_program('run'),
-        args: ['--check', '--only', 'driver', '--only', 'library', '--only', 'paths'],
+        args: ['--check', '--only', 'driver', '--only', 'library', '--only', 'paths',
+            '--only', 'calls'],
         env: test_env,
         depends: [mlx5_model, count_programs],
         suite: 'mlx5',
