@@ -203,6 +203,23 @@ verbs_receives_free(struct verbs_receives *receives)
 	free(receives->states);
 }
 
+static int
+dmabuf_error(const struct verbs_mr *mr, int status, struct o2_error *error)
+{
+	if (status == -EOPNOTSUPP || status == -EPROTONOSUPPORT || status == -ENOTTY ||
+	    status == -ENOSYS)
+		return error_set(
+			error, -EOPNOTSUPP,
+			"%s cannot register a dma-buf: that needs Linux 5.12 or later, and "
+			"support in the device's driver",
+			mr->dev->base.name);
+	return error_set(
+		error, status,
+		"cannot register %zu bytes at offset %" PRIu64 " of a dma-buf with %s: %s%s",
+		mr->region.length, mr->dmabuf_offset, mr->dev->base.name, strerror(-status),
+		status == -EINVAL ? "; is it a dma-buf, and that long?" : "");
+}
+
 /*
  * The kernel refuses IBV_ACCESS_MW_BIND on a dma-buf. ConnectX cards have no such permission, and
  * bind a window to any region. Another device would fail the bind, and with it the connection.
@@ -212,27 +229,13 @@ register_dmabuf(struct verbs_mr *mr, struct o2_error *error)
 {
 	struct verbs_region *region = &mr->region;
 	const struct verbs_dev *dev = mr->dev;
-	int status;
 
 	errno = 0;
 	region->mr = ibv_reg_dmabuf_mr(dev->pd, mr->dmabuf_offset, region->length,
 	                               (uintptr_t)region->addr, mr->dmabuf_fd,
 	                               (mr->access & ~IBV_ACCESS_MW_BIND) | RELAXED_ORDERING);
-	status = region->mr != NULL ? 0 : verbs_errno();
-	if (status == -EOPNOTSUPP || status == -EPROTONOSUPPORT || status == -ENOTTY ||
-	    status == -ENOSYS)
-		return error_set(
-			error, -EOPNOTSUPP,
-			"%s cannot register a dma-buf: that needs Linux 5.12 or later, and "
-			"support in the device's driver",
-			dev->base.name);
-	if (status != 0)
-		return error_set(error, status,
-		                 "cannot register %zu bytes at offset %" PRIu64
-		                 " of a dma-buf with %s: %s%s",
-		                 region->length, mr->dmabuf_offset, dev->base.name,
-		                 strerror(-status),
-		                 status == -EINVAL ? "; is it a dma-buf, and that long?" : "");
+	if (region->mr == NULL)
+		return dmabuf_error(mr, verbs_errno(), error);
 	region->lkey = region->mr->lkey;
 	if (!dev->base.windows || dev->limits.vendor_id == VERBS_VENDOR_MELLANOX)
 		return 0;
