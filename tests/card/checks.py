@@ -29,15 +29,16 @@ TRAFFIC = [
     ("both ends dialling at once", [], "--op dial-race --duration 2"),
 ]
 
-# `ours` is o2-testpmd's options and arguments, and `column` the figure's in perftest's table.
-Measure = namedtuple("Measure", "name ours figure perftest iterations column")
+# `ours` is o2-testpmd's options and arguments, and perftest's figure is `scale` times a column.
+Measure = namedtuple("Measure", "name ours figure perftest iterations column scale",
+                     defaults=[1])
 MEASURES = [
     Measure("8 B messages, one a SEND (million/s)", (["packing=off"], "--size 8"),
             lambda result: result["msgs_per_s"] / 1e6, "ib_send_bw -s 128", 5_000_000, 4),
     Measure("8 B messages, packed (million/s)", ([], "--size 8"),
             lambda result: result["msgs_per_s"] / 1e6, None, 0, 0),
     Measure("1 MiB PUTs (Gb/s)", ([], "--size 1m"), lambda result: result["bytes_per_s"] * 8e-9,
-            "ib_write_bw -s 1048576 --report_gbits", 20_000, 3),
+            "ib_write_bw -s 1048576", 20_000, 3, 2**20 * 8e-9),
     Measure("8 B latency, median one way (us)", (["packing=off"], "--latency --size 8"),
             lambda result: result["latency_us"]["p50"], "ib_send_lat -s 128", 100_000, 4),
 ]
@@ -164,7 +165,7 @@ class Session:
                                         seconds=START_SECONDS)
             row = re.search(r"#bytes.*\n(?:.*\n)*? *(\d+\s+\d+\s+[\d.]+\s.*)", client.output)
             if client.succeeded and row:
-                return float(row[1].split()[measure.column]), []
+                return float(row[1].split()[measure.column]) * measure.scale, []
         return None, [client, server]
 
     def sample(self, measure, tool):
