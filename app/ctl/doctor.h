@@ -10,7 +10,7 @@
 
 enum outcome {
 	OUTCOME_OK,
-	OUTCOME_WARN, /* it works, but could be faster or may not scale */
+	OUTCOME_WARN, /* a node works, but could be faster, or may not scale */
 	OUTCOME_FAIL,
 };
 

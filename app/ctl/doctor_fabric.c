@@ -57,7 +57,8 @@ choose_address(struct doctor *doctor, struct fabric *fabric)
 		if (host_bind(fabric->addresses[i].addr, 0, &doctor->device) == 0)
 			doctor->addr = fabric->addresses[i].addr;
 	shown = doctor->addr != 0 ? doctor->addr : fabric->wanted;
-	/* An address that the host lacks belongs beside the nearest one of its /16. */
+	/* For an address that the host lacks, suggest the interface with the nearest one in its
+	 * /16. */
 	for (size_t i = 0; i < fabric->address_count; i++) {
 		uint32_t distance = fabric->addresses[i].addr ^ shown;
 
@@ -69,7 +70,10 @@ choose_address(struct doctor *doctor, struct fabric *fabric)
 	inet_ntop(AF_INET, &(struct in_addr){htonl(shown)}, fabric->address, INET_ADDRSTRLEN);
 }
 
-/* rdma_cm binds no address while the link is down, so the interface may have to tell. */
+/*
+ * Finds the device that rdma_cm bound. While the link is down, rdma_cm binds no address, so the
+ * device is then found through its network interface.
+ */
 static struct ibv_device *
 choose_device(struct doctor *doctor, struct fabric *fabric)
 {

@@ -60,7 +60,7 @@ ping_once(const struct pinger *pinger, o2_nid_t nid, struct answer *answer)
 	rc = o2_lnet_ping(lq, nid, pinger->timeout_ms, take_answer, answer);
 	if (rc != 0)
 		return rc;
-	/* Spin at first, or the time would be that of waking up. */
+	/* Poll without sleeping at first, or the round trip would include a wakeup. */
 	while (!answer->arrived) {
 		unsigned int work = o2_port_poll(pinger->port);
 

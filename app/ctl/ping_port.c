@@ -19,8 +19,8 @@
 #define MADE_UP_NAMES 0xf0000000U
 
 /*
- * Enough for a user without root, whose memlock limit is 8 MiB. They override a file, which was
- * written for a node that serves.
+ * These options keep the port within the 8 MiB that a user without root may lock. They override a
+ * file's, since a file describes a node that serves.
  */
 static const struct setting presets[] = {
 	{"listen", "off"},
@@ -199,7 +199,7 @@ open_beside(struct o2_conf *conf, o2_nid_t target, struct o2_port **port, struct
 			return -ENODEV;
 		}
 	}
-	/* If all are taken, the first one's error has the recipes. */
+	/* If every address is taken, report the first one's error, which says what to do. */
 	rc = open_as(conf, o2_nid_make(net, sources[0]), port, error);
 	for (size_t i = 1; rc == -EADDRINUSE && i < count; i++)
 		if (open_as(conf, o2_nid_make(net, sources[i]), port, &later) == 0)

@@ -138,7 +138,7 @@ command_net_show(const struct options *options)
 	return status;
 }
 
-/* Gives a text its name for people, or drops it if it is empty. */
+/* Renames a text member, or drops it if it is empty. */
 static void
 rename_text(json_t *object, const char *from, const char *to)
 {

@@ -121,10 +121,4 @@ conf_swap(struct o2_conf *a, struct o2_conf *b)
 	*b = old;
 }
 
-static inline struct o2_conf *
-conf_copy(const struct o2_conf *conf)
-{
-	return o2_conf_copy(conf);
-}
-
 #endif /* O2_CONFIG_CONF_H */

@@ -99,7 +99,7 @@ tally_token(struct tally *tally, const yaml_token_t *token)
 	}
 }
 
-/* A pass over the tokens, which builds nothing. */
+/* Checks the limits in a pass over the tokens, before libyaml spends time and memory on a tree. */
 static int
 check_bounds(const struct source *source, yaml_parser_t *parser)
 {
@@ -161,7 +161,7 @@ visit_documents(const struct source *source, yaml_parser_t *parser, document_fn 
 	return rc;
 }
 
-/* Without visit, this is the pass that checks the bounds. */
+/* Parses the source once. If visit is NULL, this is the pass that only checks the limits. */
 static int
 parse(const struct source *source, document_fn *visit, void *arg)
 {

@@ -24,7 +24,7 @@ least(unsigned int a, unsigned int b)
 	return a < b ? a : b;
 }
 
-/* Insertions, deletions, changes, and swaps of neighbours. */
+/* How many insertions, deletions, changes and swaps of neighbours turn a into b. */
 static unsigned int
 edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
 {
@@ -56,7 +56,7 @@ spelling_offer(struct spelling *spelling, const char *name)
 	if (word_length > LONGEST_WORD || name_length > LONGEST_WORD)
 		return;
 	distance = edit_distance(spelling->word, word_length, name, name_length);
-	/* Beyond a third of the letters it is another word, not a slip. */
+	/* A word that differs in more than a third of its characters is not a misspelling. */
 	if (distance > (name_length + 2) / 3)
 		return;
 	if (spelling->closest == NULL || distance < spelling->distance) {

@@ -11,6 +11,7 @@ struct spelling {
 	unsigned int distance;
 };
 
+/* Compares the word with one valid name, and remembers the closest so far. */
 void spelling_offer(struct spelling *spelling, const char *name);
 
 /* Says that the word is an unknown "option" or the like, with the suggestion. Returns code. */

@@ -79,7 +79,7 @@ is_among(const char *text, const char *words)
 	}
 }
 
-/* "on" or "off" for any usual spelling of a boolean; other text as it is. */
+/* Returns "on" or "off" for any usual spelling of a boolean, and other text unchanged. */
 static const char *
 plain_switch(const char *text)
 {

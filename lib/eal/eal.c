@@ -44,12 +44,14 @@ process_defaults(struct eal_args *args, const struct o2_conf *conf)
 		eal_args_add(args, "--no-telemetry");
 	if (eal_args_has(args, "--log-level"))
 		return;
-	/* When a ring or a pool finds no memory, our caller gets to say so, once. */
+	/* Silence DPDK's libraries: when an allocation fails, our caller reports it, with a remedy.
+	 */
 	eal_args_add(args, "--log-level=lib.*:crit");
 	eal_args_add(args, "--log-level=lib.eal:error");
 }
 
-/* In one write, so that the lines of processes that start together do not mix. */
+/* Prints the defaults in one write, so that the lines of processes that start together do not mix.
+ */
 static void
 announce(const struct eal_args *args)
 {
@@ -132,7 +134,7 @@ explain(int code, struct o2_error *error)
 		return error_set(
 			error, -ENOMEM,
 			"too little memory: EAL could not map it; lower -m, or use --no-huge");
-	case 0: /* Some of its failures set no code. */
+	case 0: /* Some of EAL's failures do not set rte_errno. */
 		return error_set(error, -EIO, "EAL did not start: its log says why");
 	default:
 		return error_set(error, code > 0 ? -code : -EIO, "EAL did not start: %s",
@@ -221,7 +223,7 @@ o2_eal_init(int argc, char **argv, const struct o2_conf *conf, struct o2_error *
 	if (ret < 0 || argc == 0)
 		return ret;
 
-	/* As rte_eal_init() leaves it: the rest is a command line, with the name in front. */
+	/* Leave argv as rte_eal_init() does: the program's name, followed by its own arguments. */
 	int used = count < argc ? count : argc - 1;
 
 	argv[used] = argv[0];

@@ -17,16 +17,16 @@
 
 /*
  * The command line for rte_eal_init(): the program's name, our defaults, then the user's arguments.
- * Behind those, a stray word would hide the defaults, and an option without its value would eat
- * one.
+ * The defaults come first because EAL stops at a stray word, and because an option of the user's
+ * that lacks its value would take the next default for it.
  */
 struct eal_args {
 	char *argv[EAL_MAX_ARGS + 1];
 	int argc;
-	int added; /* How many of argv are defaults. */
-	bool overflow;
-	size_t used;
-	char defaults[EAL_DEFAULTS_SIZE];
+	int added;                        /* How many of argv are defaults. */
+	bool overflow;                    /* An argument did not fit, and was dropped. */
+	size_t used;                      /* How many bytes of defaults are taken. */
+	char defaults[EAL_DEFAULTS_SIZE]; /* The text of the defaults, which argv points into. */
 };
 
 /* Take the user's arguments up to "--". Returns how many that is, with the program's name. */

@@ -13,7 +13,7 @@
 
 #define MAP_SIZE (CPU_SETSIZE * 8)
 
-/* As EAL writes sets: "0-3,8". The text has MAP_SIZE bytes. */
+/* Writes a set of CPUs as EAL reads it, such as "0-3,8". The text has room for MAP_SIZE bytes. */
 static void
 format_cpus(const cpu_set_t *cpus, char *text)
 {
@@ -51,7 +51,10 @@ float_lcores(struct eal_args *args, const cpu_set_t *allowed, uint32_t queues)
 		             cpus);
 }
 
-/* A CPU for each queue while they last. The control step takes what is left, or shares. */
+/*
+ * Gives each queue a CPU of its own, for as long as there are CPUs. The control step runs on the
+ * remaining CPUs, or shares all of them if none remains.
+ */
 static void
 pin_lcores(struct eal_args *args, const struct o2_conf *conf, const cpu_set_t *all,
            const cpu_set_t *data)
@@ -82,7 +85,10 @@ pin_lcores(struct eal_args *args, const struct o2_conf *conf, const cpu_set_t *a
 		eal_args_add(args, "--lcores=%s,%u@(%s)", map, lcore, control);
 }
 
-/* EAL panics if it cannot move a thread to its CPU. A CPU outside the mask may still do. */
+/*
+ * EAL panics if it cannot move a thread to its CPU. A CPU outside the affinity mask may still be
+ * usable, so this asks the kernel by trying to move there.
+ */
 static int
 check_usable(const cpu_set_t *wanted, const cpu_set_t *allowed, struct o2_error *error)
 {

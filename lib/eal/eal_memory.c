@@ -53,7 +53,7 @@ free_hugepage_mb(void)
 	return kb >> 10;
 }
 
-/* What plain pages can amount to: the host's memory, or this process's address space. */
+/* The most MiB that plain pages could give: the host's memory, or the address space's limit. */
 static uint64_t
 plain_mb(void)
 {
@@ -109,7 +109,7 @@ use_hugepages(struct eal_args *args, uint64_t wanted)
 		return;
 	}
 
-	/* Pages are taken as they are needed, so processes that start together share the stock. */
+	/* Pages are taken as they are needed, so processes that start together each get some. */
 	char limits[RTE_MAX_NUMA_NODES * sizeof("," RTE_STR(HUGE_LIMIT_MB))];
 	int length = sprintf(limits, "%d", HUGE_LIMIT_MB);
 

@@ -1,5 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/** @file LNet addresses. Every call here is safe on any thread. */
+/**
+ * @file
+ * LNet addresses, and lists of them.
+ *
+ * A NID names one NI: an address on a network, written "192.0.2.1@o2ib1". A network has a type and
+ * a number; "o2ib" means "o2ib0". In code, a network is a 32-bit word with the type in its upper
+ * half. Peers and routes may be on other types than o2ib, so the parsers know those too.
+ *
+ * Every call here is safe on any thread, needs no EAL, and never blocks. Every @p error may be
+ * NULL; otherwise a call that fails describes the cause in it. A failure leaves other outputs
+ * alone.
+ */
 #ifndef O2_NID_H
 #define O2_NID_H
 
@@ -18,9 +29,9 @@ typedef uint64_t o2_nid_t;
 
 #define O2_NID_ANY UINT64_MAX           /**< The wildcard. */
 #define O2_NID_LO 0x0009000000000000ULL /**< 0@lo. */
-#define O2_NET_TYPE_O2IB 5
-#define O2_PID 12345        /**< The LNet process id of kernels, and of every port. */
-#define O2_NID_TEXT_SIZE 40 /**< Holds any NID as text. */
+#define O2_NET_TYPE_O2IB 5              /**< The type of RDMA networks. */
+#define O2_PID 12345                    /**< The LNet process id of kernels, and of every port. */
+#define O2_NID_TEXT_SIZE 40             /**< Holds any NID as text. */
 
 #define O2_MAX_PROCESS 1023U /**< The highest process number. */
 
@@ -68,6 +79,9 @@ o2_nid_make(uint32_t net, uint32_t addr)
 /**
  * Parse a NID such as "192.0.2.1@o2ib", "192.0.2.1@tcp2" or "0@lo".
  *
+ * @param text The NID, with nothing before or after it.
+ * @param[out] nid Receives its value.
+ * @param[out] error The cause of a failure.
  * @return 0, or -EINVAL.
  */
 int o2_nid_parse(const char *text, o2_nid_t *nid, struct o2_error *error);
@@ -80,7 +94,7 @@ int o2_nid_parse(const char *text, o2_nid_t *nid, struct o2_error *error);
 int o2_net_parse(const char *text, uint32_t *net, struct o2_error *error);
 
 /**
- * Write a NID as LNet does.
+ * Write a NID as LNet does. Any 64 bits can be written, even with a type that has no name.
  *
  * @return @p text.
  */
@@ -102,7 +116,9 @@ struct o2_nid_list;
  * every address of the subnet. A network's number may be a range too: "o2ib[1-3]" or "o2ib*".
  * Host names need o2_nid_list_resolve().
  *
+ * @param text The list. Text with no NID gives an empty list.
  * @param[out] list The caller frees it with o2_nid_list_free().
+ * @param[out] error The cause of a failure.
  * @return 0, -EINVAL or -ENOMEM.
  */
 int o2_nid_list_parse(const char *text, struct o2_nid_list **list, struct o2_error *error);

@@ -227,7 +227,7 @@ open_from(struct o2_port *first, const struct o2_conf *conf, const struct port_o
 		.ni = {.incarnation = origin->incarnation},
 		.process_fd = -1,
 		.nanoseconds_per_cycle = (SECOND << 32) / rte_get_tsc_hz(),
-		.conf = conf_copy(conf),
+		.conf = o2_conf_copy(conf),
 	};
 	port->ni.conf = port->conf;
 	status = port->conf != NULL ? assemble(port, first, origin, error)

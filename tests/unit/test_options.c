@@ -167,7 +167,7 @@ UNIT_TEST(test_a_copy_stands_alone)
 	char cut[4];
 
 	set(conf, "pcap", "first.pcap");
-	copy = conf_copy(conf);
+	copy = o2_conf_copy(conf);
 	set(conf, "pcap", "second.pcap");
 	o2_conf_free(conf);
 	assert_option(copy, "pcap", "first.pcap");
