@@ -168,6 +168,7 @@ struct o2_lnet_queue {
 	uint32_t tracked; /* descriptors in flight whose path the node has noted */
 	uint32_t ops;     /* descriptors in flight that carry a struct lnet_op */
 	struct lnet_dest *last_dest;
+	uint64_t last_run; /* when the latest run of tracked descriptors was sent */
 	struct o2_tx *parked, *last_parked; /* resends that wait for room at their next hop */
 	STAILQ_HEAD(lnet_ops, lnet_op) waiting;
 	unsigned int spare_count;

@@ -23,9 +23,9 @@
 
 /* What the node notes of a tracked descriptor. */
 struct note {
-	struct lnet_dest *dest; /* NULL unless it is tracked */
-	uint64_t *hop_load;     /* NULL while it is parked */
-	uint64_t sent_at;
+	struct lnet_dest *dest;
+	uint64_t *hop_load; /* NULL while it is parked */
+	uint64_t sent_at;   /* 0 unless it is tracked; the same only within a run */
 	uint16_t ni;
 	uint8_t resends; /* so far */
 	bool may_resend;
@@ -51,6 +51,19 @@ weight_of(const struct o2_tx *tx)
 	return (uint64_t)tx->length + MESSAGE_WEIGHT;
 }
 
+/* The time of a new run, moved on by a nanosecond if need be, so that it also identifies the run.
+ */
+static inline uint64_t
+stamp_run(struct o2_lnet_queue *lq)
+{
+	return lq->last_run = RTE_MAX(lq->now, lq->last_run + 1);
+}
+
+/* A descriptor's nid and via, which one store writes. */
+typedef o2_nid_t address __attribute__((vector_size(16), aligned(8), may_alias));
+
+static_assert(offsetof(struct o2_tx, via) == offsetof(struct o2_tx, nid) + 8, "via follows nid");
+
 /* Give the application its descriptor back as it was. */
 static inline void
 untrack(struct o2_lnet_queue *lq, struct o2_tx *tx, struct note *note)
@@ -60,7 +73,7 @@ untrack(struct o2_lnet_queue *lq, struct o2_tx *tx, struct note *note)
 	if (unlikely(note->resends != 0))
 		tx->timeout_ms = note->timeout_ms;
 	lnet_dest_put(note->dest);
-	note->dest = NULL;
+	note->sent_at = 0;
 	lq->tracked--;
 }
 
@@ -77,28 +90,30 @@ add_run(struct lnet_dest *dest, const struct lnet_path *path, struct o2_tx *cons
         unsigned int count, bool may_resend)
 {
 	struct o2_lnet_queue *lq = dest->lq;
-	const struct note model = {dest, path->hop_load, lq->now, path->ni,
+	const struct note model = {dest, path->hop_load, stamp_run(lq), path->ni,
 	                           .may_resend = may_resend};
-	const o2_nid_t name = dest->nid, nid = path->nid, via = path->via;
-	struct note *note = note_of(txs[0]);
-	unsigned int length = 0, taken;
+	const address chosen = {path->nid, path->via};
+	const o2_nid_t name = dest->nid;
+	struct o2_tx *tx = txs[0];
 	uint64_t weight = 0;
+	size_t length = 0, taken;
 
-	do {
-		struct o2_tx *tx = txs[length];
-
-		memcpy(note, &model, NOTE_SHARED);
-		tx->nid = nid;
-		tx->via = via;
+	for (;;) {
+		memcpy(note_of(tx), &model, NOTE_SHARED);
+		*(address *)&tx->nid = chosen;
 		weight += weight_of(tx);
-	} while (++length < count && weight < RUN_WEIGHT && txs[length]->nid == name &&
-	         txs[length]->via == 0 && (note = note_of(txs[length]))->dest == NULL);
+		if (++length == count || weight >= RUN_WEIGHT)
+			break;
+		tx = txs[length];
+		if (tx->nid != name || (tx->via | note_of(tx)->sent_at) != 0)
+			break;
+	}
 	*path->ni_load += weight;
 	*path->hop_load += weight;
 	dest->references += length;
 	lq->tracked += length;
 	taken = o2_tx_add(path->queue, txs, length);
-	for (unsigned int i = taken; unlikely(i < length); i++) {
+	for (size_t i = taken; unlikely(i < length); i++) {
 		unload(lq, txs[i], note_of(txs[i]));
 		untrack(lq, txs[i], note_of(txs[i]));
 	}
@@ -147,11 +162,11 @@ static __rte_noinline unsigned int
 add_unchosen(struct o2_lnet_queue *lq, struct o2_tx *tx, uint64_t *added_to)
 {
 	const struct note *note = note_of(tx);
-	uint32_t ni = note->dest == NULL && tx->via != 0 ? ni_for_gateway(lq, tx->via) : 0;
+	uint32_t ni = note->sent_at == 0 && tx->via != 0 ? ni_for_gateway(lq, tx->via) : 0;
 
 	/* The port takes a parked descriptor for the application's, so it cannot see this mistake.
 	 */
-	if (note->dest != NULL && note->hop_load == NULL) {
+	if (note->sent_at != 0 && note->hop_load == NULL) {
 		O2_LOG(lnet, ERR, "o2_lnet_tx_burst(): descriptor %p is in flight", (void *)tx);
 		return 1;
 	}
@@ -178,7 +193,7 @@ add_some(struct o2_lnet_queue *lq, struct o2_tx *const *txs, unsigned int count,
 	struct o2_tx *tx = txs[0];
 
 	if (unlikely(tx->via != 0 || tx->nid == 0 || tx->nid == O2_NID_ANY ||
-	             tx->nid == O2_NID_LO || note_of(tx)->dest != NULL))
+	             tx->nid == O2_NID_LO || note_of(tx)->sent_at != 0))
 		return add_unchosen(lq, tx, added_to);
 
 	struct lnet_dest *dest = find_dest(lq, tx->nid);
@@ -244,7 +259,8 @@ resend(struct o2_lnet_queue *lq, struct o2_tx *tx)
 		return false;
 	note->hop_load = path->hop_load;
 	note->ni = path->ni;
-	note->sent_at = now;
+	lq->now = now;
+	note->sent_at = stamp_run(lq);
 	*path->ni_load += weight_of(tx);
 	*path->hop_load += weight_of(tx);
 	return true;
@@ -275,7 +291,7 @@ lnet_sends_retry(struct o2_lnet_queue *lq)
 		tx = lq->parked;
 		lq->parked = note_of(tx)->next_parked;
 		resend_or_park(lq, tx);
-		after += note_of(tx)->dest != NULL && note_of(tx)->hop_load == NULL;
+		after += note_of(tx)->sent_at != 0 && note_of(tx)->hop_load == NULL;
 	} while (++before < O2_LNET_BURST && tx != last);
 	return before - after;
 }
@@ -344,22 +360,56 @@ take_failure(struct o2_lnet_queue *lq, struct o2_tx *tx, struct note *note)
 	return true;
 }
 
+/* Restore the first descriptor, and those of its run that follow and succeeded. Returns how many.
+ */
+static inline size_t
+untrack_run(struct o2_lnet_queue *lq, struct o2_tx *const *txs, size_t count)
+{
+	const struct note first = *note_of(txs[0]);
+	const address named = {first.dest->nid, 0};
+	struct o2_tx *tx = txs[0];
+	uint64_t weight = 0;
+	size_t length = 0;
+
+	for (;;) {
+		*(address *)&tx->nid = named;
+		note_of(tx)->sent_at = 0;
+		weight += tx->length;
+		if (++length == count)
+			break;
+		tx = txs[length];
+		if (note_of(tx)->sent_at != first.sent_at || unlikely(tx->status != 0))
+			break;
+	}
+	weight += length * MESSAGE_WEIGHT;
+	lq->ni_loads[first.ni] -= weight;
+	*first.hop_load -= weight;
+	first.dest->references -= length;
+	lq->tracked -= length;
+	return length;
+}
+
 unsigned int
 lnet_sends_completed(struct o2_lnet_queue *lq, struct o2_tx **txs, unsigned int count)
 {
-	unsigned int left = 0;
+	size_t left = 0;
 
-	for (unsigned int i = 0; i < count; i++) {
-		struct o2_tx *tx = txs[i];
+	for (size_t at = 0, length; at < count; at += length) {
+		struct o2_tx *tx = txs[at];
 		struct note *note = note_of(tx);
 
-		if (note->dest != NULL) {
+		length = 1;
+		if (note->sent_at != 0 && likely((tx->status | note->resends) == 0)) {
+			length = untrack_run(lq, txs + at, count - at);
+		} else if (note->sent_at != 0) {
 			unload(lq, tx, note);
-			if (unlikely(tx->status != 0) && take_failure(lq, tx, note))
+			if (tx->status != 0 && take_failure(lq, tx, note))
 				continue;
 			untrack(lq, tx, note);
 		}
-		txs[left++] = tx;
+		if (unlikely(left != at))
+			memmove(txs + left, txs + at, length * sizeof(*txs));
+		left += length;
 	}
 	return left;
 }

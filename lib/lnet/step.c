@@ -42,15 +42,13 @@ take_run(struct o2_lnet_queue *lq, uint32_t ni, struct o2_rx *rxs, unsigned int 
 }
 
 /* Take the node's own messages out. Returns how many are left for the application. */
-static inline unsigned int
+static __rte_noinline unsigned int
 take_local(struct o2_lnet_queue *lq, uint32_t ni, struct o2_rx *rxs, unsigned int count)
 {
 	const uint64_t open = atomic_load_explicit(&lq->lnet->open_portals, memory_order_acquire);
 	const uint64_t watched = open | (uint64_t)lq->lnet->multi_rail << O2_PING_PORTAL;
 	size_t at = 0, left;
 
-	if (watched == 0)
-		return count;
 #pragma GCC unroll 8
 	for (; at < count; at++)
 		if (watched >> (rxs[at].portal % O2_PORTALS) & 1)
@@ -84,11 +82,14 @@ take_with_transit(struct o2_lnet_queue *lq, uint32_t ni, struct o2_rx *rxs, unsi
 	return take_local(lq, ni, rxs, local);
 }
 
-static inline unsigned int
+static __rte_always_inline unsigned int
 take_messages(struct o2_lnet_queue *lq, uint32_t ni, struct o2_rx *rxs, unsigned int count)
 {
-	return unlikely(lq->lnet->forwards) ? take_with_transit(lq, ni, rxs, count)
-	                                    : take_local(lq, ni, rxs, count);
+	const struct o2_lnet *lnet = lq->lnet;
+
+	if (unlikely(lnet->forwards))
+		return take_with_transit(lq, ni, rxs, count);
+	return lnet->multi_rail || lnet->open_portals != 0 ? take_local(lq, ni, rxs, count) : count;
 }
 
 unsigned int
@@ -118,16 +119,13 @@ take_tagged(struct o2_lnet_queue *lq, struct o2_tx **txs, unsigned int count)
 	return length;
 }
 
-unsigned int
-o2_lnet_take_done(struct o2_lnet_queue *lq, struct o2_tx **txs, unsigned int count)
+/* Take out the completions of ops and services. Returns how many are left for the application. */
+static __rte_noinline unsigned int
+take_own(struct o2_lnet_queue *lq, struct o2_tx **txs, unsigned int count)
 {
 	const uint32_t services = lq->lnet->service_count;
 	size_t at = 0, left;
 
-	if (lq->tracked != 0)
-		count = lnet_sends_completed(lq, txs, count);
-	if ((lq->ops | services) == 0)
-		return count;
 #pragma GCC unroll 8
 	for (; at < count; at++)
 		if (txs[at]->tag >= O2_LNET_TAG)
@@ -141,8 +139,22 @@ o2_lnet_take_done(struct o2_lnet_queue *lq, struct o2_tx **txs, unsigned int cou
 	return left;
 }
 
+static __rte_always_inline unsigned int
+take_completions(struct o2_lnet_queue *lq, struct o2_tx **txs, unsigned int count)
+{
+	if (lq->tracked != 0)
+		count = lnet_sends_completed(lq, txs, count);
+	return (lq->ops | lq->lnet->service_count) != 0 ? take_own(lq, txs, count) : count;
+}
+
+unsigned int
+o2_lnet_take_done(struct o2_lnet_queue *lq, struct o2_tx **txs, unsigned int count)
+{
+	return take_completions(lq, txs, count);
+}
+
 /* Collect from one port's queue. Completions come first, since they free buffers. */
-static inline unsigned int
+static __rte_always_inline unsigned int
 collect(struct o2_lnet_queue *lq, uint32_t ni, const struct o2_lnet_app *app)
 {
 	struct o2_queue *queue = lq->queues[ni];
@@ -150,7 +162,7 @@ collect(struct o2_lnet_queue *lq, uint32_t ni, const struct o2_lnet_app *app)
 	struct o2_rx rxs[O2_LNET_BURST];
 	unsigned int done = o2_tx_done(queue, txs, RTE_DIM(txs)), received, left;
 
-	left = done != 0 ? o2_lnet_take_done(lq, txs, done) : 0;
+	left = done != 0 ? take_completions(lq, txs, done) : 0;
 	if (left != 0 && app != NULL && app->complete != NULL)
 		app->complete(app->arg, txs, left);
 	else if (left != 0)
@@ -202,7 +214,8 @@ run_timers(struct o2_lnet_queue *lq)
 static inline bool
 has_backlog(const struct o2_lnet_queue *lq)
 {
-	return !STAILQ_EMPTY(&lq->waiting) || !TAILQ_EMPTY(&lq->outbox) || lq->parked != NULL;
+	return ((uintptr_t)STAILQ_FIRST(&lq->waiting) | (uintptr_t)TAILQ_FIRST(&lq->outbox) |
+	        (uintptr_t)lq->parked) != 0;
 }
 
 static __rte_noinline unsigned int
@@ -214,11 +227,12 @@ flush_backlog(struct o2_lnet_queue *lq)
 		work += lnet_flush_ops(lq);
 	if (!TAILQ_EMPTY(&lq->outbox))
 		work += lnet_flush_outbox(lq);
+	lq->stalled = has_backlog(lq);
 	return work;
 }
 
 /* All of a step but the ports. lq->now is the present. */
-static inline unsigned int
+static __rte_always_inline unsigned int
 poll_node(struct o2_lnet_queue *lq)
 {
 	struct o2_lnet *lnet = lq->lnet;
@@ -230,11 +244,8 @@ poll_node(struct o2_lnet_queue *lq)
 		work += run_upkeep(lq);
 	if (lnet->service_count != 0)
 		work += lnet_services_poll(lq);
-	lq->stalled = false;
-	if (has_backlog(lq)) {
+	if (has_backlog(lq))
 		work += flush_backlog(lq);
-		lq->stalled = has_backlog(lq);
-	}
 	return work;
 }
 
@@ -285,7 +296,7 @@ lnet_after_control(struct o2_lnet *lnet, struct lnet_port_set *set)
 }
 
 /* A control step makes system calls, so a thread that also moves data takes them at intervals. */
-static inline unsigned int
+static __rte_noinline unsigned int
 run_control(struct o2_lnet_queue *lq)
 {
 	unsigned int work = 0;
@@ -300,31 +311,44 @@ run_control(struct o2_lnet_queue *lq)
 	return work;
 }
 
+/* Poll and collect from the ports other than the first, and let go of those that have finished. */
+static __rte_noinline unsigned int
+step_siblings(struct o2_lnet_queue *lq, const struct o2_lnet_app *app)
+{
+	/* A port that was leaving before this poll and yields nothing will never yield more. */
+	uint64_t finished = lq->ports.leaving;
+	unsigned int work = 0;
+
+	LNET_FOREACH_BIT(ni, lq->ports.held & ~UINT64_C(1)) {
+		if (queue_poll_at(lq->queues[ni], lq->now) == 0)
+			continue;
+		collect(lq, ni, app);
+		finished &= ~(UINT64_C(1) << ni);
+		work++;
+	}
+	/* The services must have heard that the port is gone. */
+	if (unlikely(finished != 0) && lq->events_seen == lq->lnet->events_made)
+		lnet_ports_release(lq->lnet, &lq->ports, finished);
+	return work;
+}
+
 unsigned int
 o2_lnet_step(struct o2_lnet_queue *lq, const struct o2_lnet_app *app)
 {
-	struct o2_lnet *lnet = lq->lnet;
 	unsigned int work = 0;
 
-	lq->now = lnet_now(lnet);
+	lq->now = port_time(lq->lnet->port);
 	if (lq->runs_control)
-		work += run_control(lq);
-	if (unlikely(lnet_ports_are_stale(lnet, &lq->ports)))
+		work = run_control(lq);
+	if (unlikely(lnet_ports_are_stale(lq->lnet, &lq->ports)))
 		lnet_queue_update(lq);
-
-	/* A port that was leaving before this poll and yields nothing will never yield more. */
-	uint64_t finished = lq->ports.leaving;
-
-	LNET_FOREACH_BIT(ni, lq->ports.held) {
-		if (queue_poll_at(lq->queues[ni], lq->now) == 0)
-			continue;
-		work += 1 + collect(lq, ni, app);
-		finished &= ~(UINT64_C(1) << ni);
+	if (queue_poll_at(lq->queue, lq->now) != 0) {
+		collect(lq, 0, app);
+		work++;
 	}
-	work += poll_node(lq);
-	if (unlikely(finished != 0) && lq->events_seen == lnet->events_made)
-		lnet_ports_release(lnet, &lq->ports, finished);
-	return work;
+	if (lq->ports.held != 1)
+		work += step_siblings(lq, app);
+	return work + poll_node(lq);
 }
 
 void
