@@ -227,6 +227,77 @@ class Insight(Case):
                          [peer["primary nid"] for peer in shown[:32]])
 
 
+class Layers(Case):
+    def until(self, read):
+        """Returns the first result of read() that is true."""
+        deadline = time.monotonic() + PATIENCE
+        while not (result := read()):
+            self.assertLess(time.monotonic(), deadline)
+            time.sleep(0.1)
+        return result
+
+    def metric(self, process, name, label):
+        text = self.ctl("stats", "--prometheus", "--pid", process.pid).stdout
+        return {key: float(value)
+                for key, value in re.findall(rf'^o2pmd_{name}\{{.*,{label}="(.*)"\}} (\S+)', text, re.M)}
+
+    def test_rails_and_their_health(self):
+        ours, theirs = [self.nid(3), self.nid(4)], [self.nid(1), self.nid(2)]
+        server = self.node("[1-2]")
+        client = self.node("[3-4]", "--peer", theirs[0], "--rate", "500", "--duration", "120")
+        self.until(lambda: sorted(nid for nid, count in self.metric(
+            client, "rail_tx_messages_total", "rail").items() if count > 10) == ours)
+
+        net, = self.ctl_json("net", "show", "--nid", ours[0])["net"]
+        self.assertEqual([(ni["nid"], ni["primary nid"], ni["health stats"]["health value"])
+                          for ni in net["local NI(s)"]], [(nid, ours[0], 1000) for nid in ours])
+        self.assertTrue(all(ni["statistics"]["send_count"] > 10 for ni in net["local NI(s)"]))
+        peer, = self.ctl_json("peer", "show", theirs[1], "--pid", client.pid)["peer"]
+        self.assertEqual((peer["primary nid"], peer["Multi-Rail"]), (theirs[0], True))
+        self.assertEqual(sorted((ni["local nid"], ni["nid"], ni["health stats"]["health value"])
+                                for ni in peer["peer ni"]),
+                         [(local, nid, 1000) for local in ours for nid in theirs])
+        screen = self.ctl("top", "--pid", client.pid, "--count", "1", "--interval", "0.1").stdout
+        self.assertRegex(screen, rf"RAIL .*HEALTH.*\n +{ours[0]} +up +1000 .*\n +{ours[1]} +up +1000")
+        self.assertEqual(self.metric(server, "rail_health", "rail"), dict.fromkeys(theirs, 1000))
+
+    def test_a_configured_nid_that_is_dead_loses_health(self):
+        self.node(1)
+        client = self.node(3, "--peer", self.nid(1), "--rate", "500", "--duration", "120", "--set",
+                           "multi_rail=on", "--set", f"peers={self.nid(1)}+{self.nid(2)}")
+        self.until(lambda: self.metric(client, "peer_health", "peer").get(self.nid(2), 1000) < 1000)
+        self.assertEqual(self.metric(client, "peer_health", "peer")[self.nid(1)], 1000)
+        screen = self.ctl("top", "--pid", client.pid, "--count", "1", "--interval", "0.1").stdout
+        self.assertRegex(screen, rf"PEER .*\n +{self.nid(2)} .* health \d+")
+
+    def test_every_page_of_a_nodes_peers(self):
+        peers = [f"172.16.{i}.[1-3]@{self.net}" for i in range(100)]
+        node = self.node(1, "--set", "multi_rail=on", "--set", "peers=" + ",".join(peers))
+        shown = self.ctl_json("peer", "show", "--pid", node.pid)["peer"]
+        self.assertEqual({peer["primary nid"]: len(peer["peer ni"]) for peer in shown},
+                         {peer.replace("[1-3]", "1"): 3 for peer in peers})
+
+    def test_calls_for_each_service(self):
+        server = self.node(1)
+        client = self.node(2, "--peer", self.nid(1), "--op", "call", "--rate", "500",
+                           "--duration", "120")
+
+        def busy(process, counter):
+            return [service for service in self.ctl_json("service", "show", "--pid", process.pid)["service"]
+                    if service[counter] >= 100]
+
+        served, = self.until(lambda: busy(server, "handled"))
+        called, = self.until(lambda: busy(client, "completed"))
+        self.assertEqual((served["number"], served["served"], called["failed"]),
+                         (called["number"], True, 0))
+        self.assertGreaterEqual(self.metric(server, "service_handled_total", "service")[served["service"]],
+                                served["handled"])
+        self.assertTrue(0 < self.metric(client, "service_call_p50_seconds", "service")[called["service"]]
+                        < PATIENCE)
+        screen = self.ctl("top", "--pid", server.pid, "--count", "1", "--interval", "0.1").stdout
+        self.assertRegex(screen, rf"(?s)SERVICE .*HANDLED.*\n +{re.escape(served['service'])} ")
+
+
 class Capture(Case):
     FIELDS = ("ip.src", "lnet.ib.type", "lnet.msg_type", "lnet.payload_length", "_ws.malformed",
               "infiniband.mad.attributeid")
