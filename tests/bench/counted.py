@@ -30,6 +30,7 @@ def on_model(args, results):
     for rows in groups.values():
         for row in rows:
             results.add("model", "instructions", row["name"], 0, row["instructions"])
+            results.limits[row["name"]] = row.get("target")
 
 
 def on_simulator(args, results):

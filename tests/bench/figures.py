@@ -8,10 +8,18 @@ import sys
 Key = collections.namedtuple("Key", "fabric measure series size")
 
 
+def size_text(size):
+    for unit, scale in ("MiB", 1 << 20), ("KiB", 1 << 10):
+        if size >= scale:
+            return f"{size // scale} {unit}"
+    return f"{size} B"
+
+
 class Results:
     def __init__(self):
         self.samples = {}
         self.hosts = {}
+        self.limits = {}  # on the instruction counts, by series
         self.notes = []
         self.failed = False
 
@@ -35,17 +43,17 @@ class Results:
         return (high - low) / median
 
     def fabrics(self):
-        """The timed ones come first, and near comes before far."""
+        """The timed ones come first, and nearer CPUs before farther ones."""
         return sorted({key.fabric for key in self.samples}, key=lambda name: (
-            not name.startswith("shm"), name != "soft-roce", name.endswith("far"), name))
+            not name.startswith("shm"), name != "memory", name != "soft-roce", len(name), name))
 
     def keys(self, fabric, measure):
         return [key for key in self.samples if (key.fabric, key.measure) == (fabric, measure)]
 
-    def best(self, fabric, measure, prefix, size):
-        """Of the series that start with `prefix`, the one with the best median; or None."""
+    def best(self, fabric, measure, names, size):
+        """Of the series with these names, the one with the best median; or None."""
         keys = [key for key in self.keys(fabric, measure)
-                if key.series.startswith(prefix) and key.size == size]
+                if key.series in names and key.size == size]
         return (max if measure == "rate" else min)(keys, key=self.median, default=None)
 
     def save(self, path):
@@ -53,12 +61,13 @@ class Results:
                    for key, samples in self.samples.items()]
         with open(path, "w", encoding="utf-8") as file:
             json.dump({"hosts": self.hosts, "notes": self.notes, "failed": self.failed,
-                       "figures": figures}, file, indent=1)
+                       "limits": self.limits, "figures": figures}, file, indent=1)
 
     def load(self, path):
         with open(path, encoding="utf-8") as file:
             saved = json.load(file)
         self.hosts.update(saved["hosts"])
+        self.limits.update(saved.get("limits", {}))
         self.notes += saved["notes"]
         self.failed |= saved["failed"]
         for figure in saved["figures"]:

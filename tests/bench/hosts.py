@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Starting and ending the benchmark's processes, here or through a remote shell."""
+import contextlib
 import dataclasses
 import os
 import select
@@ -46,6 +47,15 @@ class Host:
 
     def has(self, program):
         return self.output(f"command -v {shlex.quote(program)}") != ""
+
+    @contextlib.contextmanager
+    def file(self, text):
+        """The path of a temporary file on this host that holds the text."""
+        path = self.output(f'f=$(mktemp) && printf %s {shlex.quote(text)} >"$f" && echo "$f"')
+        try:
+            yield path.strip()
+        finally:
+            self.output(f"rm -f {shlex.quote(path.strip())}")
 
 
 class Process:

@@ -18,21 +18,27 @@ def steady(sample):
     return sample.before is None or 1 / APART < sample.before / sample.after < APART
 
 
-def two_clusters(distances):
-    """Otsu's cut, on logarithms. Looking for a gap fails once a few readings fall in between."""
+def clusters(distances):
+    """Splits sorted distances at Otsu's cut, on logarithms, for as long as the halves lie apart.
+
+    Looking for a gap instead would fail once a few readings fell in between.
+    """
+    if len(distances) < 2:
+        return [distances]
     logs = [math.log(distance) for distance in distances]
     cut = max(range(1, len(logs)), key=lambda cut: cut * (len(logs) - cut) *
               (statistics.fmean(logs[cut:]) - statistics.fmean(logs[:cut])) ** 2)
-    return distances[:cut], distances[cut:]
+    near, far = distances[:cut], distances[cut:]
+    if statistics.median(far) < APART * statistics.median(near):
+        return [distances]
+    return clusters(near) + clusters(far)
 
 
 def group(fabric, samples):
-    """Returns {name: samples}: all under the fabric's name, or split into near and far."""
-    distances = sorted(sample.before for sample in samples if sample.before is not None)
-    if len(distances) < 2:
+    """Returns {name: samples}: all under the fabric's name, or named by their distance too."""
+    parts = clusters(sorted(sample.before for sample in samples if sample.before is not None))
+    if len(parts) == 1:
         return {fabric: samples}
-    near, far = two_clusters(distances)
-    if statistics.median(far) < APART * statistics.median(near):
-        return {fabric: samples}
-    return {f"{fabric}, near": [sample for sample in samples if sample.before < far[0]],
-            f"{fabric}, far": [sample for sample in samples if sample.before >= far[0]]}
+    return {f"{fabric}, {statistics.median(part):.0f} ns":
+            [sample for sample in samples if part[0] <= sample.before <= part[-1]]
+            for part in parts}

@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 
-from tables import size_text
+from figures import size_text
 
 AXES = {"rate": "messages a second", "latency": "microseconds, one way"}
 
@@ -58,6 +58,6 @@ def draw(results, folder):
             if shutil.which("gnuplot") is None:
                 results.note("no plots: gnuplot is not installed")
                 return
-            path = folder / f"{fabric.replace(', ', '-')}-{measure}.svg"
+            path = folder / f"{fabric.replace(',', '').replace(' ', '-')}-{measure}.svg"
             subprocess.run(["gnuplot"], text=True, check=True,
                            input=script(results, fabric, measure, path))

@@ -1,62 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The results as Markdown: the targets first, then every figure."""
-import collections
-
-from figures import Key
-from plans import MIB, SIZES
-
-# `peer` is the start of a series' name, and `bound` limits the ratio to it. Without a peer, it
-# limits the figure itself. A rate must reach its bound; anything else must stay within it.
-Target = collections.namedtuple("Target", "title measure series size peer peer_size bound")
-
-BESIDE_UCX = [
-    Target("8 B rate", "rate", "o2pmd", 8, "UCX", 8, 4),
-    Target("8 B rate, packing off", "rate", "o2pmd, packing off", 8, "UCX", 8, 1.5),
-    Target("8 B rate, through the ring", "rate", "o2pmd, through the ring", 8, "UCX", 8, 2),
-    Target("8 B latency, p50", "latency", "o2pmd", 8, "UCX", 8, 1.1),
-    Target("8 B latency, p50, packing off", "latency", "o2pmd, packing off", 8, "UCX", 8, None),
-    Target("1 MiB rate", "rate", "o2pmd", MIB, "UCX", MIB, 1.2),
-]
-BESIDE_PERFTEST = [
-    Target("8 B rate", "rate", "o2pmd", 8, "ib_send_bw", 128, 10),
-    Target("8 B rate, packing off", "rate", "o2pmd, packing off", 8, "ib_send_bw", 128, 0.85),
-    Target("8 B latency, p50", "latency", "o2pmd", 8, "ib_send_lat", 128, 1.2),
-    Target("8 B latency, p50, packing off", "latency", "o2pmd, packing off", 8, "ib_send_lat", 128,
-           1.2),
-    Target("1 MiB rate", "rate", "o2pmd", MIB, "ib_write_bw", MIB, 0.9),
-]
-IDLE = Target("An idle node", "idle", "o2pmd", 0, None, None, 0.01)
-
-TARGETS = {
-    "shm": [*BESIDE_UCX, IDLE],
-    "soft-roce": [*BESIDE_PERFTEST, IDLE],
-    "model": [
-        *(Target(f"The driver, 128 B, burst {burst}", "instructions", f"mlx5 driver, burst {burst}",
-                 0, f"libmlx5 ibv_wr_*, burst {burst}", 0, bound)
-          for burst, bound in ((1, 0.5), (32, 0.35))),
-        Target("The library, 8 B, packing off", "instructions", "mlx5, packing off", 0, None, 0,
-               400),
-        Target("The library, 8 B", "instructions", "mlx5, packing on", 0, None, 0, 150),
-        Target("The library, 8 B", "instructions", "mlx5, packing on", 0, "UCX", 0, None),
-        *(Target(f"1,000 idle connections, {driver}", "instructions",
-                 f"{driver}, 1000 idle connections", 0, f"{driver}, one connection", 0, 1.1)
-          for driver in ("mlx5", "shm")),
-    ],
-    "simulator": [
-        Target("Memory for each of 10,000 idle peers", "bytes", "idle peer", 0, None, 0, 16384),
-        Target("Connecting 10,000 peers", "ms", "10,000 peers", 0, "1,000 peers", 0, 12),
-    ],
-    "kernel": [Target("lst-ping rate to a kernel node", "rate", "o2pmd", 0, "a kernel", 0, 1)],
-    # No card has set the bar yet.
-    "cards": [*(target._replace(bound=None) for target in BESIDE_UCX + BESIDE_PERFTEST), IDLE],
-}
-
-
-def size_text(size):
-    for unit, scale in ("MiB", MIB), ("KiB", 1024):
-        if size >= scale:
-            return f"{size // scale} {unit}"
-    return f"{size} B"
+"""The results as Markdown: the summary table first, then every figure."""
+from figures import Key, size_text
+from targets import TARGETS, UCX_LATENCY, UCX_RATE, Target
 
 
 def digits(value):
@@ -89,34 +34,50 @@ def ratio(results, ours, theirs):
     return results.median(ours) / results.median(theirs)
 
 
-def target_row(results, fabric, target):
+def keys_of(results, fabric, target):
+    """Our figure and the one that it stands beside, or None unless both were measured."""
     ours = Key(fabric, target.measure, target.series, target.size)
-    theirs = target.peer and results.best(fabric, target.measure, target.peer, target.peer_size)
-    if ours not in results.samples or (target.peer and not theirs):
-        return None
-    figure = ratio(results, ours, theirs) if theirs else results.median(ours)
-    row = [fabric, target.title, cell(results, ours)]
-    row += [f"{theirs.series}: {cell(results, theirs)}", f"{figure:.2f}"] if theirs else ["", ""]
+    theirs = results.best(fabric, target.measure, target.peers, target.peer_size)
+    return (ours, theirs) if ours in results.samples and (theirs or not target.peers) else None
+
+
+def target_cells(target, figure):
     if target.bound is None:
-        return [*row, "", ""]
-    bound = f"{target.bound:g}" if theirs else value_text(target.measure, 0, target.bound)
+        return ["", ""]
+    bound = f"{target.bound:g}" if target.peers else value_text(target.measure, 0, target.bound)
     if target.measure == "rate":
-        return [*row, f"≥ {bound}", "yes" if figure >= target.bound else "**no**"]
-    return [*row, f"≤ {bound}", "yes" if figure <= target.bound else "**no**"]
+        return [f"≥ {bound}", "yes" if figure >= target.bound else "**no**"]
+    return [f"≤ {bound}", "yes" if figure <= target.bound else "**no**"]
 
 
-def worst_size(results, fabric):
-    """The target that the shm rate is at least UCX's at every size, where it comes closest."""
-    ratios = {}
-    for size in SIZES:
-        ours, theirs = Key(fabric, "rate", "o2pmd", size), results.best(fabric, "rate", "UCX", size)
-        if ours in results.samples and theirs:
-            ratios[size] = ratio(results, ours, theirs)
-    if not ratios or fabric == "cards":
-        return []
-    size = min(ratios, key=ratios.get)
-    title = f"Rate at the worst of {len(ratios)} sizes, {size_text(size)}"
-    return [Target(title, "rate", "o2pmd", size, "UCX", size, 1)]
+def target_row(results, fabrics, target):
+    """Of a fabric's placements, a row shows the one with most samples, and the others' ratios."""
+    pairs = [pair for fabric in fabrics if (pair := keys_of(results, fabric, target))]
+    if not pairs:
+        measured = [key for fabric in fabrics for key in results.keys(fabric, target.measure)
+                    if (key.series, key.size) == (target.series, target.size)]
+        if not measured:
+            return None
+        return [measured[0].fabric, target.title, cell(results, measured[0]),
+                f"{target.peers[0]}: no sample there", "", "", "", ""]
+    ours, theirs = max(pairs, key=lambda pair: min(len(results.samples[key])
+                                                   for key in pair if key))
+    row = [ours.fabric, target.title, cell(results, ours)]
+    if not theirs:
+        return [*row, "", "", *target_cells(target, results.median(ours)), ""]
+    figure = ratio(results, ours, theirs)
+    others = [f"{ratio(results, *pair):.2f} at {pair[0].fabric.split(', ')[-1]}"
+              for pair in pairs if pair[0] != ours]
+    return [*row, f"{theirs.series}: {cell(results, theirs)}", f"{figure:.2f}",
+            *target_cells(target, figure), "; ".join(others)]
+
+
+def targets_of(results, fabric):
+    """The instruction counts bring their own limits."""
+    if fabric != "model":
+        return TARGETS[fabric]
+    return [Target(key.series, key.measure, key.series, 0, (), 0, results.limits.get(key.series))
+            for key in results.keys(fabric, "instructions")]
 
 
 def markdown(head, rows):
@@ -124,9 +85,12 @@ def markdown(head, rows):
 
 
 def targets_table(results):
-    rows = [target_row(results, fabric, target) for fabric in results.fabrics()
-            for target in TARGETS[fabric.split(",")[0]] + worst_size(results, fabric)]
-    return markdown(["Where", "Measure", "o2pmd", "Beside", "Ratio", "Target", "Met"],
+    placements = {}
+    for fabric in results.fabrics():
+        placements.setdefault(fabric.split(",")[0], []).append(fabric)
+    rows = [target_row(results, fabrics, target) for name, fabrics in placements.items()
+            for target in targets_of(results, name)]
+    return markdown(["Where", "Measure", "o2pmd", "Beside", "Ratio", "Target", "Met", "Elsewhere"],
                     [row for row in rows if row])
 
 
@@ -137,7 +101,7 @@ def sizes_table(results, fabric, measure):
     rows = []
     for size in sorted({key.size for key in keys}):
         ours = Key(fabric, measure, "o2pmd", size)
-        theirs = results.best(fabric, measure, "UCX", size)
+        theirs = results.best(fabric, measure, UCX_RATE + UCX_LATENCY, size)
         row = [size_text(size), *(cell(results, ours._replace(series=name)) for name in series)]
         if has_ucx:
             row.append(f"{ratio(results, ours, theirs):.2f}" if theirs and ours in keys else "")
@@ -145,13 +109,15 @@ def sizes_table(results, fabric, measure):
     return markdown(["Size", *series, *["o2pmd ÷ UCX"] * has_ucx], rows)
 
 
-def report(results):
-    parts = [f"- {fabric}: {text}\n" for fabric, text in results.hosts.items()]
+def summary(results):
+    parts = [f"- {name}: {text}\n" for name, text in results.hosts.items()]
     parts.append("\nFigures are: median ± half the interquartile range (samples, if several).\n")
     parts.append(f"\n{targets_table(results)}")
-    for fabric in results.fabrics():
-        for measure in "rate", "latency":
-            if any(key.size for key in results.keys(fabric, measure)):
-                parts.append(f"\n{fabric}, {measure}:\n\n{sizes_table(results, fabric, measure)}")
     parts += [f"\n{note}\n" for note in results.notes]
     return "".join(parts)
+
+
+def by_size(results):
+    return "".join(f"\n{fabric}, {measure}:\n\n{sizes_table(results, fabric, measure)}"
+                   for fabric in results.fabrics() for measure in ("rate", "latency")
+                   if any(key.size for key in results.keys(fabric, measure)))

@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""How each program is run and read. Each function returns one figure.
+"""How each program is run and read.
 
-Rates are messages a second, and latencies are microseconds one way.
+Each function takes a rig and some sizes, and returns one figure for each size. Rates are messages
+a second, and latencies are microseconds one way.
 """
 import contextlib
 import dataclasses
+import functools
 import json
+import mmap
 import os
 import random
 import re
@@ -15,16 +18,26 @@ import time
 
 from hosts import Failure, Host, Process, run_pair
 
+MIB = 1 << 20
+
+# The share of a sample's length that is run beforehand, uncounted.
+WARM_UP = 0.3
+
+# How often a bulk sample goes through its working set.
+PASSES = 4
+
 
 @dataclasses.dataclass
 class Rig:
-    """Two ends, and how long a figure takes. `pace` guesses the seconds that a message takes."""
+    """Two ends, and how long a sample takes. `pace` guesses the seconds that a message takes."""
     client: Host
     server: Host
     driver: str
     seconds: float
     pace: callable
     options: tuple = ()
+    router: Host = None
+    ucx_perftest: str = "ucx_perftest"
 
     def iterations(self, size, latency=False):
         return max(int(self.seconds / self.pace(size, latency)), 5)
@@ -42,37 +55,82 @@ def some_port():
     return random.randrange(20000, 32000)
 
 
-def testpmd(rig, host, *options):
-    words = [f"{host.build}/app/o2-testpmd", "-l", host.cpu, "--", "--json", "--driver", rig.driver,
-             "--nid", f"{host.address}@o2ib", *rig.options, *options]
+def node(rig, host, *options, nid=None, program="o2-testpmd"):
+    words = [f"{host.build}/app/{program}", "-l", host.cpu, "--", "--json", "--driver", rig.driver,
+             "--nid", nid or f"{host.address}@o2ib", *rig.options, *options]
     return Process(host, words, [f"O2_SHM_NAMESPACE=bench-{os.getpid()}"])
 
 
 @contextlib.contextmanager
-def testpmd_pair(rig, *options):
-    with testpmd(rig, rig.server) as server:
-        with testpmd(rig, rig.client, "--peer", f"{rig.server.address}@o2ib", "--wait", 60,
-                     *options) as client:
+def serving(process):
+    """Runs a node that serves until the block ends, and requires that it ends well."""
+    with process:
+        yield process
+        if process.running():
+            process.send(signal.SIGTERM)
+        process.finish()
+
+
+@contextlib.contextmanager
+def testpmd_pair(rig, *options, ports=1):
+    """With several ports, the server has that many NIDs in a row, and each is a peer."""
+    network, first = rig.server.address.rsplit(".", 1)
+    peers = f"{network}.[{first}-{int(first) + ports - 1}]" if ports > 1 else rig.server.address
+    with serving(node(rig, rig.server, *(["--ports", ports] if ports > 1 else []))) as server:
+        # Starting takes both a tenth of a second. This much lead spares the client a failed dial.
+        time.sleep(0.02)
+        with node(rig, rig.client, "--peer", f"{peers}@o2ib", "--wait", 60, *options) as client:
             server.await_text('"ready"')
             yield server, client
-        if server.running():
-            server.send(signal.SIGTERM)
-        server.finish()
 
 
-def o2pmd(rig, size, *options):
-    """As with UCX, a warm-up of a tenth keeps connecting and first touches out of the figure."""
-    with testpmd_pair(rig, "--op", "put", "--size", size,
-                      "--duration", rig.seconds, "--warmup", rig.seconds / 10,
-                      *options) as (_, client):
-        events = [json.loads(line) for line in client.finish()]
-    for event in events:
-        if event["event"] == "result" and event["size"] == size:
-            return event["latency_us"]["p50"] if "--latency" in options else event["msgs_per_s"]
-    raise Failure("o2-testpmd printed no result")
+def timed(rig, sizes):
+    return ["--size", ",".join(map(str, sizes)), "--duration", rig.seconds,
+            "--warmup", rig.seconds * WARM_UP]
 
 
-def o2pmd_idle(rig):
+def results_of(client, sizes):
+    results = [event for event in map(json.loads, client.finish()) if event["event"] == "result"]
+    if [result["size"] for result in results] != list(sizes):
+        raise Failure("o2-testpmd did not print a result for each size")
+    return results
+
+
+def o2pmd_rate(rig, sizes, options=(), ports=1):
+    with testpmd_pair(rig, *timed(rig, sizes), *options, ports=ports) as (_, client):
+        return [result["msgs_per_s"] for result in results_of(client, sizes)]
+
+
+def o2pmd_latency(rig, sizes, options=(), scale=1):
+    with testpmd_pair(rig, *timed(rig, sizes), "--latency", *options) as (_, client):
+        return [scale * result["latency_us"]["p50"] for result in results_of(client, sizes)]
+
+
+def o2pmd_routed(rig, sizes):
+    """A PUT stream from the network o2ib to o2ib1, through an o2-router on a third CPU."""
+    near, far = f"{rig.router.address}@o2ib", "198.51.100.1@o2ib1"
+    server_nid = "198.51.100.2@o2ib1"
+    with serving(node(rig, rig.router, nid=f"{near},{far}",
+                      program="o2-router")) as router:
+        router.await_text('"ready"')
+        with serving(node(rig, rig.server, "--set", f"routes=o2ib:{far}", nid=server_nid)):
+            with node(rig, rig.client, "--set", f"routes=o2ib1:{near}", "--peer", server_nid,
+                      "--wait", 60, *timed(rig, sizes)) as client:
+                return [result["msgs_per_s"] for result in results_of(client, sizes)]
+
+
+def o2pmd_bulk(rig, sizes, op, working_set):
+    """MiB a second through a working set, by messages of 1 MiB or by calls that move all of it.
+
+    The first pass also maps the source into the sink's process, so there are several.
+    """
+    size = MIB if op == "put" else working_set
+    with testpmd_pair(rig, "--op", op, "--working-set", working_set, "--size", size,
+                      "--count", PASSES * working_set // size, "--duration", 60) as (_, client):
+        return [results_of(client, [size])[0]["bytes_per_s"] / MIB] * len(sizes)
+
+
+def o2pmd_idle(rig, _):
     """The share of a core that a node uses while its one connected peer is stopped."""
     with testpmd_pair(rig, "--duration", 60, "--rate", 100) as (server, client):
         client.await_text('"ready"')
@@ -81,24 +139,69 @@ def o2pmd_idle(rig):
         time.sleep(rig.seconds / 2)
         before, start = server.cpu_seconds(), time.monotonic()
         time.sleep(min(5 * rig.seconds, 1))
-        return (server.cpu_seconds() - before) / (time.monotonic() - start)
+        return [(server.cpu_seconds() - before) / (time.monotonic() - start)]
 
 
-def ucx(rig, size, test):
+@functools.cache
+def touched_pair(length):
+    """A source and a sink in shared memory, with their pages in place."""
+    flags = mmap.MAP_SHARED | mmap.MAP_POPULATE
+    return [memoryview(mmap.mmap(-1, length, flags)) for _ in range(2)]
+
+
+def memcpy(_, sizes, working_set):
+    """MiB a second through a working set, in this process. Each slice is one call of memcpy()."""
+    source, sink = touched_pair(working_set)
+    start = time.perf_counter()
+    for offset in range(0, working_set, MIB):
+        sink[offset:offset + MIB] = source[offset:offset + MIB]
+    return [working_set / MIB / (time.perf_counter() - start)] * len(sizes)
+
+
+def ucx(rig, sizes, test):
     latency = test.endswith("_lat")
-    count = rig.iterations(size, latency)
+    counts = [rig.iterations(size, latency) for size in sizes]
+    batch = "".join(f"size{size} -s {size} -n {count} -w {int(count * WARM_UP) + 1}\n"
+                    for size, count in zip(sizes, counts))
     environment = ["UCX_TLS=sm,self"] if rig.driver == "shm" else []
     target = "127.0.0.1" if rig.driver == "shm" else rig.server.address
-    words = ["ucx_perftest", "-p", some_port(), "-t", test, "-s", size, "-n", count,
-             "-w", count // 10 + 1]
-    lines = run_pair(rig.server, rig.client, words, [*words, target, "-f", "-v"], environment)
-    rows = [line.split(",") for line in lines if re.fullmatch(r"[\d., ]+", line)]
-    if len(rows) != 1:
+    words = [rig.ucx_perftest, "-p", some_port(), "-t", test]
+    with rig.server.file(batch) as there, rig.client.file(batch) as here:
+        lines = run_pair(rig.server, rig.client, [*words, "-b", there],
+                         [*words, "-b", here, target, "-f", "-v"], environment)
+    rows = [line.split(",") for line in lines if re.fullmatch(r"size\d+,[\d., ]+", line)]
+    if len(rows) != len(sizes):
         raise Failure(f"ucx_perftest stopped early: {' '.join(lines[-1:])}")
-    # Columns: iterations, then the median latency; the overall rate comes last.
-    return float(rows[0][1] if latency else rows[0][-1])
+    # Columns: the name, iterations, then the median latency; the overall rate comes last.
+    return [float(row[2] if latency else row[-1]) for row in rows]
 
 
+def each_size(measure_one):
+    """Adapts a program that takes one size a run."""
+    def measure(rig, sizes, **options):
+        return [measure_one(rig, size, **options) for size in sizes]
+    return measure
+
+
+@each_size
+def mercury(rig, size):
+    """hg_rate on na+sm, busy-polling, with 64 calls in flight. Its replies are empty."""
+    with rig.server.file("") as address_file:
+        words = ["-c", "na", "-p", "sm", "-b", "-f", address_file]
+        with Process(rig.server, ["hg_perf_server", *words]) as server:
+            server.await_text("Waiting for client")
+            with Process(rig.client, ["hg_rate", *words, "-x", 64, "-y", size, "-z", size,
+                                      "-l", int(rig.seconds * 2e4) + 1]) as client:
+                lines = client.finish()
+            server.finish()
+    heads = next((re.findall(r"Rate|Time", line) for line in lines if "Size" in line), [])
+    rows = [line.split() for line in lines if line.split()[:1] == [str(size)]]
+    if not rows or "Rate" not in heads:
+        raise Failure("hg_rate printed no result")
+    return float(rows[0][1 + heads.index("Rate")])
+
+
+@each_size
 def libfabric(rig, size):
     """fi_pingpong gives the mean, and has no rate test."""
     provider = ["-p", "shm", "-e", "rdm"] if rig.driver == "shm" else ["-p", "verbs", "-e", "msg"]
@@ -109,6 +212,7 @@ def libfabric(rig, size):
     return float(lines[-1].split()[-2])
 
 
+@each_size
 def perftest(rig, size, program):
     """Connects through rdma_cm, which finds the device and the GID as o2pmd does."""
     latency = program.endswith("_lat")
