@@ -25,6 +25,11 @@ foreach name: ['start', 'traffic', 'faults', 'prompt', 'cluster', 'results', 'ca
         depends: [testpmd, testpmd_tampered], suite: 'shm', timeout: 600)
 endforeach
 
+test('testpmd-browser', python, args: files('check_browser.py'), env: test_env,
+    depends: testpmd, suite: 'long', timeout: 300)
+test('testpmd-slow-host', python, args: files('check_slow_host.py'), env: test_env,
+    depends: testpmd, suite: 'long', timeout: 900, is_parallel: false)
+
 if mlx5_model.length() > 0
     test('testpmd-device', mlx5_model_run,
         args: [python.full_path(), files('test_device.py'), 'Device'],

@@ -15,7 +15,7 @@ class Prompt(NodeTest):
         self.tty = self.terminal()
         self.modes = termios.tcgetattr(self.tty.slave)
         ends = dict.fromkeys(("stdin", "stdout", "stderr"), self.tty.slave)
-        self.node(A).ready()
+        self.server = self.node(A).ready()
         self.user = self.node(B, "-i", text=True, **ends)
         self.tty.expect(PROMPT)
 
@@ -67,6 +67,13 @@ class Prompt(NodeTest):
             self.assertIn("stopped", self.command("show port stats"))
         self.tty.type("\x04")
         self.user.wait()
+
+    def test_a_peer_that_left_cleanly_shows_no_error(self):
+        self.command(f"connect {A}")
+        self.await_output("show peers", f"{A} up")
+        self.server.signal().wait()
+        self.await_output("show peers", f"{A} down")
+        self.assertRegex(self.command("show peers"), rf"{A} +down +o2pmd .* [\d.]+ [num]?s\s*$")
 
     def test_completion_and_help(self):
         self.tty.type("sh\tpo\tx\t\r")

@@ -3,12 +3,10 @@
 
 import json
 import random
-import shutil
-import subprocess
 import unittest
 from pathlib import Path
 
-from nodes import A, C, PATIENCE, TESTPMD, NodeTest, Page
+from nodes import A, C, TESTPMD, NodeTest, Page
 
 SAVED = Path(__file__).with_name("results-0.1.jsonl")  # As release 0.1.0 printed it.
 MARKUP = "<script>document.title='run'</script><b>&amp;\"'"
@@ -134,7 +132,7 @@ class Acceptance(SavedTest):
         self.assertRegex(table, r"Gb/s .* samples .*\n +4 KiB .* 0\.00\d .*s +- +- .*s +50 ")
 
 
-class Browser(SavedTest):
+class Pages(SavedTest):
     def report(self, hosts, slow, **how):
         path = self.folder / f"{hosts}.html"
         self.load(self.save(cluster(hosts, 1, 0.05, slow, **how)), "--report", path).wait()
@@ -153,17 +151,6 @@ class Browser(SavedTest):
 
     def test_pages_for_2_and_1000_hosts(self):
         for path, finding in self.pages():
-            self.check(path, finding)
-
-    @unittest.skipUnless(shutil.which("chromium"), "chromium is not installed")
-    def test_a_browser_sees_the_same(self):
-        for path, finding in self.pages():
-            command = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", "--dump-dom",
-                       "--host-resolver-rules=MAP * ~NOTFOUND", "--disable-background-networking",
-                       f"--user-data-dir={self.folder}/profile", path.as_uri()]
-            dom = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, check=True)
-            path.write_text(dom.stdout)
-            self.assertIn("<title>o2-testpmd report</title>", dom.stdout)
             self.check(path, finding)
 
 
