@@ -7,6 +7,7 @@
  * message, one at a time, as well as whatever one of those loops finds fault with.
  */
 #include "internal.h"
+#include "transit.h"
 
 /* Who a message is from, as struct o2_rx has it. */
 struct sender {
@@ -93,12 +94,8 @@ deliver_message(struct o2_queue *queue, struct rx_buffer *buffer, struct rx_plac
 	                            wants_ack ? O2_RX_ACK : 0);
 	bool has_data = is_inline && !is_get;
 
-	if (fields.dst_nid != queue->ni->nid) {
-		fields.length = lnet_payload_length(&fields);
-		word = header_word(&sender, 0, OP_TRANSIT, 0);
-		has_data = is_inline;
-	} else if (!has_data || wants_ack || fields.portal >= O2_PORTALS ||
-	           ping_is_for_port(queue, &fields)) {
+	if (!has_data || wants_ack || fields.portal >= O2_PORTALS ||
+	    ping_is_for_port(queue, &fields)) {
 		if (!response_reserve(queue, conn->peer))
 			return -1;
 		place.ticket |= TICKET_RESPONSE;
@@ -135,8 +132,7 @@ deliver_any(struct o2_queue *queue, struct peer *peer, struct o2_rx *rx)
 	if (buffer->form == RX_PACK) {
 		end = pack_end(buffer->data);
 		place.record = buffer->undelivered;
-		fault = pack_check_record(place.record, end,
-		                          pack_holds_responses(rx_buffer_type(buffer)));
+		fault = pack_check_record(place.record, end, false);
 		place.next = fault == NULL ? pack_next(place.record) : end;
 	}
 	if (fault != NULL) {
@@ -323,6 +319,30 @@ DELIVER_RUN(immediate_puts, deliver_immediates, PACK_PUT)
 DELIVER_RUN(immediate_acked_puts, deliver_immediates, PACK_PUT_ACKED)
 DELIVER_RUN(immediate_gets, deliver_immediates, PACK_GET)
 
+/* The buffers whose messages are for other nodes. Each is handed over as one struct o2_rx. */
+static __rte_noinline unsigned int
+deliver_transit(struct o2_queue *queue, struct peer *peer, struct o2_rx *rxs, size_t count)
+{
+	struct rx_buffer *buffer = STAILQ_FIRST(&peer->ready);
+	uint64_t messages = 0, bytes = 0;
+	struct o2_rx *rx = rxs;
+
+	do {
+		struct rx_buffer *next = STAILQ_NEXT(buffer, entry);
+
+		if (likely(transit_describe(queue, buffer, rx))) {
+			messages += transit_count(rx);
+			bytes += rx->data != NULL ? rx->length : 0;
+			rx++;
+		}
+		buffer = next;
+	} while (buffer != NULL && buffer->in_transit && rx != rxs + count);
+	ready_from(queue, peer, buffer);
+	count_delivered(queue, peer, messages, bytes);
+	queue_flush_batches(queue);
+	return rx - rxs;
+}
+
 /* One step for the peer whose turn it is. count is not 0. Returns how many messages it stored. */
 static __rte_always_inline unsigned int
 deliver_run(struct o2_queue *queue, struct o2_rx *rxs, unsigned int count)
@@ -333,7 +353,7 @@ deliver_run(struct o2_queue *queue, struct o2_rx *rxs, unsigned int count)
 	const struct lnet_header *lnet = &((const struct o2ib_immediate *)buffer->data)->lnet;
 
 	if (unlikely(buffer->in_transit))
-		return deliver_any(queue, peer, rxs);
+		return deliver_transit(queue, peer, rxs, count);
 	if (buffer->form == RX_IMMEDIATE) {
 		if (lnet->type == htole32(LNET_GET))
 			return immediate_gets(queue, peer, rxs, count);
@@ -388,11 +408,4 @@ o2_rx_burst(struct o2_queue *queue, struct o2_rx *rxs, unsigned int count)
 	if (unlikely(queue->forward.client != NULL || count == 0))
 		return 0;
 	return deliver_burst(queue, rxs, count);
-}
-
-void
-transit_header(struct o2_queue *queue, const struct o2_rx *rx, struct lnet_fields *header)
-{
-	message_decode(ticket_find(queue, rx_place_of(rx)->ticket), rx_place_of(rx)->record,
-	               header);
 }

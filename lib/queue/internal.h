@@ -115,6 +115,9 @@ void relay_return_all(struct o2_queue *queue);
 unsigned int deliver(struct o2_queue *queue, struct o2_rx *rxs, unsigned int stored,
                      unsigned int count);
 
+/* transit.c: describe a buffer for another node in rx. False if it was malformed, and is freed. */
+bool transit_describe(struct o2_queue *queue, struct rx_buffer *buffer, struct o2_rx *rx);
+
 /* ping.c: the requests that a port answers by itself */
 /* Whether a request is a ping, or a discovery push that no node takes. */
 bool ping_is_for_port(const struct o2_queue *queue, const struct lnet_fields *request);
@@ -374,6 +377,14 @@ tx_is_owned(const struct o2_queue *queue __rte_unused, struct tx *tx)
 		return false;
 #endif
 	return tx->state == TX_IDLE;
+}
+
+/* Whether a waiting descriptor carries an ACK or a REPLY for another node. */
+static inline bool
+tx_is_transit_response(const struct tx *tx)
+{
+	return tx->pub.op == OP_TRANSIT &&
+	       (tx->transit.type == LNET_ACK || tx->transit.type == LNET_REPLY);
 }
 
 /* Wait on conn->awaiting for a message from the peer. */

@@ -24,6 +24,7 @@ lib_sources += files(
     'sink.c',
     'source.c',
     'submit.c',
+    'transit.c',
     'turn.c',
     'writer.c',
 )

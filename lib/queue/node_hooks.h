@@ -63,25 +63,7 @@ void queue_fail_tx(struct o2_queue *queue, struct o2_tx *tx, int status);
 /* The node's TX_NODE_SPACE bytes. They start as zeroes, and the port never touches them. */
 void *tx_node_space(struct o2_tx *tx);
 
-/*
- * The op of a message in transit: a PUT, ACK, GET or REPLY for another node. In its struct o2_rx,
- * nid is the source, via the previous hop (or 0 if that is the source), and length the payload.
- * data is NULL only if the payload waits at the previous hop, where o2_rx_accept() fetches it.
- * Settling such a message never sends an ACK or a REPLY.
- */
+/* The op of a message for another node. See transit.h. */
 #define OP_TRANSIT 2
-
-/* Read the LNet header of an unsettled message, on the data queue that handed it out. */
-void transit_header(struct o2_queue *queue, const struct o2_rx *rx, struct lnet_fields *header);
-
-/* As o2_put_reserve(), for a message of any type with the given header, to a next hop. */
-void *transit_reserve(struct o2_queue *queue, o2_nid_t hop, const struct lnet_fields *header);
-
-/*
- * Make a descriptor send this header to a next hop, at its next submission. This sets nid, via, op
- * and length; the caller sets the buffer. It completes once it is sent, whatever its type, and with
- * -ENODATA if the next hop wants none of a bulk payload. Any thread that owns the descriptor.
- */
-void transit_prepare(struct o2_tx *tx, o2_nid_t hop, const struct lnet_fields *header);
 
 #endif /* O2_QUEUE_NODE_HOOKS_H */

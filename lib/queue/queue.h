@@ -160,6 +160,7 @@ struct o2_queue {
 	struct notice_slot notice_slot;
 	uint64_t driver_strays; /* cq->stray, as last counted */
 	struct lnet_simple_ping ping;
+	struct lnet_ends screened; /* of the latest harmless message in transit */
 	struct counters counters;
 
 	/* A cache in front of peer_table. No entry is NULL: an unused one points at nobody. */

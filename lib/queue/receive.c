@@ -83,14 +83,17 @@ exchange_credits(struct o2_queue *queue, struct conn *conn, struct rx_buffer *bu
 static const char *
 receive_in_transit(struct o2_queue *queue, struct rx_buffer *buffer, o2_nid_t dst_nid)
 {
-	if (o2_nid_net(dst_nid) == o2_nid_net(queue->ni->nid) ||
-	    rx_buffer_type(buffer) == O2IB_GET_REQ)
-		return "LNet message for another node";
-	if (queue->hooks.transit) {
+	bool is_get_req = rx_buffer_type(buffer) == O2IB_GET_REQ;
+
+	/* A router drops even what it cannot route, since a close would fail all its sender's work.
+	 */
+	if (queue->hooks.transit && !is_get_req) {
 		buffer->in_transit = true;
 		make_ready(queue, buffer->conn->peer, buffer, buffer);
 		return NULL;
 	}
+	if (is_get_req || o2_nid_net(dst_nid) == o2_nid_net(queue->ni->nid))
+		return "LNet message for another node";
 	COUNT(queue, rx_dropped);
 	if (buffer->form == RX_OTHER)
 		rendezvous_refuse(buffer, 0);
@@ -295,9 +298,11 @@ receive_any(struct o2_queue *queue, struct conn *conn, const struct fab_wc *wc)
  * The LNet type of an IMMEDIATE for this port that is in our byte order, and has no checksum and
  * nothing after its payload; -1 for any other message. Such an IMMEDIATE passes every check of
  * o2ib_decode() and dispatch_o2ib(). first_word is what it must have before its length.
+ * With in_transit, the IMMEDIATE must be for another node instead.
  */
 static __rte_always_inline int
-plain_immediate_type(const struct conn *conn, const struct fab_wc *wc, uint64_t first_word)
+plain_immediate_type(const struct conn *conn, const struct fab_wc *wc, uint64_t first_word,
+                     bool in_transit)
 {
 	const struct o2ib_immediate *message = wc->buffer;
 	const word_pair *got = wc->buffer, *expected = (const void *)&conn->incoming;
@@ -310,7 +315,7 @@ plain_immediate_type(const struct conn *conn, const struct fab_wc *wc, uint64_t 
 	word_pair differences = (got[1] ^ expected[1]) | (got[2] ^ expected[2]);
 
 	if (unlikely((differences[0] | differences[1]) != 0) ||
-	    unlikely(message->lnet.dst_nid != conn->incoming.ends.dst_nid))
+	    unlikely((message->lnet.dst_nid != conn->incoming.ends.dst_nid) != in_transit))
 		return -1;
 	/* The payload's length follows the type. */
 	memcpy(&type, (const uint8_t *)&message->lnet + offsetof(struct lnet_header, type), 8);
@@ -329,12 +334,12 @@ first_word_with(const struct conn *conn, uint64_t credits)
 }
 
 /*
- * Take the plain IMMEDIATEs from wc on that hold requests and return no credits, as all but the
- * first of a burst do. Returns the first completion that is left.
+ * Take the plain IMMEDIATEs from wc on that return no credits, as all but the first of a burst do,
+ * and that hold requests, or else messages in transit. Returns the first completion that is left.
  */
-static __rte_noinline const struct fab_wc *
-receive_requests(struct o2_queue *queue, struct conn *conn, const struct fab_wc *wc,
-                 const struct fab_wc *end)
+static __rte_always_inline const struct fab_wc *
+receive_run(struct o2_queue *queue, struct conn *conn, const struct fab_wc *wc,
+            const struct fab_wc *end, bool in_transit)
 {
 	/* Each of the peer's credits has a free record. Its last two credits need more care. */
 	const struct fab_wc *const start = wc, *const stop =
@@ -345,14 +350,17 @@ receive_requests(struct o2_queue *queue, struct conn *conn, const struct fab_wc 
 
 	for (; wc != stop && likely(wc->tag == tag) && likely(wc->type == FAB_WC_RECV); wc++) {
 		const struct o2ib_immediate *message = wc->buffer;
-		int type = plain_immediate_type(conn, wc, first_word);
+		int type = plain_immediate_type(conn, wc, first_word, in_transit);
 
-		if (unlikely(type != LNET_PUT && type != LNET_GET) ||
-		    unlikely(le64toh(message->lnet.match_bits) == O2_PING_MATCH_BITS))
+		if (in_transit ? unlikely(type < 0)
+		               : unlikely(type != LNET_PUT && type != LNET_GET) ||
+		                         unlikely(le64toh(message->lnet.match_bits) ==
+		                                  O2_PING_MATCH_BITS))
 			break;
 		last = next;
 		next = STAILQ_NEXT(last, entry);
 		fill_buffer(last, wc, RX_IMMEDIATE, REFUND_CREDIT);
+		last->in_transit = in_transit;
 	}
 	if (last == NULL)
 		return wc;
@@ -365,6 +373,27 @@ receive_requests(struct o2_queue *queue, struct conn *conn, const struct fab_wc 
 	return wc;
 }
 
+static __rte_noinline const struct fab_wc *
+receive_requests(struct o2_queue *queue, struct conn *conn, const struct fab_wc *wc,
+                 const struct fab_wc *end)
+{
+	return receive_run(queue, conn, wc, end, false);
+}
+
+/* On a router: take a run of plain IMMEDIATEs for other nodes, or else one message of any kind. */
+static __rte_noinline const struct fab_wc *
+receive_on_router(struct o2_queue *queue, struct conn *conn, const struct fab_wc *wc,
+                  const struct fab_wc *end)
+{
+	const struct fab_wc *left = conn->receives_plainly && conn->peer_credits > 2
+	                                    ? receive_run(queue, conn, wc, end, true)
+	                                    : wc;
+
+	if (left == wc)
+		receive_any(queue, conn, left++);
+	return left;
+}
+
 /* Take a message that is no pack, and any requests like it. Returns the next completion. */
 static __rte_noinline const struct fab_wc *
 receive_unpacked(struct o2_queue *queue, struct conn *conn, const struct fab_wc *wc,
@@ -374,7 +403,9 @@ receive_unpacked(struct o2_queue *queue, struct conn *conn, const struct fab_wc 
 	uint8_t credits = wc->length >= sizeof(*message) ? message->header.credits : 0;
 
 	if (!conn->receives_plainly || conn->peer_credits == 0 ||
-	    plain_immediate_type(conn, wc, first_word_with(conn, credits)) < 0) {
+	    plain_immediate_type(conn, wc, first_word_with(conn, credits), false) < 0) {
+		if (queue->hooks.transit)
+			return receive_on_router(queue, conn, wc, end);
 		receive_any(queue, conn, wc);
 		return wc + 1;
 	}

@@ -90,24 +90,3 @@ o2_put_reserve(struct o2_queue *queue, const struct o2_put *put)
 				     .offset = put->offset,
 			     });
 }
-
-void *
-transit_reserve(struct o2_queue *queue, o2_nid_t hop, const struct lnet_fields *header)
-{
-	OWNED_BY_CALLER(queue);
-	struct conn *conn = clear_conn_to(queue, header->dst_nid, hop);
-
-	if (conn == NULL || !transit_bind(queue, conn, header))
-		return NULL;
-	return writer_add(queue, header, false);
-}
-
-void
-transit_prepare(struct o2_tx *tx, o2_nid_t hop, const struct lnet_fields *header)
-{
-	tx_of(tx)->transit = *header;
-	tx->nid = header->dst_nid;
-	tx->via = hop == header->dst_nid ? 0 : hop;
-	tx->op = OP_TRANSIT;
-	tx->length = lnet_payload_length(header);
-}

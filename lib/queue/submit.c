@@ -114,6 +114,28 @@ wait_for_turn(struct o2_queue *queue, struct peer *peer, struct tx *tx, enum tx_
 	return true;
 }
 
+/*
+ * Put a response in transit ahead of the requests that wait, since the next hop may keep the
+ * credits for those until it has this response. False if there are none, and it belongs at the end.
+ */
+static bool
+pass_requests(struct o2_queue *queue, struct peer *peer, struct tx *tx)
+{
+	struct tx **place = &STAILQ_FIRST(&peer->waiting);
+
+	if (*place == NULL || tx_is_transit_response(container_of(peer->waiting.stqh_last,
+	                                                          struct tx, entry.stqe_next)))
+		return false;
+	while (tx_is_transit_response(*place))
+		place = &STAILQ_NEXT(*place, entry);
+	STAILQ_NEXT(tx, entry) = *place;
+	*place = tx;
+	peer->waiting_bytes += tx->pub.length;
+	tx_enter(tx, TX_WAITING);
+	peer_schedule(queue, peer);
+	return true;
+}
+
 /* Check a request of any kind, and queue, forward or fail it. False if it meets back-pressure. */
 static __rte_noinline bool
 admit(struct o2_queue *queue, struct tx *tx)
@@ -141,6 +163,8 @@ admit(struct o2_queue *queue, struct tx *tx)
 		tx_complete(queue, tx, status);
 		return true;
 	}
+	if (tx_is_transit_response(tx) && pass_requests(queue, peer, tx))
+		return true;
 	/* Later requests for this peer must not overtake the one that waits. */
 	if (queue->writer.conn != NULL && queue->writer.conn->peer == peer)
 		queue->writer.length_limit = 0;
