@@ -18,4 +18,5 @@ testpmd = executable('o2-testpmd', testpmd_sources,
     dependencies: testpmd_deps,
     install: installing,
 )
+o2_router = executable('o2-router', 'router/main.c', dependencies: app_common, install: installing)
 subdir('examples')

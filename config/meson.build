@@ -55,7 +55,7 @@ if not installing
 endif
 subdir('host')
 install_subdir('samples', install_dir: get_option('datadir') / 'o2pmd')
-foreach tool: ['o2-testpmd', 'o2ctl']
+foreach tool: ['o2-router', 'o2-testpmd', 'o2ctl']
     install_data('packaging/completion.bash', rename: tool,
         install_dir: get_option('datadir') / 'bash-completion/completions')
 endforeach

@@ -17,6 +17,7 @@ if not help2man.found() or not meson.can_run_host_binaries()
 endif
 make_page = find_program('man/make-page')
 foreach name, tool: {
+    'o2-router': [o2_router, 'forward LNet messages between networks'],
     'o2-testpmd': [testpmd, 'send, check and measure LNet traffic'],
     'o2ctl': [o2ctl, 'ping LNet nodes, read o2pmd processes, and check files and hosts'],
     'o2pmd-setup': [files('../config/host/o2pmd-setup'), 'prepare a host for o2pmd'],

@@ -10,6 +10,7 @@ subdir('connd')
 subdir('port')
 subdir('lnet')
 subdir('rpc')
+subdir('router')
 
 # Tests link this, and so reach the internals of the code that ships.
 o2pmd_static = static_library('o2pmd-internal', lib_sources,

@@ -95,6 +95,9 @@ program_main(const struct program *program, struct node_options *options, int ar
 		say("out of memory");
 		return EXIT_FAILED;
 	}
+	for (const char *const *preset = program->presets; preset != NULL && *preset != NULL;
+	     preset += 2)
+		o2_conf_set(options->conf, preset[0], preset[1], NULL);
 
 	enum exit_status status = run(program, options, RTE_MAX(split, 1), argv);
 

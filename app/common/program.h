@@ -49,6 +49,9 @@ struct program {
 	const char *introduction; /* What --help prints between the usage and the flags. */
 	const struct flag *flags;
 	unsigned int flag_count;
+	/* Port options that differ from the library's defaults: name, value, ..., NULL. May be
+	 * NULL. */
+	const char *const *presets;
 	/* Complete the options, and refuse what is wrong, before EAL starts. May be NULL. */
 	int (*check)(struct node_options *options, struct o2_error *error);
 	/* Do the work. EAL is running, and signals are blocked until signals_accept(). */

@@ -12,6 +12,7 @@
 #include "config.h"
 #include "doctor.h"
 #include "ping.h"
+#include "routing.h"
 #include "show.h"
 #include "top.h"
 
@@ -148,6 +149,8 @@ static const struct command {
          "Show their peers, and why one is down or has a reduced depth."},
 	{"service show", "", 0, 0, GROUP_READS, command_service_show,
          "Show their calls: counters and latency for each service."},
+	{"routing show", "", 0, 0, GROUP_READS, command_routing_show,
+         "Show a router's pools, as lnetctl does, and its flows and drops."},
 	{"stats", "", 0, 0, GROUP_READS | GROUP_STATS, command_stats, "Show their counters."},
 	{"top", "", 0, 0, GROUP_READS | GROUP_TOP, command_top,
          "Show their rates and peers, live."},

@@ -11,6 +11,7 @@ ctl_sources = files(
     'ping_port.c',
     'prometheus.c',
     'remote.c',
+    'routing.c',
     'settings.c',
     'show.c',
     'tables.c',

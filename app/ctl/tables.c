@@ -120,6 +120,42 @@ table_read_services(const struct remote_port *port)
 	return rows;
 }
 
+static json_t *
+read_router(const struct remote_port *port)
+{
+	json_t *info = remote_ask(port, "router/info,%s", remote_nid(port));
+
+	if (json_is_object(info))
+		return json_pack("[o]", info);
+	json_decref(info);
+	return info != NULL ? json_array() : NULL;
+}
+
+static json_t *
+read_pools(const struct remote_port *port)
+{
+	return remote_rows(port, "router/pools,%s", remote_nid(port));
+}
+
+static json_t *
+read_flows(const struct remote_port *port)
+{
+	json_t *flows = remote_rows(port, "router/flows,%s", remote_nid(port)), *flow;
+	size_t index;
+
+	json_array_foreach(flows, index, flow)
+		json_object_set_new(
+			flow, "flow",
+			json_sprintf("%s to %s", string_at(flow, "from"), string_at(flow, "to")));
+	return flows;
+}
+
+static json_t *
+read_drops(const struct remote_port *port)
+{
+	return remote_rows(port, "router/drops,%s", remote_nid(port));
+}
+
 static const struct column peer_columns[] = {
 	{"up", COLUMN_GAUGE, NULL, "Whether the port has a connection to this peer NID"},
 	{"queue_depth", COLUMN_GAUGE, NULL, "The negotiated queue depth"},
@@ -173,9 +209,46 @@ static const struct column service_columns[] = {
 	{.key = NULL},
 };
 
+static const struct column router_columns[] = {
+	{"state", COLUMN_TEXT, "STATE", NULL},
+	{"advertised", COLUMN_GAUGE, NULL,
+         "Whether the router offers itself, and is not draining or off"},
+	{"forwarded", COLUMN_COUNTER, "FORWARDED", "Messages passed to their next hop"},
+	{"forwarded_bytes", COLUMN_COUNTER, NULL, "Payload bytes passed to the next hop"},
+	{"buffered", COLUMN_COUNTER, NULL, "Messages that took a router buffer"},
+	{"resent", COLUMN_COUNTER, NULL, "Messages that were moved to another path"},
+	{"dropped", COLUMN_COUNTER, "DROPPED", "Messages that the router dropped"},
+	{"dropped_bytes", COLUMN_COUNTER, NULL, "Payload bytes that the router dropped"},
+	{"waiting", COLUMN_GAUGE, "WAITING", "Messages that wait, and keep their sender's credit"},
+	{"stalled", COLUMN_GAUGE, "STALLED", "Destinations that take no messages"},
+	{.key = NULL},
+};
+
+static const struct column pool_columns[] = {
+	{"buffers", COLUMN_GAUGE, "BUFFERS", "The router buffers in the pool"},
+	{"free", COLUMN_GAUGE, "FREE", "Those that are free"},
+	{"least_free", COLUMN_GAUGE, "LEAST", "The fewest that have been free"},
+	{.key = NULL},
+};
+
+static const struct column flow_columns[] = {
+	{"messages", COLUMN_COUNTER, "MESSAGES", "Messages forwarded from one network to another"},
+	{"bytes", COLUMN_COUNTER, "BYTES", "Payload bytes forwarded from one network to another"},
+	{.key = NULL},
+};
+
+static const struct column drop_columns[] = {
+	{"messages", COLUMN_COUNTER, NULL, "Messages that the router dropped for this reason"},
+	{.key = NULL},
+};
+
 const struct table tables[] = {
 	{"rails", "rail", "nid", "RAIL", 2, read_rails, rail_columns},
 	{"services", "service", "service", "SERVICE", 1, table_read_services, service_columns},
+	{"routers", "router", "nid", "ROUTER", 1, read_router, router_columns},
+	{"pools", "pool", "pool", "POOL", 1, read_pools, pool_columns},
+	{"flows", "flow", "flow", "FLOW", 1, read_flows, flow_columns},
+	{"drops", "drop", "reason", NULL, 0, read_drops, drop_columns},
 	{"peers", "peer", "nid", NULL, 0, table_read_peers, peer_columns},
 	{.name = NULL},
 };

@@ -276,7 +276,11 @@ check(struct node_options *parsed, struct o2_error *error)
 int
 main(int argc, char **argv)
 {
-	const struct program program = {introduction, option_flags, option_flag_count, check, run};
+	const struct program program = {.introduction = introduction,
+	                                .flags = option_flags,
+	                                .flag_count = option_flag_count,
+	                                .check = check,
+	                                .run = run};
 	struct testpmd app = {
 		.options = {.pattern = PATTERN_UNSET,
 	                    .count = UNLIMITED,

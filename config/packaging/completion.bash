@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=bash
-# Bash completion for o2-testpmd and o2ctl. Flags, commands and options come from the tools.
+# Bash completion for the o2pmd programs. Flags, commands and options come from the tools.
 
 _o2pmd_commands() {
 	"$1" --help | sed -n '/^Commands:/,/^$/s/^  \([a-z]\+\( [a-z]\+\)\?\).*/\1/p'
@@ -23,4 +23,4 @@ _o2pmd() {
 	mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
 }
 
-complete -o default -F _o2pmd o2-testpmd o2ctl
+complete -o default -F _o2pmd o2-router o2-testpmd o2ctl

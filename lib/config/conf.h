@@ -91,6 +91,9 @@ struct o2_conf {
 	uint32_t small_router_buffers;
 	uint32_t large_router_buffers;
 	uint32_t peer_buffer_credits;
+	uint32_t router_stall_ms;
+	uint32_t router_timeout_ms;
+	uint32_t router_drain_timeout;
 
 	char *pcap;
 	bool telemetry;

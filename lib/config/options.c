@@ -154,7 +154,15 @@ static const struct option_row rows[] = {
 	{NUMBER(large_router_buffers, 0, 16777216, 0,
                 "Router: buffers for payloads of up to 1 MiB. 0: automatic.")},
 	{NUMBER(peer_buffer_credits, 0, 16777216, 0,
-                "Router: buffers that one sender's messages may hold. 0: automatic.")},
+                "Router: bulk transfers that one sender may be making into buffers. 0: an eighth "
+                "of the large buffers.")},
+	{NUMBER(router_stall_ms, 10, 86400000, 1000,
+                "Router: a destination that takes nothing for this long may no longer hold up its "
+                "senders.")},
+	{NUMBER(router_timeout_ms, 10, 86400000, 8000,
+                "Router: the longest wait for a buffer, for bulk data, or for the next hop.")},
+	{NUMBER(router_drain_timeout, 0, 86400, 110,
+                "Router: the most seconds that it goes on forwarding once it is told to stop.")},
 
 	{TEXT(pcap, "FILE", "Record messages and handshakes in this file, for tshark.")},
 	{SWITCH(telemetry, on, "Show the port to o2ctl and dpdk-telemetry.py.")},

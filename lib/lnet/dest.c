@@ -61,14 +61,14 @@ mark_stale(struct lnet_dest *dest)
 	dest->node_version = dest->lq->lnet->version - 1;
 }
 
-struct lnet_dest *
-lnet_dest_get(struct o2_lnet_queue *lq, o2_nid_t nid)
+static inline struct lnet_dest *
+get(struct o2_lnet_queue *lq, o2_nid_t nid, bool exact)
 {
 	struct lnet_dest_bucket *bucket = &lq->dests.buckets[lnet_hash(nid) & lq->dests.mask];
 	struct lnet_dest *dest;
 
 	LIST_FOREACH(dest, bucket, bucket)
-		if (dest->nid == nid)
+		if (dest->nid == nid && dest->exact == exact)
 			break;
 	if (dest == NULL) {
 		dest = lnet_slab_get(&lq->dests.slab) ?: recycle(&lq->dests);
@@ -77,6 +77,7 @@ lnet_dest_get(struct o2_lnet_queue *lq, o2_nid_t nid)
 		dest->changes = &lq->lnet->changes;
 		dest->lq = lq;
 		dest->nid = nid;
+		dest->exact = exact;
 		LIST_INSERT_HEAD(bucket, dest, bucket);
 		mark_stale(dest);
 		lnet_dest_refresh(dest);
@@ -84,6 +85,18 @@ lnet_dest_get(struct o2_lnet_queue *lq, o2_nid_t nid)
 	dest->recent = true;
 	dest->references++;
 	return dest;
+}
+
+struct lnet_dest *
+lnet_dest_get(struct o2_lnet_queue *lq, o2_nid_t nid)
+{
+	return get(lq, nid, false);
+}
+
+struct lnet_dest *
+lnet_dest_get_exact(struct o2_lnet_queue *lq, o2_nid_t nid)
+{
+	return get(lq, nid, true);
 }
 
 /* Records that share a counter only blur each other's load, and a peer's own lie side by side. */
@@ -103,9 +116,11 @@ work_out_paths(struct lnet_dest *dest)
 	struct o2_lnet_queue *lq = dest->lq;
 	const struct lnet_query query = {
 		.nid = dest->nid,
-		.sources = lq->ports.held,
+		.sources =
+			dest->exact && lnet_ni_index(lq->lnet, dest->nid) >= 0 ? 0 : lq->ports.held,
+		.exact = dest->exact,
 		.socket = (int)rte_socket_id(),
-		.known_sources = true,
+		.known_sources = !dest->exact,
 	};
 	struct lnet_paths found;
 
@@ -141,7 +156,8 @@ name_peer(const struct lnet_dest *dest)
 	struct o2_lnet *lnet = dest->lq->lnet;
 	const struct lnet_peer_ni *ni = lnet_peer_find(lnet, dest->nid);
 
-	if (!lnet->multi_rail || (ni != NULL && ni->named) || lnet_ni_index(lnet, dest->nid) >= 0)
+	if (!lnet->multi_rail || dest->exact || (ni != NULL && ni->named) ||
+	    lnet_ni_index(lnet, dest->nid) >= 0)
 		return true;
 	if (pthread_mutex_trylock(&lnet->lock) != 0)
 		return false;

@@ -37,11 +37,13 @@ struct lnet_dest {
 	o2_nid_t nid;                    /* as the sender names it */
 	int status;
 	uint32_t references;
+	bool exact;      /* it comes from lnet_dest_get_exact() */
 	bool has_others; /* a failed message may find a different path */
 	bool as_is;      /* its one path needs no change to a descriptor, and no tracking */
 	bool recent;     /* it was used since the last search for a record to recycle */
 	uint32_t node_version, peer_version; /* what the paths were worked out from */
 	struct o2_lnet_queue *lq;
+	void *backlog; /* the router's, which holds a reference while it is not NULL */
 	LIST_ENTRY(lnet_dest) bucket;
 	struct lnet_path paths[LNET_MAX_PATHS];
 };
@@ -55,6 +57,12 @@ void lnet_dests_fini(struct o2_lnet_queue *lq);
  * this starts the peer's discovery. NULL if the queue holds too many. Queue's thread.
  */
 struct lnet_dest *lnet_dest_get(struct o2_lnet_queue *lq, o2_nid_t nid);
+
+/*
+ * The same for a message in transit, whose source has chosen the NID. Every path ends at that very
+ * NID and may start at any NI. There is none to a NID of our own, and the peer is not discovered.
+ */
+struct lnet_dest *lnet_dest_get_exact(struct o2_lnet_queue *lq, o2_nid_t nid);
 
 static inline void
 lnet_dest_put(struct lnet_dest *dest)

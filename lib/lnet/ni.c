@@ -47,9 +47,9 @@ tell_queues(struct o2_lnet *lnet)
 		port_wake_control(lnet->port);
 }
 
-/* Publish new ping data, and push it to the peers. What had failed may work now, so retry that. */
-static void
-publish(struct o2_lnet *lnet)
+/* What had failed may work now, so this retries that too. */
+void
+lnet_publish(struct o2_lnet *lnet)
 {
 	struct lnet_peer_ni *ni;
 	struct lnet_peer *peer;
@@ -91,7 +91,7 @@ follow_link(struct lnet_ni *ni)
 		ni->health.misses = 0;
 	}
 	post_event(ni, ni->state == O2_NI_UP ? LNET_EVENT_NI_UP : LNET_EVENT_NI_DOWN);
-	publish(ni->lnet);
+	lnet_publish(ni->lnet);
 }
 
 void
@@ -107,32 +107,6 @@ lnet_links_check(struct o2_lnet *lnet, const struct lnet_port_set *set)
 			follow_link(ni);
 		lnet_unlock(lnet);
 	}
-}
-
-void
-lnet_advertise_routing(struct o2_lnet *lnet, bool routing)
-{
-	lnet_lock(lnet);
-	if (lnet->advertises_routing != routing) {
-		lnet->advertises_routing = routing;
-		publish(lnet);
-	}
-	lnet_unlock(lnet);
-}
-
-void
-lnet_report_down(struct o2_lnet *lnet, uint64_t nis)
-{
-	bool changed = false;
-
-	lnet_lock(lnet);
-	for (unsigned int i = 0; i < LNET_MAX_NIS; i++) {
-		changed |= lnet->nis[i].reported_down != (nis >> i & 1);
-		lnet->nis[i].reported_down = nis >> i & 1;
-	}
-	if (changed)
-		publish(lnet);
-	lnet_unlock(lnet);
 }
 
 /* No thread holds the port any more. Closing it may block, so that is done without the lock. */
@@ -332,7 +306,7 @@ withdraw(struct o2_lnet *lnet, o2_nid_t nid, struct o2_error *error)
 	lnet_changing(lnet);
 	lnet->nis[index].state = O2_NI_REMOVING;
 	lnet_upkeep_by(lnet, &lnet->nis[index].removal, lnet_now(lnet) + WITHDRAW_TIME);
-	publish(lnet);
+	lnet_publish(lnet);
 	return 0;
 }
 

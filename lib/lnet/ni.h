@@ -19,10 +19,7 @@ int lnet_ni_conf(const struct o2_lnet *lnet, const struct o2_conf *conf, o2_nid_
 /* Bring the state of the NIs in the set into line with their ports' links. Any thread. */
 void lnet_links_check(struct o2_lnet *lnet, const struct lnet_port_set *set);
 
-/* For the router: say in the ping data whether this node forwards, and push that. Any thread. */
-void lnet_advertise_routing(struct o2_lnet *lnet, bool routing);
-
-/* For the router: list these NIs as down although their links are up, and push that. Any thread. */
-void lnet_report_down(struct o2_lnet *lnet, uint64_t nis);
+/* With the lock held: make new ping data from the NIs and advertises_routing, and push it. */
+void lnet_publish(struct o2_lnet *lnet);
 
 #endif /* O2_LNET_NI_H */

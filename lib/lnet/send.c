@@ -121,12 +121,18 @@ add_run(struct lnet_dest *dest, const struct lnet_path *path, struct o2_tx *cons
 }
 
 bool
+lnet_add_on(struct lnet_dest *dest, const struct lnet_path *path, struct o2_tx *tx)
+{
+	return add_run(dest, path, &tx, 1, false) != 0;
+}
+
+bool
 lnet_send_on(struct lnet_dest *dest, const struct lnet_path *path, struct o2_tx *tx)
 {
-	unsigned int taken = add_run(dest, path, &tx, 1, false);
+	bool taken = lnet_add_on(dest, path, tx);
 
 	o2_tx_submit(path->queue);
-	return taken != 0;
+	return taken;
 }
 
 /* The best NI on the network of a gateway that the application has fixed. */

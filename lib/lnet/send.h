@@ -12,6 +12,9 @@
  */
 bool lnet_send_on(struct lnet_dest *dest, const struct lnet_path *path, struct o2_tx *tx);
 
+/* lnet_send_on() without the doorbell, for which the caller calls o2_tx_submit(path->queue). */
+bool lnet_add_on(struct lnet_dest *dest, const struct lnet_path *path, struct o2_tx *tx);
+
 /* Restore completed descriptors, and take out those that are sent again. Returns how many stay. */
 unsigned int lnet_sends_completed(struct o2_lnet_queue *lq, struct o2_tx **txs, unsigned int count);
 

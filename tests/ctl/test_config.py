@@ -150,7 +150,7 @@ class Files(FileCase):
     def test_the_samples(self):
         samples = sorted(SOURCE.glob("config/samples/*.yaml"))
         self.assertEqual([self.ctl_json("config", "check", path)["queues"] for path in samples],
-                         [1, 2, 4])
+                         [1, 2, 2, 4])
 
     def test_the_reference_is_current(self):
         self.assertEqual(options_table.PAGE.read_text(), options_table.current_page(O2CTL),

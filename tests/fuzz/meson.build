@@ -13,6 +13,7 @@ fuzz_targets = {
     'port': 500,
     'private_data': 200,
     'route_file': 1000,
+    'router': 60,
     'selftest': 50000,
 }
 
@@ -21,7 +22,7 @@ fuzz_rig = static_library('fuzz-rig', 'conf_checks.c', 'raw_peer.c', 'rig.c', si
 foreach name, runs: fuzz_targets
     # Other builds define it too, so that clang-tidy finds its flags.
     target = executable('fuzz-' + name, name + '.c', '../ctl/resolver.c', link_with: fuzz_rig,
-        dependencies: name == 'calls' ? lnet_cluster : o2pmd_internal,
+        dependencies: {'calls': lnet_cluster, 'router': router_site}.get(name, o2pmd_internal),
         link_args: ['-fsanitize=fuzzer', '-Wl,--wrap=getaddrinfo,--wrap=freeaddrinfo'],
         build_by_default: get_option('fuzz'))
     if get_option('fuzz')

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """seeds.py TARGET FOLDER: writes well-formed inputs, from which a target's fuzzing starts."""
 import pathlib
+import random
 import struct
 import sys
 
@@ -154,6 +155,10 @@ def calls():
         line(answers, 0x84) + line(answers, 0x85) + opened + line(cancels) + line(answers, 0x88),
     ]
     return scripts + [script + b"2" for script in scripts]
+
+
+def router():
+    return [random.Random(seed).randbytes(300) for seed in range(8)]
 
 
 def nid():

@@ -3,3 +3,5 @@ dial_together = executable('dial-together', 'dial_together.c', dependencies: o2p
 
 test('interop', find_program('run'), env: test_env, depends: [dial_together, testpmd, o2ctl, rpc_soak],
     suite: 'interop', timeout: 2000)
+test('interop-router', find_program('run'), args: ['--pair', files('router/between-kernels.sh')],
+    env: test_env, depends: [o2_router, testpmd], suite: 'interop', timeout: 2000)

@@ -267,7 +267,7 @@ test_a_gateways_push_takes_its_routes_down_at_once(void **state __rte_unused)
 	RUN_UNTIL(state_of_route(a, 0) == O2_ROUTE_NET_DOWN, 10 * MILLISECOND);
 	set_link(G(1, 0), true);
 	RUN_UNTIL(state_of_route(a, 0) == O2_ROUTE_UP, 10 * MILLISECOND);
-	lnet_advertise_routing(gateway->lnet, false);
+	gateway_advertise(gateway, false);
 	RUN_UNTIL(state_of_route(a, 0) == O2_ROUTE_NOT_ROUTER, 10 * MILLISECOND);
 }
 

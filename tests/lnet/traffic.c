@@ -4,6 +4,7 @@
 
 #include "lnet/ni.h"
 #include "lnet/service.h"
+#include "queue/transit.h"
 #include "sim/objects.h"
 
 #define MAX_MESSAGES (1U << 18)
@@ -326,35 +327,44 @@ flow_start(struct endpoint *endpoint, struct flow model)
 	return flow;
 }
 
-static void
-forward_one(struct member *member, struct o2_lnet_queue *lq, const struct lnet_fields *header,
-            const struct o2_rx *rx)
+/* Returns false if the first message cannot go on. */
+static bool
+forward_one(struct member *member, struct o2_lnet_queue *lq, struct o2_queue *queue,
+            struct o2_rx *rx)
 {
-	uint64_t near = lnet_active_nis(lq->lnet, o2_nid_net(header->dst_nid));
+	uint64_t near = lnet_active_nis(lq->lnet, o2_nid_net(transit_destination(rx)));
+	struct lnet_fields header;
 	struct o2_tx *tx;
 
-	if (near == 0 || o2_tx_alloc(lq->lnet->port, &tx, 1) != 0)
-		return;
-	transit_prepare(tx, header->dst_nid, header);
-	tx->buf = sim_alloc_lasting(&member->cluster->net, rx->length + 1);
-	if (rx->length != 0)
-		memcpy(tx->buf, rx->data, rx->length);
+	if (rx->data == NULL || near == 0 || o2_tx_alloc(lq->lnet->port, &tx, 1) != 0)
+		return false;
+	transit_header(queue, rx, &header);
+	transit_prepare(tx, header.dst_nid, &header);
+	tx->buf = sim_alloc_lasting(&member->cluster->net, tx->length + 1);
+	transit_take(queue, rx, tx->buf);
 	if (o2_tx_burst(lq->queues[__builtin_ctzll(near)], &tx, 1) == 0)
 		o2_tx_free(lq->lnet->port, &tx, 1);
+	return true;
 }
 
 static void
 forward(void *arg, struct o2_lnet_queue *lq, struct o2_queue *queue, struct o2_rx *rxs,
         unsigned int count)
 {
-	struct lnet_fields header;
-
-	for (unsigned int i = 0; i < count; i++) {
-		transit_header(queue, &rxs[i], &header);
-		if (rxs[i].data != NULL)
-			forward_one(arg, lq, &header, &rxs[i]);
+	for (struct o2_rx *rx = rxs; rx != rxs + count; rx++) {
+		while (transit_count(rx) != 0 && forward_one(arg, lq, queue, rx))
+			continue;
+		o2_rx_drop(queue, rx, transit_count(rx) != 0);
 	}
-	o2_rx_release(queue, rxs, count);
+}
+
+void
+gateway_advertise(struct member *gateway, bool routing)
+{
+	lnet_lock(gateway->lnet);
+	gateway->lnet->advertises_routing = routing;
+	lnet_publish(gateway->lnet);
+	lnet_unlock(gateway->lnet);
 }
 
 struct member *
@@ -366,6 +376,6 @@ gateway_open(struct cluster *cluster, const o2_nid_t *nids, unsigned int count, 
 
 	SIM_REQUIRE(&cluster->net.clock, lnet_service_add(member->lnet, &ops, member, 0, &tag) == 0,
 	            "cannot add a service");
-	lnet_advertise_routing(member->lnet, true);
+	gateway_advertise(member, true);
 	return member;
 }

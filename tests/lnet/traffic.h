@@ -77,4 +77,7 @@ uint64_t traffic_failed_but_delivered(void);
 struct member *gateway_open(struct cluster *cluster, const o2_nid_t *nids, unsigned int count,
                             const char *options);
 
+/* Change what the gateway says, and push that. It goes on forwarding. */
+void gateway_advertise(struct member *gateway, bool routing);
+
 #endif /* O2_TESTS_LNET_TRAFFIC_H */

@@ -8,6 +8,7 @@ subjects = {
     'driver': [files('driver.c'), o2pmd_internal],
     'calls': [files('calls.c', 'ports.c'), o2pmd_dep],
     'paths': [files('paths.c', 'ports.c'), o2pmd_dep],
+    'router': [files('router.c', 'ports.c'), o2pmd_dep],
     'library': [files('library.c', 'ports.c'), o2pmd_dep],
 }
 ucx = dependency('ucx-uct', required: false, include_type: 'system')
@@ -35,4 +36,6 @@ if (cc.get_id() == 'gcc' and get_option('optimization') == '3' and
         suite: 'mlx5',
         timeout: 300,
     )
+    test('instruction-counts-router', find_program('run'), args: ['--check', '--only', 'router'],
+        env: test_env, depends: [mlx5_model, count_programs], suite: 'mlx5', timeout: 300)
 endif
