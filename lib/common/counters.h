@@ -29,7 +29,7 @@
 	X(rx_wire_messages, "Receives of every kind") \
 	X(rx_pings, "Pings answered") \
 	X(rx_early, "Messages held because they came before ESTABLISHED") \
-	X(rx_stalls, "Times that a peer's messages waited for a response descriptor") \
+	X(rx_stalls, "Times that a peer's messages waited for one of the \"responses\"") \
 	X(rx_stale_responses, "ACKs and REPLYs that nothing waited for") \
 	X(rx_relayed, "Receive buffers passed to another queue, whose requests they answer") \
 	X(responses_dropped, "ACKs and REPLYs whose connection was gone") \

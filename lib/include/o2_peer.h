@@ -1,5 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/** @file Peers: their state, events about them, and connecting or closing by hand. */
+/**
+ * @file
+ * A port's peers: their state, events about them, and connecting or closing by hand.
+ *
+ * Here a peer is one NID on the port's own network. An application needs none of this to send and
+ * receive, since the port dials on the first send, and again after a connection breaks. The control
+ * step keeps the peers' records. These calls read a copy of them, or leave the control step a
+ * command, so any thread may make them.
+ */
 #ifndef O2_PEER_H
 #define O2_PEER_H
 
@@ -35,7 +43,7 @@ struct o2_peer_info {
 	uint16_t max_frags;
 	uint16_t conns;      /**< Established connections. */
 	uint16_t home;       /**< Its home queue's index. */
-	uint16_t dead_dials; /**< Failed attempts that are not yet freed. */
+	uint16_t dead_dials; /**< Failed dials whose QPs are not yet freed. */
 	uint32_t retries;    /**< Redials in a row. */
 	/** The latest failure, as a negative errno value; 0 if none, or if the peer left cleanly.
 	 */
@@ -49,7 +57,10 @@ struct o2_peer_info {
 /**
  * Read peers, a page at a time. Any thread.
  *
+ * @param port The port to read.
  * @param[in,out] cursor 0 for the first page; the call advances it.
+ * @param[out] infos Receives the peers, in no particular order.
+ * @param count The room in @p infos.
  * @return How many it stored; fewer than @p count at the end.
  */
 unsigned int o2_peer_list(const struct o2_port *port, uint32_t *cursor, struct o2_peer_info *infos,
@@ -58,6 +69,9 @@ unsigned int o2_peer_list(const struct o2_port *port, uint32_t *cursor, struct o
 /**
  * Read one peer. It scans the table, so keep it off the data path. Any thread.
  *
+ * @param port The port to read.
+ * @param nid The peer.
+ * @param[out] info Receives its state.
  * @return 0, or -ENOENT if the port has no record of @p nid.
  */
 int o2_peer_get(const struct o2_port *port, o2_nid_t nid, struct o2_peer_info *info);
@@ -87,10 +101,11 @@ unsigned int o2_peer_traffic_list(const struct o2_port *port, uint32_t *cursor,
 
 /**
  * Connect now, without waiting for a send. Unless the peer is up already, an event tells the
- * outcome, once "timeout" has passed at the latest and the dial then under way has ended. Any
- * thread.
+ * outcome. The port dials for at most "timeout", and lets the last dial finish. Any thread.
  *
- * @return 0; -ENETUNREACH if @p nid is not on the port's network; -EAGAIN if too many requests
+ * @param port The port that dials.
+ * @param nid The peer.
+ * @return 0; -ENETUNREACH if @p nid is not on the port's network; -EAGAIN if too many commands
  *   wait for the control step.
  */
 int o2_peer_connect(struct o2_port *port, o2_nid_t nid);
@@ -133,7 +148,10 @@ struct o2_event {
  * collected as "events_overwritten". The control step makes them, and they wake no queue: collect
  * them after o2_control_poll() or o2_port_poll(), or on a timer. Any thread.
  *
- * @return How many it stored, at most @p count.
+ * @param port The port to read.
+ * @param[out] events Receives the events.
+ * @param count The room in @p events.
+ * @return How many it stored.
  */
 unsigned int o2_event_burst(struct o2_port *port, struct o2_event *events, unsigned int count);
 

@@ -1,5 +1,31 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/** @file A port: one NID on one device, with its queues. */
+/**
+ * @file
+ * A port: one NID on one device, with its queues.
+ *
+ * @code
+ *                         struct o2_port
+ *     ┌──────────────┬──────────────┬────────────────┬────────────────┐
+ *     │ data queue 0 │ data queue 1 │ client queue 0 │  control step  │
+ *     └──────┬───────┴──────┬───────┴────────────────┴───────┬────────┘
+ *            CQ             CQ                            rdma_cm
+ * @endcode
+ *
+ * A **data queue** polls the device. Each peer has one data queue as its **home**, which holds that
+ * peer's connections and receives its messages. A **client queue** has no part of the device: it
+ * lets another thread send and receive through rings. The **control step** makes and ends
+ * connections, which the application never sees.
+ *
+ * The calls come in this order:
+ *
+ * 1. o2_eal_init(), or the application's own rte_eal_init().
+ * 2. o2_conf_create(), o2_conf_set(), and o2_port_open().
+ * 3. Drive the port (o2_loop.h), while sending (o2_tx.h) and receiving (o2_rx.h) on its queues.
+ * 4. o2_port_stop(), and go on driving until o2_port_stopped(). This step is optional.
+ * 5. o2_port_close().
+ *
+ * One thread at a time drives each queue, and one the control step. So the data path needs no lock.
+ */
 #ifndef O2_PORT_H
 #define O2_PORT_H
 
@@ -18,18 +44,16 @@ extern "C" {
 
 struct o2_port;
 
-/**
- * Where descriptors go in and where completions and messages come out. One thread at a time
- * drives a queue. A data queue polls the device, and is the home of some peers. A client queue
- * has no part of the device: it reaches the data queues through rings.
- */
+/** Where descriptors go in, and where completions and messages come out. */
 struct o2_queue;
 
 /**
- * Open a port and listen. EAL must be running. No thread is started: nothing moves until the
- * application drives the port (see o2_loop.h). Any thread.
+ * Open a port and listen. No thread is started: nothing moves until the application drives the
+ * port. Any thread.
  *
+ * @param conf The options, of which "nid" or "interface" must be set. The port keeps a copy.
  * @param[out] port The caller ends it with o2_port_close().
+ * @param[out] error Describes a failure. May be NULL.
  * @return 0, or
  *   - -EINVAL: the configuration is incomplete or inconsistent, or EAL is not running.
  *   - -ENODEV: no device of that driver has the NID's address.
@@ -41,23 +65,26 @@ struct o2_queue;
 int o2_port_open(const struct o2_conf *conf, struct o2_port **port, struct o2_error *error);
 
 /**
- * Begin an orderly shutdown. New and waiting descriptors complete with -ESHUTDOWN, what is on
- * the wire, owed ACKs included, gets half a second to finish, and every connection closes. Keep
- * driving the port, and collecting completions, until o2_port_stopped(). Any thread, and signal
- * handlers.
+ * Begin an orderly shutdown. New and waiting descriptors complete with -ESHUTDOWN. What is on the
+ * wire, and the ACKs that we owe, get half a second to finish, and then every connection closes.
+ * Any thread, and signal handlers.
+ *
+ * @param port Keep driving it, and collecting its completions, until o2_port_stopped().
  */
 void o2_port_stop(struct o2_port *port);
 
 /**
- * Whether a stop has finished. For the last completions, each queue's thread then calls
+ * Whether a stop of @p port has finished. For the last completions, each queue's thread then calls
  * o2_queue_poll() and o2_tx_done() until the latter returns 0. Any thread.
  */
 bool o2_port_stopped(const struct o2_port *port);
 
 /**
- * Stop the port if it runs, and free it with its queues, descriptors, unreleased messages and
- * remaining o2_mem regions. Any thread, once no other uses the port, and before rte_eal_cleanup().
- * Takes bounded time. NULL is allowed.
+ * Stop the port if it runs, and free it with its queues, descriptors, unsettled messages and
+ * remaining regions. This takes bounded time. Any thread, once no other uses the port, and before
+ * rte_eal_cleanup(). In a forked child it logs the mistake, and leaves the parent's port alone.
+ *
+ * @param port An open port, or NULL.
  */
 void o2_port_close(struct o2_port *port);
 
@@ -76,7 +103,7 @@ struct o2_port_info {
 };
 
 /**
- * Describe the port. The result never changes, and lives as long as the port. If the address moves
+ * Describe @p port. The result never changes, and lives as long as the port. If the address moves
  * to another device, a call after O2_EVENT_LINK_UP gives that one's device, detail and link_mbps.
  * Any thread.
  */
@@ -85,7 +112,7 @@ const struct o2_port_info *o2_port_info(const struct o2_port *port);
 /** The port's own copy of its configuration, for o2_conf_get(). Any thread. */
 const struct o2_conf *o2_port_conf(const struct o2_port *port);
 
-/** Whether the device is present and its link is up. Any thread. */
+/** Whether the port's device is present and its link is up. Any thread. */
 bool o2_port_link_up(const struct o2_port *port);
 
 /** The data queue at @p index, or NULL past the last. The port owns it. Any thread. */
@@ -104,9 +131,11 @@ struct o2_port *o2_queue_port(const struct o2_queue *queue);
 unsigned int o2_queue_index(const struct o2_queue *queue);
 
 /**
- * Hand all of a data queue's messages to a client queue, so that the application can receive
- * on one lcore while another polls. Any thread, one at a time, before either queue is driven.
+ * Hand all of a data queue's messages to a client queue, so that the application can receive on one
+ * lcore while another polls. Any thread, one at a time, before either queue is driven.
  *
+ * @param queue The data queue, whose own o2_rx_burst() then returns nothing.
+ * @param client A client queue of the same port. Several data queues may forward to it.
  * @return 0; -EINVAL unless they are a data and a client queue of one port; -EEXIST if @p queue
  *   forwards already; -ENOMEM.
  */

@@ -20,8 +20,11 @@ struct o2_xstat {
 };
 
 /**
- * Read up to @p count counters, always in the same order. @p xstats may be NULL if @p count is 0.
+ * Read a port's counters, always in the same order.
  *
+ * @param port The port to read.
+ * @param[out] xstats Receives the counters. May be NULL if @p count is 0.
+ * @param count The room in @p xstats.
  * @return How many counters there are, which may exceed @p count.
  */
 unsigned int o2_xstats_get(const struct o2_port *port, struct o2_xstat *xstats, unsigned int count);
@@ -29,7 +32,10 @@ unsigned int o2_xstats_get(const struct o2_port *port, struct o2_xstat *xstats, 
 /**
  * Read one counter.
  *
- * @return 0, or -ENOENT.
+ * @param port The port to read.
+ * @param name As o2_xstats_get() gives it, such as "tx_messages".
+ * @param[out] value Receives the count.
+ * @return 0, or -ENOENT if there is no such counter.
  */
 int o2_xstat_get(const struct o2_port *port, const char *name, uint64_t *value);
 
