@@ -183,7 +183,8 @@ unsigned int o2_tx_enqueue(struct o2_queue *queue, struct o2_tx *const *txs, uns
  * @param tx A PUT that the application owns. Its buf, iovcnt and mem are ignored.
  * @return Room for tx->length bytes, aligned to 4. NULL, with the descriptor not taken, unless the
  *   message can go at once: that needs an open connection with a credit, no earlier request
- *   waiting for the peer, and a payload that travels inline. Then use o2_tx_add() with a buffer.
+ *   waiting for the peer, a payload that travels inline, and a portal other than LNet's own 0 and
+ *   50 to 52. Then use o2_tx_add() with a buffer.
  */
 void *o2_tx_reserve(struct o2_queue *queue, struct o2_tx *tx);
 

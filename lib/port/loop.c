@@ -39,9 +39,18 @@ sleep_on(int fd, int timeout_ms)
 		poll(&watched, 1, timeout_ms);
 }
 
+static __rte_noinline unsigned int
+poll_on_virtual_time(struct o2_queue *queue)
+{
+	return queue_poll_at(queue, port_now(queue->setup.port));
+}
+
 unsigned int
 o2_queue_poll(struct o2_queue *queue)
 {
+	/* With that call apart, this function needs no stack frame. */
+	if (unlikely(queue->setup.port->virtual_now != NULL))
+		return poll_on_virtual_time(queue);
 	return queue_poll_at(queue, port_now(queue->setup.port));
 }
 

@@ -9,7 +9,7 @@
 
 /* What the descriptors of a run have in common. */
 struct likeness {
-	o2_nid_t nid, via;
+	word_pair nid_and_via;
 	uint32_t shape; /* portal, op and flags */
 	const struct o2_mem *mem;
 	word_pair owner; /* the submitter, and no deadline */
@@ -41,9 +41,7 @@ is_like(const struct likeness *like, const struct tx *tx, enum pack_kind kind)
 	/* Each test is a branch of its own, which costs less than combining their results. */
 	if (unlikely(tx->state != like->state))
 		return false;
-	if (unlikely(pub->nid != like->nid))
-		return false;
-	if (unlikely(pub->via != like->via))
+	if (unlikely(!pair_is_zero(*(const word_pair *)&pub->nid ^ like->nid_and_via)))
 		return false;
 	if (unlikely(shape_of(pub) != like->shape))
 		return false;
@@ -159,8 +157,7 @@ copy_like(struct o2_queue *queue, struct tx *model, struct o2_tx *const *txs, un
 	struct writer *writer = &queue->writer;
 	struct conn *conn = writer->conn;
 	const struct likeness like = {
-		model->pub.nid,
-		model->pub.via,
+		*(const word_pair *)&model->pub.nid,
 		shape_of(&model->pub),
 		model->pub.mem,
 		{(uintptr_t)model->submitter, 0},

@@ -174,15 +174,19 @@ o2_tx_done(struct o2_queue *queue, struct o2_tx **txs, unsigned int count)
 
 	if (tx == NULL || count == 0)
 		return 0;
-	do {
+	for (;;) {
 		tx_enter(tx, TX_IDLE);
 		txs[taken++] = &tx->pub;
 		tx = STAILQ_NEXT(tx, entry);
-	} while (tx != NULL && taken != count);
-	STAILQ_FIRST(&queue->done) = tx;
-	if (tx == NULL)
-		queue->done.stqh_last = &STAILQ_FIRST(&queue->done);
-	return taken;
+		if (tx == NULL) {
+			STAILQ_INIT(&queue->done);
+			return taken;
+		}
+		if (unlikely(taken == count)) {
+			STAILQ_FIRST(&queue->done) = tx;
+			return taken;
+		}
+	}
 }
 
 void *

@@ -3,6 +3,8 @@
 #ifndef O2_QUEUE_INTERNAL_H
 #define O2_QUEUE_INTERNAL_H
 
+#include <rte_vect.h>
+
 #include "common/nanotime.h"
 #include "queue.h"
 
@@ -11,6 +13,16 @@ static_assert(BYTE_ORDER == LITTLE_ENDIAN, "DPDK's platforms are all little-endi
 
 /* Sixteen bytes that the compiler handles in one vector register. */
 typedef uint64_t word_pair __attribute__((vector_size(16), aligned(1), may_alias));
+
+static __rte_always_inline bool
+pair_is_zero(word_pair pair)
+{
+#ifdef __SSE4_1__
+	return _mm_testz_si128((__m128i)pair, (__m128i)pair);
+#else
+	return (pair[0] | pair[1]) == 0;
+#endif
+}
 
 /* conn.c: a connection's life */
 void conn_handle_notice(struct o2_queue *queue, const struct notice *notice);

@@ -295,34 +295,67 @@ receive_any(struct o2_queue *queue, struct conn *conn, const struct fab_wc *wc)
 }
 
 /*
- * The LNet type of an IMMEDIATE for this port that is in our byte order, and has no checksum and
- * nothing after its payload; -1 for any other message. Such an IMMEDIATE passes every check of
- * o2ib_decode() and dispatch_o2ib(). first_word is what it must have before its length.
+ * Whether a message begins as an IMMEDIATE for this port that is in our byte order and has no
+ * checksum. first_word is what it must have before its length, and ends what it must have after.
  * With in_transit, the IMMEDIATE must be for another node instead.
  */
-static __rte_always_inline int
-plain_immediate_type(const struct conn *conn, const struct fab_wc *wc, uint64_t first_word,
-                     bool in_transit)
+static __rte_always_inline bool
+has_plain_header(const struct fab_wc *wc, uint64_t first_word, const word_pair ends[3],
+                 bool in_transit)
+{
+	const word_pair *got = wc->buffer;
+	uint64_t received = wc->length;
+
+	if (unlikely(received - sizeof(struct o2ib_immediate) > O2_INLINE_MAX) ||
+	    unlikely(got[0][0] != first_word) || unlikely(got[0][1] != received))
+		return false;
+
+	/* The third pair overlaps the second, and ends with the LNet header's destination. */
+	word_pair hop = (got[1] ^ ends[0]) | (got[2] ^ ends[1]);
+	word_pair destination = *(const word_pair *)RTE_PTR_ADD(&got[2], 8) ^ ends[2];
+
+	return in_transit ? pair_is_zero(hop) && !pair_is_zero(destination)
+	                  : pair_is_zero(hop | destination);
+}
+
+static __rte_always_inline void
+expected_ends(const struct conn *conn, word_pair ends[3])
+{
+	memcpy(ends, &conn->incoming.header.ends, 2 * sizeof(*ends));
+	memcpy(&ends[2], (const uint8_t *)&conn->incoming.ends - 8, sizeof(*ends));
+}
+
+/*
+ * Whether such an IMMEDIATE is of this LNet type, and has nothing but its payload after the header.
+ * It then passes every check of o2ib_decode() and dispatch_o2ib().
+ */
+static __rte_always_inline bool
+is_of_type(const struct fab_wc *wc, enum lnet_type type)
+{
+	uint64_t payload = wc->length - sizeof(struct o2ib_immediate), type_and_length;
+
+	memcpy(&type_and_length,
+	       RTE_PTR_ADD(wc->buffer, offsetof(struct o2ib_immediate, lnet.type)), 8);
+	if (lnet_has_payload(type))
+		return type_and_length == (payload << 32 | type);
+	return type_and_length == type && payload == 0;
+}
+
+static __rte_always_inline bool
+is_of_any_type(const struct fab_wc *wc)
+{
+	return is_of_type(wc, LNET_PUT) || is_of_type(wc, LNET_GET) || is_of_type(wc, LNET_REPLY) ||
+	       is_of_type(wc, LNET_ACK);
+}
+
+/* Whether such an IMMEDIATE is a request that goes to the application as it is. */
+static __rte_always_inline bool
+is_plain_request(const struct fab_wc *wc)
 {
 	const struct o2ib_immediate *message = wc->buffer;
-	const word_pair *got = wc->buffer, *expected = (const void *)&conn->incoming;
-	uint64_t received = wc->length, payload = received - sizeof(*message), type;
 
-	if (unlikely(payload > O2_INLINE_MAX) || unlikely(got[0][0] != first_word) ||
-	    unlikely(got[0][1] != received))
-		return -1;
-
-	word_pair differences = (got[1] ^ expected[1]) | (got[2] ^ expected[2]);
-
-	if (unlikely((differences[0] | differences[1]) != 0) ||
-	    unlikely((message->lnet.dst_nid != conn->incoming.ends.dst_nid) != in_transit))
-		return -1;
-	/* The payload's length follows the type. */
-	memcpy(&type, (const uint8_t *)&message->lnet + offsetof(struct lnet_header, type), 8);
-	type ^= payload << 32;
-	if (likely(type == LNET_PUT) || type == LNET_REPLY || (type < LNET_REPLY && payload == 0))
-		return type;
-	return -1;
+	return (likely(is_of_type(wc, LNET_PUT)) || is_of_type(wc, LNET_GET)) &&
+	       likely(le64toh(message->lnet.match_bits) != O2_PING_MATCH_BITS);
 }
 
 /* The first eight bytes of an IMMEDIATE on this connection that returns these credits. */
@@ -347,15 +380,12 @@ receive_run(struct o2_queue *queue, struct conn *conn, const struct fab_wc *wc,
 	struct rx_buffer *const first = conn->free_buffers, *next = first, *last = NULL;
 	const uint64_t first_word = first_word_with(conn, 0);
 	const uint32_t tag = conn->tag;
+	word_pair ends[3];
 
+	expected_ends(conn, ends);
 	for (; wc != stop && likely(wc->tag == tag) && likely(wc->type == FAB_WC_RECV); wc++) {
-		const struct o2ib_immediate *message = wc->buffer;
-		int type = plain_immediate_type(conn, wc, first_word, in_transit);
-
-		if (in_transit ? unlikely(type < 0)
-		               : unlikely(type != LNET_PUT && type != LNET_GET) ||
-		                         unlikely(le64toh(message->lnet.match_bits) ==
-		                                  O2_PING_MATCH_BITS))
+		if (unlikely(!has_plain_header(wc, first_word, ends, in_transit)) ||
+		    unlikely(!(in_transit ? is_of_any_type(wc) : is_plain_request(wc))))
 			break;
 		last = next;
 		next = STAILQ_NEXT(last, entry);
@@ -401,9 +431,12 @@ receive_unpacked(struct o2_queue *queue, struct conn *conn, const struct fab_wc 
 {
 	const struct o2ib_immediate *message = wc->buffer;
 	uint8_t credits = wc->length >= sizeof(*message) ? message->header.credits : 0;
+	word_pair ends[3];
 
+	expected_ends(conn, ends);
 	if (!conn->receives_plainly || conn->peer_credits == 0 ||
-	    plain_immediate_type(conn, wc, first_word_with(conn, credits), false) < 0) {
+	    !has_plain_header(wc, first_word_with(conn, credits), ends, false) ||
+	    !is_of_any_type(wc)) {
 		if (queue->hooks.transit)
 			return receive_on_router(queue, conn, wc, end);
 		receive_any(queue, conn, wc);

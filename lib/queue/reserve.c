@@ -33,9 +33,15 @@ bind_for_put(struct o2_queue *queue, o2_nid_t nid, o2_nid_t via, uint32_t length
 
 /* A PUT for one of LNet's own services needs a look at its payload, so it cannot be reserved. */
 static __rte_always_inline bool
+is_ordinary_portal(uint8_t portal)
+{
+	return portal < O2_PORTALS && (LNET_SERVICE_PORTALS >> portal & 1) == 0;
+}
+
+static __rte_always_inline bool
 ready_for_put(struct o2_queue *queue, o2_nid_t nid, o2_nid_t via, uint32_t length, uint8_t portal)
 {
-	if (unlikely(portal >= O2_PORTALS || (LNET_SERVICE_PORTALS >> portal & 1) != 0))
+	if (unlikely(!is_ordinary_portal(portal)))
 		return false;
 	return likely(writer_takes(&queue->writer, nid, via, length)) ||
 	       bind_for_put(queue, nid, via, length);
@@ -64,29 +70,58 @@ o2_tx_reserve(struct o2_queue *queue, struct o2_tx *pub)
 	return writer_add_request_of_kind(queue, &queue->writer, tx, PACK_PUT, pub->length, false);
 }
 
-void *
-o2_put_reserve(struct o2_queue *queue, const struct o2_put *put)
+static __rte_always_inline void *
+write_put(struct o2_queue *queue, const struct o2_put *put)
 {
-	OWNED_BY_CALLER(queue);
-	uint32_t length = put->length;
-
-	if (!ready_for_put(queue, put->nid, put->via, length, put->portal))
-		return NULL;
-
+	const struct lnet_fields fields = {
+		.type = LNET_PUT,
+		.length = put->length,
+		.handle = LNET_NO_HANDLE,
+		.match_bits = put->match_bits,
+		.hdr_data = put->hdr_data,
+		.portal = put->portal,
+		.offset = put->offset,
+	};
 	bool packed = queue->writer.pack_type != 0;
-	uint8_t *room = writer_make_room(queue, &queue->writer, PACK_PUT, length, false);
+	uint8_t *room = writer_make_room(queue, &queue->writer, PACK_PUT, fields.length, false);
 
 	if (unlikely(room == NULL))
 		return NULL;
 	queue->writer.requests++;
-	return writer_encode(&queue->writer, packed, room, PACK_PUT,
-	                     &(struct lnet_fields){
-				     .type = LNET_PUT,
-				     .length = length,
-				     .handle = LNET_NO_HANDLE,
-				     .match_bits = put->match_bits,
-				     .hdr_data = put->hdr_data,
-				     .portal = put->portal,
-				     .offset = put->offset,
-			     });
+	return writer_encode(&queue->writer, packed, room, PACK_PUT, &fields);
+}
+
+static __rte_noinline void *
+bind_and_write_put(struct o2_queue *queue, const struct o2_put *put)
+{
+	return ready_for_put(queue, put->nid, put->via, put->length, put->portal)
+	               ? write_put(queue, put)
+	               : NULL;
+}
+
+void *
+o2_put_reserve(struct o2_queue *queue, const struct o2_put *put)
+{
+	OWNED_BY_CALLER(queue);
+	struct writer *writer = &queue->writer;
+	uint64_t length = put->length, lengths;
+	uint8_t *record = writer->at;
+	uintptr_t next =
+		(uintptr_t)record + ((sizeof(struct pack_record) + length + 7) & ~UINT64_C(7));
+
+	/* Most PUTs join the open pack, which takes no call and so no stack frame. */
+	if (unlikely(!pair_is_zero(*(const word_pair *)&put->nid ^
+	                           *(const word_pair *)&writer->nid)) ||
+	    unlikely(length >= writer->length_limit) || unlikely(next > (uintptr_t)writer->limit) ||
+	    unlikely(!is_ordinary_portal(put->portal)))
+		return bind_and_write_put(queue, put);
+	memcpy(&lengths, &put->length, sizeof(lengths));
+	lengths |= (uint32_t)put->portal << 16;
+	writer->at = (uint8_t *)next;
+	writer->requests++;
+	writer->payload_bytes += length;
+	memset((uint8_t *)next - 8, 0, 8);
+	memcpy(record, &put->match_bits, 2 * sizeof(uint64_t));
+	memcpy(record + offsetof(struct pack_record, length), &lengths, sizeof(lengths));
+	return record + sizeof(struct pack_record);
 }
