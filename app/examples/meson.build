@@ -12,3 +12,5 @@ foreach side: ['client', 'server']
     blockstore += executable('blockstore-' + side, 'blockstore' / side + '.c', 'blockstore/node.c',
         dependencies: [as_installed, dpdk])
 endforeach
+
+subdir('spdk')

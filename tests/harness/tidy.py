@@ -34,10 +34,13 @@ def tidy(database, source):
 
 def main(build, *files):
     sources = [os.path.realpath(file) for file in files if file.endswith(".c")]
+    commands = first_commands(build)
+    # The SPDK example has no command, and no headers, unless SPDK is installed.
+    sources = [file for file in sources if file in commands or "/app/examples/spdk/" not in file]
     sources.sort(key=os.path.getsize, reverse=True)
     with tempfile.TemporaryDirectory() as database:
         with open(os.path.join(database, "compile_commands.json"), "w", encoding="utf-8") as file:
-            json.dump(list(first_commands(build).values()), file)
+            json.dump(list(commands.values()), file)
         with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             clean = list(pool.map(lambda source: tidy(database, source), sources))
     return 0 if all(clean) else 1
