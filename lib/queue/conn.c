@@ -70,9 +70,13 @@ announce_attached(struct peer *peer)
 static void
 init_buffers(struct conn *conn)
 {
-	/* Siblings have the same tags, so their tickets start far apart. */
-	uint64_t first =
-		(1 + ((uint64_t)conn->queue->setup.position << 11)) * TICKET_USE | conn->tag;
+	/*
+	 * Other queues use the same tags, so their tickets start elsewhere: those of siblings far
+	 * apart, and those of other nodes at a place that the node's instance scatters.
+	 */
+	const struct queue_setup *setup = &conn->queue->setup;
+	uint64_t scattered = setup->group->first_instance * UINT64_C(0x9e3779b97f4a7c15) >> 48;
+	uint64_t first = (scattered + (setup->position << 11) + setup->index) * TICKET_USE | conn->tag;
 
 	RTE_BUILD_BUG_ON(sizeof(*conn) + (2 * O2IB_MAX_DEPTH + 2) * sizeof(struct rx_buffer) >
 	                 TICKET_OFFSET_MASK);

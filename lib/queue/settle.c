@@ -18,8 +18,11 @@ find_unsettled(const struct o2_queue *queue, const struct rx_place *place)
 {
 	struct rx_buffer *buffer = ticket_find(queue, place->ticket);
 
-	if (unlikely(buffer == NULL) || buffer->form != RX_PACK ||
-	    likely(place->record == buffer->unsettled))
+	if (unlikely(buffer == NULL))
+		return NULL;
+	if (buffer->form != RX_PACK)
+		return likely(buffer->form != RX_FREE) ? buffer : NULL;
+	if (likely(place->record == buffer->unsettled))
 		return buffer;
 	return place->record > buffer->unsettled && (place->record->kind & RECORD_SETTLED) == 0
 	               ? buffer
@@ -312,7 +315,7 @@ release_in_order(struct o2_queue *queue, const struct o2_rx *rx, const struct o2
 	const uint64_t ticket = rx_place_of(rx)->ticket;
 	struct rx_buffer *buffer = ticket_find(queue, ticket);
 
-	if (unlikely(buffer == NULL || buffer->form == RX_OTHER || (ack && rx->data == NULL)))
+	if (unlikely(buffer == NULL || (ack && rx->data == NULL)))
 		return rx;
 	if (buffer->form == RX_IMMEDIATE) {
 		if (!ack)
@@ -325,7 +328,7 @@ release_in_order(struct o2_queue *queue, const struct o2_rx *rx, const struct o2
 
 	const struct pack_record *record = buffer->unsettled;
 
-	if (unlikely(rx_place_of(rx)->record != record))
+	if (unlikely(buffer->form != RX_PACK || rx_place_of(rx)->record != record))
 		return rx;
 	do {
 		if (ack &&

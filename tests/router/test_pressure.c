@@ -68,8 +68,12 @@ require_isolation(enum harm harm, uint32_t size)
 	assert_int_equal(good->failed, 0);
 	assert_int_equal(router_stats(router).stalled, 1);
 	assert_true(router_stats(router).dropped > 1000);
-	assert_true(most_used(router, O2_POOL_LARGE) <= 8 + 4);
-	assert_true(most_used(router, O2_POOL_SMALL) <= 16 + 4);
+	/*
+	 * The victim has its quarter of a pool. The healthy flow has its window, and as many again
+	 * whose ACKs have overtaken the completions that free their buffers.
+	 */
+	assert_in_range(most_used(router, O2_POOL_LARGE), 0, 32 / 4 + 2 * 4);
+	assert_in_range(most_used(router, O2_POOL_SMALL), 0, 64 / 4 + 2 * 4);
 
 	/* The router takes the victim back by itself. */
 	good->left = bad->left = 0;
