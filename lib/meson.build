@@ -14,7 +14,8 @@ subdir('router')
 
 # Tests link this, and so reach the internals of the code that ships.
 o2pmd_static = static_library('o2pmd-internal', lib_sources,
-    c_args: [lib_cflags, '-fno-semantic-interposition'],
+    # The compiler's own pairing of neighbouring stores costs the data path more than it saves.
+    c_args: [lib_cflags, '-fno-semantic-interposition', '-fno-tree-slp-vectorize'],
     include_directories: internal_includes,
     dependencies: lib_deps,
     pic: true,

@@ -202,7 +202,7 @@ main(int argc, char **argv)
 		.introduction =
 			"Forwards LNet messages between two or more networks, as a kernel's router "
 			"does.\nSIGINT or SIGTERM makes it tell its peers to use other routers, "
-	                "drain, "
+			"drain, "
 			"and report.\n\n"
 			"Example:\n"
 			"  o2-router -- --nid 192.0.2.9@o2ib,198.51.100.9@o2ib1\n",

@@ -96,15 +96,17 @@ receive_run(const struct mlx5_qp *qp, const struct mlx5_cqe64 *cqe, const struct
 	struct mlx5_wqe_data_seg *wqes = qp->rq.wqes;
 	size_t offset = be16toh(cqe->wqe_counter) * sizeof(*wqes);
 	mlx5_word first = *(const mlx5_word *)&cqe->sop_drop_qpn;
+	const size_t offset_mask = qp->rq.offset_mask;
+	const uint32_t tag = qp->verbs.base.tag;
 	struct fab_wc *wc = *next_wc;
 
 	do {
-		offset &= qp->rq.offset_mask;
+		offset &= offset_mask;
 		wc->buffer = (void *)be64toh(mlx5_recv_wqe(wqes, offset)->addr);
 		wc->id = (uint8_t *)wc->buffer - qp->verbs.own.region.addr;
-		wc->type = FAB_WC_RECV;
-		wc->length = be32toh(cqe->byte_cnt);
-		wc->tag = qp->verbs.base.tag;
+		wc->tag = tag;
+		/* The type follows the length, and FAB_WC_RECV is 0. */
+		memcpy(&wc->length, &(uint64_t){be32toh(cqe->byte_cnt)}, sizeof(uint64_t));
 		wc++;
 		offset += sizeof(*wqes);
 	} while (++cqe != stop && is_like(cqe, first));
@@ -228,16 +230,9 @@ struct batch {
 	size_t room;
 };
 
-static inline bool
-holds_pool_items(const struct verbs_qp *qp)
-{
-	return !TAILQ_EMPTY(&qp->sending) || !TAILQ_EMPTY(&qp->revoking);
-}
-
 /*
- * Takes what needs no call: a live QP's messages in its own buffers, and completions that return no
- * pool item. Making no call spares it most register saves, which are nearly a tenth of the cost of
- * a lone message. Returns false if it stopped at any other CQE.
+ * Takes the usual CQEs: a live QP's send completions, and its messages in its own buffers. Returns
+ * false if it stopped at any other.
  */
 static __rte_always_inline bool
 take_common(struct mlx5_hw_cq *hw_cq, struct batch *batch)
@@ -255,7 +250,7 @@ take_common(struct mlx5_hw_cq *hw_cq, struct batch *batch)
 		qp = verbs_qp_find(hw_cq->verbs.cq, qp_number_of(cqe));
 		if (unlikely(qp == NULL || qp->state != VERBS_QP_LIVE))
 			return false;
-		if (kind == MLX5_CQE_REQ << 4 && !holds_pool_items(qp)) {
+		if (kind == MLX5_CQE_REQ << 4) {
 			unsigned int stored = on_sent(hw_cq->verbs.cq, qp, cqe, batch->next);
 
 			batch->next += stored;
@@ -307,6 +302,12 @@ poll_in_turn(struct verbs_cq *cq, struct fab_wc *wcs, unsigned int count)
 	return verbs_cq_poll(cq, wcs, count, hw_cq_poll);
 }
 
+static __rte_noinline int
+poll_one(struct verbs_hw_cq *hw_cq, struct fab_wc *wcs, unsigned int count)
+{
+	return hw_cq_poll(hw_cq, wcs, count);
+}
+
 int
 mlx5_cq_poll(struct fab_cq *base, struct fab_wc *wcs, unsigned int count)
 {
@@ -316,7 +317,14 @@ mlx5_cq_poll(struct fab_cq *base, struct fab_wc *wcs, unsigned int count)
 	/* Usually there is one hardware CQ, and no deferred work. */
 	if (unlikely(((cq->hw_cqs_polled - 1) | deferred) != 0))
 		return poll_in_turn(cq, wcs, count);
-	return hw_cq_poll(cq->hw_cqs[0], wcs, count);
+
+	struct mlx5_hw_cq *hw_cq = mlx5_hw_cq_of(cq->hw_cqs[0]);
+
+	/* Most polls find nothing, and those save no registers. */
+	if (is_written(hw_cq->next, hw_cq->owner))
+		return poll_one(&hw_cq->verbs, wcs, count);
+	verbs_hw_cq_polled(&hw_cq->verbs, 0, true);
+	return 0;
 }
 
 /* ibv_req_notify_cq() will not do: it uses libmlx5's consumer index, which our polls never move. */

@@ -240,7 +240,7 @@ struct o2_lnet {
 static inline uint64_t
 lnet_now(const struct o2_lnet *lnet)
 {
-	return port_time(lnet->port) ?: 1;
+	return port_now(lnet->port) ?: 1;
 }
 
 /* Set or move a timer that runs on this queue. Queue's thread. */

@@ -37,6 +37,7 @@ struct note {
 /* The part of a note that the descriptors of a run have in common. */
 #define NOTE_SHARED offsetof(struct note, deadline)
 
+static_assert(NOTE_SHARED == 32, "add_run() copies it as two vectors");
 static_assert(sizeof(struct note) <= TX_NODE_SPACE, "a note fits in a descriptor");
 
 static inline struct note *
@@ -93,26 +94,35 @@ add_run(struct lnet_dest *dest, const struct lnet_path *path, struct o2_tx *cons
 	const struct note model = {dest, path->hop_load, stamp_run(lq), path->ni,
 	                           .may_resend = may_resend};
 	const address chosen = {path->nid, path->via};
+	/* As two vectors, the model stays in registers. */
+	const address first_half = ((const address *)&model)[0];
+	const address second_half = ((const address *)&model)[1];
 	const o2_nid_t name = dest->nid;
 	struct o2_tx *tx = txs[0];
 	uint64_t weight = 0;
-	size_t length = 0, taken;
+	struct o2_tx *const *next = txs, *const *const end = txs + count;
 
 	for (;;) {
-		memcpy(note_of(tx), &model, NOTE_SHARED);
+		((address *)note_of(tx))[0] = first_half;
+		((address *)note_of(tx))[1] = second_half;
 		*(address *)&tx->nid = chosen;
 		weight += weight_of(tx);
-		if (++length == count || weight >= RUN_WEIGHT)
+		if (++next == end || weight >= RUN_WEIGHT)
 			break;
-		tx = txs[length];
+		tx = *next;
 		if (tx->nid != name || (tx->via | note_of(tx)->sent_at) != 0)
 			break;
 	}
+
+	const size_t length = next - txs;
+
 	*path->ni_load += weight;
 	*path->hop_load += weight;
 	dest->references += length;
 	lq->tracked += length;
-	taken = o2_tx_add(path->queue, txs, length);
+
+	const unsigned int taken = o2_tx_add(path->queue, txs, length);
+
 	for (size_t i = taken; unlikely(i < length); i++) {
 		unload(lq, txs[i], note_of(txs[i]));
 		untrack(lq, txs[i], note_of(txs[i]));

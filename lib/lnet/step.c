@@ -9,6 +9,7 @@
 #include "ni.h"
 #include "ping.h"
 #include "ports.h"
+#include "queue/queue.h"
 #include "send.h"
 #include "service.h"
 
@@ -153,29 +154,49 @@ o2_lnet_take_done(struct o2_lnet_queue *lq, struct o2_tx **txs, unsigned int cou
 	return take_completions(lq, txs, count);
 }
 
+static __rte_always_inline unsigned int
+collect_completions(struct o2_lnet_queue *lq, struct o2_queue *queue, const struct o2_lnet_app *app)
+{
+	struct o2_tx *txs[O2_LNET_BURST];
+	unsigned int done = o2_tx_done(queue, txs, RTE_DIM(txs));
+	unsigned int left = take_completions(lq, txs, done);
+
+	if (left == 0)
+		return done;
+	if (likely(app != NULL) && likely(app->complete != NULL))
+		app->complete(app->arg, txs, left);
+	else
+		o2_tx_free(lq->lnet->port, txs, left);
+	return done;
+}
+
+static __rte_always_inline unsigned int
+collect_messages(struct o2_lnet_queue *lq, uint32_t ni, const struct o2_lnet_app *app)
+{
+	struct o2_queue *queue = lq->queues[ni];
+	struct o2_rx rxs[O2_LNET_BURST];
+	unsigned int received = o2_rx_burst(queue, rxs, RTE_DIM(rxs));
+	unsigned int left = received != 0 ? take_messages(lq, ni, rxs, received) : 0;
+
+	if (left == 0)
+		return received;
+	if (likely(app != NULL) && likely(app->receive != NULL)) {
+		app->receive(app->arg, queue, rxs, left);
+	} else {
+		o2_rx_drop(queue, rxs, left);
+		LNET_COUNT(lq->stats.dropped, left);
+	}
+	return received;
+}
+
 /* Collect from one port's queue. Completions come first, since they free buffers. */
 static __rte_always_inline unsigned int
 collect(struct o2_lnet_queue *lq, uint32_t ni, const struct o2_lnet_app *app)
 {
 	struct o2_queue *queue = lq->queues[ni];
-	struct o2_tx *txs[O2_LNET_BURST];
-	struct o2_rx rxs[O2_LNET_BURST];
-	unsigned int done = o2_tx_done(queue, txs, RTE_DIM(txs)), received, left;
+	unsigned int done = queue_has_completions(queue) ? collect_completions(lq, queue, app) : 0;
 
-	left = done != 0 ? take_completions(lq, txs, done) : 0;
-	if (left != 0 && app != NULL && app->complete != NULL)
-		app->complete(app->arg, txs, left);
-	else if (left != 0)
-		o2_tx_free(lq->lnet->port, txs, left);
-	received = o2_rx_burst(queue, rxs, RTE_DIM(rxs));
-	left = received != 0 ? take_messages(lq, ni, rxs, received) : 0;
-	if (left != 0 && app != NULL && app->receive != NULL) {
-		app->receive(app->arg, queue, rxs, left);
-	} else if (left != 0) {
-		o2_rx_drop(queue, rxs, left);
-		LNET_COUNT(lq->stats.dropped, left);
-	}
-	return done + received;
+	return done + (queue_may_have_messages(queue) ? collect_messages(lq, ni, app) : 0);
 }
 
 static __rte_noinline unsigned int
@@ -236,9 +257,9 @@ static __rte_always_inline unsigned int
 poll_node(struct o2_lnet_queue *lq)
 {
 	struct o2_lnet *lnet = lq->lnet;
-	unsigned int work = rte_ring_empty(lq->inbox) ? 0 : lnet_read_inbox(lq);
+	unsigned int work = ring_has_items(lq->inbox) ? lnet_read_inbox(lq) : 0;
 
-	if (unlikely(lnet_timers_next(&lq->timers) <= lq->now))
+	if (lq->timers.first != NULL && unlikely(lq->timers.first->when <= lq->now))
 		work += run_timers(lq);
 	if (unlikely(lnet->upkeep_due <= lq->now) && lq == lnet->main)
 		work += run_upkeep(lq);
@@ -337,7 +358,7 @@ o2_lnet_step(struct o2_lnet_queue *lq, const struct o2_lnet_app *app)
 {
 	unsigned int work = 0;
 
-	lq->now = port_time(lq->lnet->port);
+	lq->now = port_now(lq->lnet->port);
 	if (lq->runs_control)
 		work = run_control(lq);
 	if (unlikely(lnet_ports_are_stale(lq->lnet, &lq->ports)))

@@ -71,7 +71,10 @@ bool port_refuses_child(const struct o2_port *port, const char *call);
 int port_describe(struct o2_port *port, const struct o2_port_info *facts);
 void port_free_descriptions(struct o2_port *port);
 
-/* The only place where the library reads a clock. */
+/*
+ * The time in nanoseconds, which is virtual in the simulator. Siblings agree on it. This is the
+ * only place where the library reads a clock. Any thread.
+ */
 static inline uint64_t
 port_now(const struct o2_port *port)
 {

@@ -7,12 +7,6 @@
 #include "loop.h"
 #include "port_internal.h"
 
-uint64_t
-port_time(const struct o2_port *port)
-{
-	return port_now(port);
-}
-
 int
 port_claim(struct o2_port *port)
 {

@@ -8,13 +8,10 @@
 
 #include <stdint.h>
 
-#include "o2_port.h"
+#include "port.h"
 #include "queue/node_hooks.h"
 
 struct port_origin;
-
-/* The time in nanoseconds, which is virtual in the simulator. Siblings agree on it. Any thread. */
-uint64_t port_time(const struct o2_port *port);
 
 /* Give the port to a node. Returns 0, or -EEXIST if it has one already. Any thread. */
 int port_claim(struct o2_port *port);

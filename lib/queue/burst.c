@@ -5,16 +5,8 @@
  * their lengths. This loop compares each with that model, and keeps the writer's state in
  * registers. It stops at any descriptor that needs more, which the caller then takes by itself.
  */
+#include "likeness.h"
 #include "writer.h"
-
-/* What the descriptors of a run have in common. */
-struct likeness {
-	word_pair nid_and_via;
-	uint32_t shape; /* portal, op and flags */
-	const struct o2_mem *mem;
-	word_pair owner; /* the submitter, and no deadline */
-	uint8_t state;
-};
 
 /* The writer's state, and the connection's, while the loop runs. */
 struct run {
@@ -24,44 +16,19 @@ struct run {
 	uint64_t bytes;
 };
 
-static inline uint32_t
-shape_of(const struct o2_tx *tx)
-{
-	uint32_t shape;
-
-	memcpy(&shape, (const uint8_t *)tx + offsetof(struct o2_tx, portal), sizeof(shape));
-	return shape;
-}
-
-static __rte_always_inline bool
-is_like(const struct likeness *like, const struct tx *tx, enum pack_kind kind)
-{
-	const struct o2_tx *pub = &tx->pub;
-
-	/* Each test is a branch of its own, which costs less than combining their results. */
-	if (unlikely(tx->state != like->state))
-		return false;
-	if (unlikely(!pair_is_zero(*(const word_pair *)&pub->nid ^ like->nid_and_via)))
-		return false;
-	if (unlikely(shape_of(pub) != like->shape))
-		return false;
-	if (unlikely((pub->iovcnt | pub->timeout_ms) != 0))
-		return false;
-	if (unlikely(pub->mem != like->mem))
-		return false;
-	if (unlikely(pub->buf == NULL))
-		return false;
-	return kind == PACK_PUT || like->mem == NULL ||
-	       region_holds(like->mem, pub->buf, pub->length);
-}
+enum run_form {
+	RUN_IMMEDIATES,
+	RUN_RECORDS,
+	/* Records that need no call of memcpy(), so that the loop has all the registers. */
+	RUN_SHORT_RECORDS,
+};
 
 /* Make the descriptor wait as writer_add_request() does. Returns its LNet handle. */
 static __rte_always_inline struct lnet_handle
 take(struct o2_queue *queue, const struct likeness *like, struct run *run, struct tx *tx,
      enum pack_kind kind, uint64_t length)
 {
-	RTE_BUILD_BUG_ON(offsetof(struct tx, deadline) != offsetof(struct tx, submitter) + 8);
-	*(word_pair *)&tx->submitter = like->owner;
+	take_ownership(like, tx);
 	run->bytes += length;
 	if (kind == PACK_PUT) {
 		tx_succeed(tx, length);
@@ -83,32 +50,47 @@ take(struct o2_queue *queue, const struct likeness *like, struct run *run, struc
 	return (struct lnet_handle){queue->instance, cookie};
 }
 
-/* Add a record to the open pack. False if it does not fit. */
+/* Copy a payload and clear its padding, in room for SHORT_COPY_MAX. False if it is longer. */
+static __rte_always_inline bool
+copy_short_padded(uint8_t *to, const uint8_t *from, size_t length)
+{
+	if (likely(length - 8 <= 8)) {
+		memset(to + 8, 0, 8);
+		return copy_in_two(to, from, length, 8);
+	}
+	if (length > SHORT_COPY_MAX)
+		return false;
+	memset(to + RTE_ALIGN_CEIL(length, 8) - 8, 0, 8);
+	return copy_short(to, from, length);
+}
+
+/* Add a record to the open pack. False if it does not fit, or is too long for this form. */
 static __rte_always_inline bool
 add_record(struct o2_queue *queue, const struct likeness *like, struct run *run, struct tx *tx,
-           enum pack_kind kind, uint64_t form)
+           enum pack_kind kind, uint64_t form, enum run_form run_form)
 {
 	struct pack_record *record = (struct pack_record *)run->at;
 	uint8_t *payload = run->at + pack_record_size(kind, 0);
 	const uint8_t *from = tx->pub.buf;
 	uint64_t length = tx->pub.length, lengths;
-	uint8_t *next = payload + (kind == PACK_GET ? 0 : (length + 7) & ~UINT64_C(7));
+	size_t size =
+		(pack_record_size(kind, 0) + (kind == PACK_GET ? 0 : length) + 7) & ~(size_t)7;
 
-	if (unlikely((uintptr_t)next > (uintptr_t)run->limit))
-		return false;
-	if (kind == PACK_GET) {
-		if (unlikely(length > O2_INLINE_MAX))
+	if (run_form == RUN_SHORT_RECORDS) {
+		if (unlikely(!copy_short_padded(payload, from, length)))
 			return false;
+	} else if (unlikely((uintptr_t)run->at + size > (uintptr_t)run->limit) ||
+	           unlikely(length > O2_INLINE_MAX)) {
+		return false;
+	} else if (kind != PACK_GET) {
+		memset(run->at + size - 8, 0, 8);
+		copy_to_message(queue->writer.conn, payload, from, length);
+	}
+	if (kind == PACK_GET) {
 		record->match_bits = htole64(tx->pub.match_bits);
 		record->hdr_data = htole64(length);
 		lengths = (uint64_t)tx->pub.offset << 32;
 	} else {
-		memset(next - 8, 0, 8);
-		if (unlikely(!copy_short(payload, from, length))) {
-			if (length > O2_INLINE_MAX)
-				return false;
-			copy_to_message(queue->writer.conn, payload, from, length);
-		}
 		/* A record has these pairs of members in the same order as a descriptor. */
 		memcpy(record, &tx->pub.match_bits, 2 * sizeof(uint64_t));
 		memcpy(&lengths, &tx->pub.length, sizeof(lengths));
@@ -120,7 +102,7 @@ add_record(struct o2_queue *queue, const struct likeness *like, struct run *run,
 
 	if (kind != PACK_PUT)
 		*(struct lnet_handle *)(record + 1) = handle;
-	run->at = next;
+	run->at += size;
 	return true;
 }
 
@@ -138,40 +120,49 @@ post_immediate(struct o2_queue *queue, struct conn *conn, const struct likeness 
 	if (unlikely(message == NULL))
 		return false;
 
-	uint32_t length = tx->pub.length;
+	const uint32_t length = tx->pub.length;
+	const word_pair bits_and_data = *(const word_pair *)&tx->pub.match_bits;
 	struct lnet_fields fields =
 		request_fields(&tx->pub, kind, take(queue, like, run, tx, kind, length));
 
 	fields.length = length;
 	immediate_encode(conn, &queue->writer.ends, message, &fields);
-	if (kind != PACK_GET)
+	if (kind != PACK_GET) {
+		/* This one store makes those of the same two members above dead. */
+		*(word_pair *)RTE_PTR_ADD(
+			message, offsetof(struct o2ib_immediate, lnet.match_bits)) = bits_and_data;
 		copy_to_message(conn, message->payload, tx->pub.buf, length);
+	}
 	queue->burst.send_end(conn->qp, size);
 	return true;
 }
 
 static __rte_always_inline unsigned int
 copy_like(struct o2_queue *queue, struct tx *model, struct o2_tx *const *txs, unsigned int count,
-          enum tx_state state, enum pack_kind kind, bool packed)
+          enum tx_state state, enum pack_kind kind, enum run_form run_form)
 {
+	const bool packed = run_form != RUN_IMMEDIATES;
 	struct writer *writer = &queue->writer;
 	struct conn *conn = writer->conn;
-	const struct likeness like = {
-		*(const word_pair *)&model->pub.nid,
-		shape_of(&model->pub),
-		model->pub.mem,
-		{(uintptr_t)model->submitter, 0},
-		state,
-	};
+	const struct likeness like = likeness_of(model, state);
 	struct run run = {writer->at, writer->limit, model, queue->cookie_serial, 0};
 	const uint64_t form = (uint32_t)model->pub.portal << 16 | (uint32_t)kind << 24;
+
+	/* Take no more short records than are sure to fit, so that none needs a check for room. */
+	if (run_form == RUN_SHORT_RECORDS) {
+		count = RTE_MIN(count, (uint32_t)(run.limit - run.at) /
+		                               pack_record_size(kind, SHORT_COPY_MAX));
+		if (unlikely(count == 0))
+			return 0;
+	}
+
 	struct o2_tx *const *next = txs, *const *end = txs + count;
 
 	do {
 		struct tx *tx = tx_of(*next);
 
 		if (!is_like(&like, tx, kind) ||
-		    unlikely(!(packed ? add_record(queue, &like, &run, tx, kind, form)
+		    unlikely(!(packed ? add_record(queue, &like, &run, tx, kind, form, run_form)
 		                      : post_immediate(queue, conn, &like, &run, tx, kind))))
 			break;
 	} while (++next != end);
@@ -191,42 +182,51 @@ copy_like(struct o2_queue *queue, struct tx *model, struct o2_tx *const *txs, un
 }
 
 /* Each kind and form gets a loop of its own, in which those are constants. */
-#define COPY_LIKE(name, kind, packed)                                                         \
+#define COPY_LIKE(name, kind, form)                                                           \
 	static __rte_noinline unsigned int name(struct o2_queue *queue, struct tx *model,     \
 	                                        struct o2_tx *const *txs, unsigned int count, \
 	                                        enum tx_state state)                          \
 	{                                                                                     \
-		return copy_like(queue, model, txs, count, state, kind, packed);              \
+		return copy_like(queue, model, txs, count, state, kind, form);                \
 	}
 
-COPY_LIKE(pack_puts, PACK_PUT, true)
-COPY_LIKE(pack_acked_puts, PACK_PUT_ACKED, true)
-COPY_LIKE(pack_gets, PACK_GET, true)
-COPY_LIKE(post_puts, PACK_PUT, false)
-COPY_LIKE(post_acked_puts, PACK_PUT_ACKED, false)
-COPY_LIKE(post_gets, PACK_GET, false)
+COPY_LIKE(pack_puts, PACK_PUT, RUN_RECORDS)
+COPY_LIKE(pack_short_puts, PACK_PUT, RUN_SHORT_RECORDS)
+COPY_LIKE(pack_acked_puts, PACK_PUT_ACKED, RUN_RECORDS)
+COPY_LIKE(pack_gets, PACK_GET, RUN_RECORDS)
+COPY_LIKE(post_puts, PACK_PUT, RUN_IMMEDIATES)
+COPY_LIKE(post_acked_puts, PACK_PUT_ACKED, RUN_IMMEDIATES)
+COPY_LIKE(post_gets, PACK_GET, RUN_IMMEDIATES)
+
+/* The last credit, and checksums, are left to the caller. */
+static __rte_noinline unsigned int
+post_like(struct o2_queue *queue, struct tx *model, struct o2_tx *const *txs, unsigned int count,
+          enum tx_state state)
+{
+	struct conn *conn = queue->writer.conn;
+
+	if (conn->credits <= 1 || conn->inspected)
+		return 0;
+	writer_post(queue, &queue->writer);
+	count = (model->pub.op == O2_GET ? post_gets
+	         : model->pub.flags != 0
+	                 ? post_acked_puts
+	                 : post_puts)(queue, model, txs, RTE_MIN(count, conn->credits - 1), state);
+	conn_count_posted(queue, conn, count);
+	return count;
+}
 
 unsigned int
 writer_copy_like(struct o2_queue *queue, struct tx *model, struct o2_tx *const *txs,
                  unsigned int count, enum tx_state state)
 {
-	struct conn *conn = queue->writer.conn;
-	bool is_get = model->pub.op == O2_GET, acked = model->pub.flags != 0;
-
-	if (queue->writer.pack_type != 0)
-		return (is_get  ? pack_gets
-		        : acked ? pack_acked_puts
-		                : pack_puts)(queue, model, txs, count, state);
-	/* The last credit, and checksums, are left to the caller. */
-	if (conn->credits <= 1 || conn->inspected)
-		return 0;
-	writer_post(queue, &queue->writer);
-	count = (is_get  ? post_gets
-	         : acked ? post_acked_puts
-	                 : post_puts)(queue, model, txs, RTE_MIN(count, conn->credits - 1), state);
-	conn->credits -= count;
-	conn->posted += count;
-	conn->peer->moved = true;
-	COUNT_N(queue, tx_wire_messages, count);
-	return count;
+	if (queue->writer.pack_type == 0)
+		return post_like(queue, model, txs, count, state);
+	if (model->pub.op == O2_GET)
+		return pack_gets(queue, model, txs, count, state);
+	if (model->pub.flags != 0)
+		return pack_acked_puts(queue, model, txs, count, state);
+	if (model->pub.length > SHORT_COPY_MAX)
+		return pack_puts(queue, model, txs, count, state);
+	return pack_short_puts(queue, model, txs, count, state);
 }

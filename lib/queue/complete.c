@@ -172,21 +172,20 @@ o2_tx_done(struct o2_queue *queue, struct o2_tx **txs, unsigned int count)
 	struct tx *tx = STAILQ_FIRST(&queue->done);
 	size_t taken = 0;
 
-	if (tx == NULL || count == 0)
+	if (tx == NULL)
 		return 0;
-	for (;;) {
+#pragma GCC unroll 4
+	for (; taken < count; taken++) {
 		tx_enter(tx, TX_IDLE);
-		txs[taken++] = &tx->pub;
+		txs[taken] = &tx->pub;
 		tx = STAILQ_NEXT(tx, entry);
 		if (tx == NULL) {
 			STAILQ_INIT(&queue->done);
-			return taken;
-		}
-		if (unlikely(taken == count)) {
-			STAILQ_FIRST(&queue->done) = tx;
-			return taken;
+			return taken + 1;
 		}
 	}
+	STAILQ_FIRST(&queue->done) = tx;
+	return count;
 }
 
 void *

@@ -76,7 +76,8 @@ init_buffers(struct conn *conn)
 	 */
 	const struct queue_setup *setup = &conn->queue->setup;
 	uint64_t scattered = setup->group->first_instance * UINT64_C(0x9e3779b97f4a7c15) >> 48;
-	uint64_t first = (scattered + (setup->position << 11) + setup->index) * TICKET_USE | conn->tag;
+	uint64_t first =
+		(scattered + (setup->position << 11) + setup->index) * TICKET_USE | conn->tag;
 
 	RTE_BUILD_BUG_ON(sizeof(*conn) + (2 * O2IB_MAX_DEPTH + 2) * sizeof(struct rx_buffer) >
 	                 TICKET_OFFSET_MASK);

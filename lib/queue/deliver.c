@@ -12,8 +12,8 @@
 /* Who a message is from, as struct o2_rx has it. */
 struct sender {
 	word_pair nid_and_via;
-	uint64_t incarnation;
-	uint64_t pid; /* shifted to its place in header_word() */
+	word_pair incarnation; /* and the reserved word after it */
+	uint64_t pid;          /* shifted to its place in header_word() */
 };
 
 static __rte_always_inline struct sender
@@ -22,8 +22,8 @@ sender_of(const struct conn *conn, o2_nid_t nid, uint32_t pid)
 	o2_nid_t hop = conn->peer->nid;
 
 	if (likely(nid == hop))
-		return (struct sender){{nid, 0}, conn->terms.incarnation, (uint64_t)pid << 32};
-	return (struct sender){{nid, hop}, 0, (uint64_t)pid << 32};
+		return (struct sender){{nid, 0}, {conn->terms.incarnation}, (uint64_t)pid << 32};
+	return (struct sender){{nid, hop}, {0}, (uint64_t)pid << 32};
 }
 
 /* The portal, op, flags and pid of a struct o2_rx, which are neighbours, as one word. */
@@ -41,16 +41,20 @@ header_word_of_kind(const struct sender *sender, uint32_t portal, enum pack_kind
 	                   kind == PACK_PUT_ACKED ? O2_RX_ACK : 0);
 }
 
+/* Where that word goes. The message's ticket follows it. */
+static __rte_always_inline void *
+header_word_in(struct o2_rx *rx)
+{
+	return RTE_PTR_ADD(rx, offsetof(struct o2_rx, portal));
+}
+
 /* Fill in what does not come from the message's own header. */
 static __rte_always_inline void
-describe(struct o2_rx *rx, const struct sender *sender, uint64_t word, uint64_t ticket,
-         const void *data)
+describe(struct o2_rx *rx, const struct sender *sender, const void *data)
 {
 	*(word_pair *)&rx->nid = sender->nid_and_via;
 	rx->data = data;
-	memcpy((uint8_t *)rx + offsetof(struct o2_rx, portal), &word, sizeof(word));
-	rx_place_in(rx)->ticket = ticket;
-	rx->incarnation = sender->incarnation;
+	*(word_pair *)&rx->incarnation = sender->incarnation;
 }
 
 /* The peer's ready list now starts at next. */
@@ -108,7 +112,8 @@ deliver_message(struct o2_queue *queue, struct rx_buffer *buffer, struct rx_plac
 			return 0;
 		}
 	}
-	describe(rx, &sender, word, place.ticket, has_data ? payload : NULL);
+	describe(rx, &sender, has_data ? payload : NULL);
+	memcpy(header_word_in(rx), &word, sizeof(word));
 	rx->match_bits = fields.match_bits;
 	rx->hdr_data = fields.hdr_data;
 	rx->length = fields.length;
@@ -188,37 +193,50 @@ deliver_records(struct o2_queue *queue, struct peer *peer, struct o2_rx *rxs, si
 {
 	struct rx_buffer *buffer = STAILQ_FIRST(&peer->ready);
 	const struct pack_record *record = buffer->undelivered, *end = pack_end(buffer->data);
-	const uintptr_t last = (uintptr_t)end - pack_record_size(kind, 0);
 	const uint64_t form = (uint32_t)record->portal << 16 | (uint32_t)kind << 24;
-	const uint64_t ticket = buffer->ticket | (kind == PACK_PUT ? 0 : TICKET_RESPONSE);
+	/* A record that ends by here is not too long, and the next one's fixed part is in the pack.
+	 */
+	const uintptr_t safe = RTE_MIN((uintptr_t)end - pack_record_size(kind, 0),
+	                               (uintptr_t)record + O2_INLINE_LONG);
 	struct sender sender = {
-		{peer->nid, 0}, buffer->conn->terms.incarnation, (uint64_t)O2_PID << 32};
-	struct o2_rx *rx = rxs, *const rx_end = rxs + reservable(queue, peer, kind, count);
+		{peer->nid, 0}, {buffer->conn->terms.incarnation}, (uint64_t)O2_PID << 32};
+	struct o2_rx *rx = rxs, *rx_end = rxs + reservable(queue, peer, kind, count);
 	uint64_t bytes = 0;
 
 	if (unlikely(pack_is_routed(rx_buffer_type(buffer))))
 		sender = sender_of(buffer->conn, le64toh(pack_ends(buffer->data)->src_nid),
 		                   le32toh(pack_ends(buffer->data)->src_pid));
 
-	const uint64_t word = header_word_of_kind(&sender, record->portal, kind);
+	const word_pair word_and_ticket = {header_word_of_kind(&sender, record->portal, kind),
+	                                   buffer->ticket |
+	                                           (kind == PACK_PUT ? 0 : TICKET_RESPONSE)};
 
-	while (likely(rx != rx_end && (uintptr_t)record <= last)) {
+	if (kind != PACK_PUT && unlikely(rx == rx_end))
+		return deliver_any(queue, peer, rx);
+	do {
 		const uint8_t *payload = (const uint8_t *)record + pack_record_size(kind, 0);
 		uint64_t lengths;
 
-		/* Without the kind and portal, this word is the length and offset of a struct
-		 * o2_rx. */
+		/*
+		 * Without the kind and portal, this word is the length and offset of a struct
+		 * o2_rx. Another kind or portal leaves a length that no pack could hold.
+		 */
 		memcpy(&lengths, (const uint8_t *)record + offsetof(struct pack_record, length), 8);
 		lengths ^= form;
 
 		uint64_t length = (uint32_t)lengths;
 		uintptr_t next = (uintptr_t)payload + ((length + 7) & ~UINT64_C(7));
 
-		if (unlikely(length > (kind == PACK_GET ? 0 : O2_INLINE_LONG) ||
-		             next > (uintptr_t)end) ||
+		if (unlikely(next > safe)) {
+			if (next > (uintptr_t)end || length > O2_INLINE_LONG)
+				break;
+			rx_end = rx + 1;
+		}
+		if ((kind == PACK_GET && unlikely(length != 0)) ||
 		    (kind == PACK_PUT_ACKED && unlikely(lnet_handle_is_none(*pack_handle(record)))))
 			break;
-		describe(rx, &sender, word, ticket, kind == PACK_GET ? NULL : payload);
+		describe(rx, &sender, kind == PACK_GET ? NULL : payload);
+		*(word_pair *)header_word_in(rx) = word_and_ticket;
 		if (kind == PACK_GET) {
 			rx->match_bits = le64toh(record->match_bits);
 			rx->hdr_data = 0;
@@ -228,9 +246,9 @@ deliver_records(struct o2_queue *queue, struct peer *peer, struct o2_rx *rxs, si
 		}
 		memcpy(&rx->length, &lengths, sizeof(lengths));
 		rx_place_in(rx)->record = record;
-		rx_place_in(rx++)->next = record = (const void *)next;
+		rx_place_in(rx)->next = record = (const void *)next;
 		bytes += length;
-	}
+	} while (++rx != rx_end);
 	if (unlikely(rx == rxs))
 		return deliver_any(queue, peer, rx);
 	reserve(queue, peer, kind, rx - rxs);
@@ -256,7 +274,9 @@ deliver_immediates(struct o2_queue *queue, struct peer *peer, struct o2_rx *rxs,
 	struct o2_rx *rx = rxs, *const rx_end = rxs + reservable(queue, peer, kind, count);
 
 	memcpy(&pid_and_type, (const uint8_t *)first + offsetof(struct lnet_header, src_pid), 8);
-	while (likely(rx != rx_end)) {
+	if (kind != PACK_PUT && unlikely(rx == rx_end))
+		return deliver_any(queue, peer, rx);
+	do {
 		const struct o2ib_immediate *message = buffer->data;
 		const struct lnet_header *lnet = &message->lnet;
 		const uint64_t ticket = buffer->ticket;
@@ -274,9 +294,9 @@ deliver_immediates(struct o2_queue *queue, struct peer *peer, struct o2_rx *rxs,
 		    (kind != PACK_GET &&
 		     unlikely(lnet_handle_is_none(lnet->handle) != (kind == PACK_PUT))))
 			break;
-		describe(rx, &sender, word | portal,
-		         ticket | (kind == PACK_PUT ? 0 : TICKET_RESPONSE),
-		         kind == PACK_GET ? NULL : message->payload);
+		describe(rx, &sender, kind == PACK_GET ? NULL : message->payload);
+		memcpy(header_word_in(rx), &(uint64_t){word | portal}, sizeof(word));
+		rx_place_in(rx)->ticket = ticket | (kind == PACK_PUT ? 0 : TICKET_RESPONSE);
 		if (kind == PACK_GET) {
 			rx->match_bits = le64toh(lnet->match_bits);
 			rx->hdr_data = 0;
@@ -292,11 +312,8 @@ deliver_immediates(struct o2_queue *queue, struct peer *peer, struct o2_rx *rxs,
 			rx->offset = le32toh(lnet->put.offset);
 			bytes += length;
 		}
-		rx++;
 		buffer = STAILQ_NEXT(buffer, entry);
-		if (buffer == NULL)
-			break;
-	}
+	} while (++rx != rx_end && buffer != NULL);
 	if (unlikely(rx == rxs))
 		return deliver_any(queue, peer, rx);
 	reserve(queue, peer, kind, rx - rxs);

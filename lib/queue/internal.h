@@ -15,13 +15,19 @@ static_assert(BYTE_ORDER == LITTLE_ENDIAN, "DPDK's platforms are all little-endi
 typedef uint64_t word_pair __attribute__((vector_size(16), aligned(1), may_alias));
 
 static __rte_always_inline bool
-pair_is_zero(word_pair pair)
+pair_is_zero_in(word_pair pair, word_pair mask)
 {
 #ifdef __SSE4_1__
-	return _mm_testz_si128((__m128i)pair, (__m128i)pair);
+	return _mm_testz_si128((__m128i)pair, (__m128i)mask);
 #else
-	return (pair[0] | pair[1]) == 0;
+	return ((pair[0] & mask[0]) | (pair[1] & mask[1])) == 0;
 #endif
+}
+
+static __rte_always_inline bool
+pair_is_zero(word_pair pair)
+{
+	return pair_is_zero_in(pair, pair);
 }
 
 /* conn.c: a connection's life */
@@ -238,13 +244,6 @@ void forward_wake_forwarders(struct o2_queue *client);
 
 /* setup.c: from now on, no other queue relays responses to this one */
 void queue_leave_group(struct o2_queue *queue);
-
-/* For a ring's one consumer: the opposite of rte_ring_empty(), in fewer instructions. */
-static inline bool
-ring_has_items(const struct rte_ring *ring)
-{
-	return __atomic_load_n(&ring->prod.tail, __ATOMIC_RELAXED) != ring->cons.head;
-}
 
 /* Whether a request is a ping or a discovery push. */
 static inline bool

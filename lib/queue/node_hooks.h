@@ -54,7 +54,7 @@ struct queue_hooks *queue_hooks(struct o2_queue *queue);
 /* The port's time at the queue's latest poll, which costs no clock read. */
 uint64_t queue_time(const struct o2_queue *queue);
 
-/* o2_queue_poll() at a time that the caller has just read with port_time(). */
+/* o2_queue_poll() at a time that the caller has just read with port_now(). */
 unsigned int queue_poll_at(struct o2_queue *queue, uint64_t now);
 
 /* Complete a descriptor that the caller owns, without sending it: o2_tx_done() returns it. */

@@ -63,12 +63,14 @@ copy_in_two(uint8_t *to, const uint8_t *from, size_t length, size_t size)
 	return true;
 }
 
+#define SHORT_COPY_MAX 64
+
 /* Copy a length for which calling memcpy() would be most of the cost. False for any other. */
 static __rte_always_inline bool
 copy_short(uint8_t *to, const uint8_t *from, size_t length)
 {
 	return likely(copy_in_two(to, from, length, 8)) || copy_in_two(to, from, length, 16) ||
-	       copy_in_two(to, from, length, 32) || length == 0;
+	       copy_in_two(to, from, length, SHORT_COPY_MAX / 2) || length == 0;
 }
 
 /* payload_scatter(), without a call where one buffer takes a few bytes. */

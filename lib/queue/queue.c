@@ -13,7 +13,7 @@
 static void
 begin_stop(struct o2_queue *queue)
 {
-	queue->stopping = true;
+	queue->stopping = 1;
 	queue_leave_group(queue);
 	for (uint32_t i = 0; i < queue->peers_end; i++)
 		if (!STAILQ_EMPTY(&queue->peers[i].waiting))
@@ -121,7 +121,7 @@ step_client(struct o2_queue *queue)
 	       !STAILQ_EMPTY(&queue->done);
 }
 
-/* Whether a step has anything to do after its completions. Most steps have not. */
+/* Whether a step has anything to do, apart from its completions. Most steps have not. */
 static __rte_always_inline bool
 has_more_to_do(const struct o2_queue *queue)
 {
@@ -129,10 +129,9 @@ has_more_to_do(const struct o2_queue *queue)
 	                    (uintptr_t)TAILQ_FIRST(&queue->blocked) |
 	                    (uintptr_t)TAILQ_FIRST(&queue->closing) |
 	                    (uintptr_t)TAILQ_FIRST(&queue->channel.to_control.pending) |
-	                    (uintptr_t)queue->forward.client;
+	                    (uintptr_t)queue->forward.client | queue->stopping;
 
-	return pending != 0 || (queue->repost.count | queue->outbox.count | queue->stopping) != 0 ||
-	       queue->now >= queue->next_scan || ring_has_items(queue->inbox) ||
+	return pending != 0 || queue->now >= queue->next_scan || ring_has_items(queue->inbox) ||
 	       ring_has_items(queue->channel.to_queue.ring);
 }
 
@@ -165,6 +164,7 @@ static __rte_noinline void
 send_added(struct o2_queue *queue)
 {
 	queue_send(queue);
+	queue_flush_others(queue);
 }
 
 static __rte_always_inline unsigned int
@@ -173,21 +173,24 @@ step(struct o2_queue *queue, uint64_t now)
 	OWNED_BY_CALLER(queue);
 	struct fab_wc wcs[QUEUE_BURST];
 	unsigned int work = 0;
+	bool has_batches = false;
 
 	queue->now = now;
 	if (unlikely(queue->writer.conn != NULL))
 		send_added(queue);
+	O2_ASSERT(queue->repost.count == 0 && queue->outbox.count == 0);
 	if (likely(queue->polling)) {
 		int count = queue->burst.cq_poll(queue->cq, wcs, QUEUE_BURST);
 
 		if (count != 0) {
 			receive_completions(queue, wcs, count);
 			work = RTE_MAX(count, 0);
+			has_batches = (queue->repost.count | queue->outbox.count) != 0;
 		}
 	} else if (queue->cq == NULL) {
 		return step_client(queue);
 	}
-	if (unlikely(has_more_to_do(queue)))
+	if (unlikely(has_batches || has_more_to_do(queue)))
 		work += do_more(queue, work == 0);
 	if (!STAILQ_EMPTY(&queue->done))
 		return work + 1;

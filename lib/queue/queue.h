@@ -106,9 +106,9 @@ struct o2_queue {
 	struct fab_cq *cq; /* NULL in a client queue */
 	const struct ni *ni;
 	struct owner owner;
-	bool polling; /* it has a CQ, and the device is there */
-	bool stopping;
-	bool finished; /* control has been told that the stop is complete */
+	bool polling;       /* it has a CQ, and the device is there */
+	uintptr_t stopping; /* 0 or 1: a word, since each poll ORs it with pointers */
+	bool finished;      /* control has been told that the stop is complete */
 	uint64_t now;
 	uint64_t next_scan;
 	uint64_t max_queued_bytes;
@@ -194,6 +194,28 @@ unsigned int queue_read_traffic(const struct o2_queue *queue, uint32_t *cursor,
 /* Log, at a limited rate, and count a call that broke the API's rules. Any thread. */
 void queue_report_misuse(struct o2_queue *queue, const char *call, const char *mistake)
 	__attribute__((cold));
+
+/* For a ring's one consumer: the opposite of rte_ring_empty(), in fewer instructions. */
+static inline bool
+ring_has_items(const struct rte_ring *ring)
+{
+	return __atomic_load_n(&ring->prod.tail, __ATOMIC_RELAXED) !=
+	       *(const uint32_t *)(uintptr_t)&ring->cons.head;
+}
+
+/* Whether o2_tx_done() would return anything. */
+static inline bool
+queue_has_completions(const struct o2_queue *queue)
+{
+	return !STAILQ_EMPTY(&queue->done);
+}
+
+/* False if o2_rx_burst() is sure to return nothing. */
+static inline bool
+queue_may_have_messages(const struct o2_queue *queue)
+{
+	return ((uintptr_t)STAILQ_FIRST(&queue->to_deliver) | (uintptr_t)queue->forwarders) != 0;
+}
 
 /* The connection with that tag, in any state, or NULL. */
 static inline struct conn *

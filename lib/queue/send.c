@@ -77,6 +77,28 @@ why_not(const struct conn *conn, bool for_response)
 }
 
 /*
+ * List up to most of the submitter's requests, from *next on, and leave *next at the one after. It
+ * stops at one whose deadline a scan has set, which writer_copy_like() would clear.
+ */
+static __rte_noinline unsigned int
+gather(struct o2_tx **txs, size_t most, struct tx **next, const struct o2_queue *submitter)
+{
+	const word_pair owner = {(uintptr_t)submitter, 0};
+	struct tx *tx = *next;
+	size_t count = 0;
+
+#pragma GCC unroll 4
+	for (; count < most; count++) {
+		if (tx == NULL || !pair_is_zero(*(const word_pair *)&tx->submitter ^ owner))
+			break;
+		txs[count] = &tx->pub;
+		tx = STAILQ_NEXT(tx, entry);
+	}
+	*next = tx;
+	return count;
+}
+
+/*
  * Send the simple request at the front, and those after it that are like it. With several
  * connections, which take turns, send no more than one SEND holds.
  */
@@ -108,12 +130,7 @@ send_simple(struct o2_queue *queue, struct conn *conn, struct tx *first)
 		                                                             : 0)
 				: conn->credits;
 
-		/* writer_copy_like() would clear a deadline that a scan has set. */
-		for (most = RTE_MIN(most, RTE_DIM(txs));
-		     count < most && next != NULL && next->submitter == first->submitter &&
-		     next->deadline == 0;
-		     next = STAILQ_NEXT(next, entry))
-			txs[count++] = &next->pub;
+		count = gather(txs, RTE_MIN(most, RTE_DIM(txs)), &next, first->submitter);
 	}
 	if (count != 0) {
 		unsigned int taken = writer_copy_like(queue, first, txs, count, TX_WAITING_SIMPLE);

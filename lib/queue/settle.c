@@ -263,15 +263,14 @@ send_responses(struct o2_queue *queue)
 
 /*
  * Release the IMMEDIATEs from rx on that are PUTs without ACK from one connection, as far as the
- * repost batch holds them. buffer is the first one's. Returns the first message that is left.
+ * repost batch holds them. Returns the first message that is left.
  */
 static __rte_always_inline const struct o2_rx *
-release_immediates(struct o2_queue *queue, struct rx_buffer *buffer, const struct o2_rx *rx,
+release_immediates(struct o2_queue *queue, struct conn *conn, const struct o2_rx *rx,
                    const struct o2_rx *end)
 {
 	struct repost_batch *batch = &queue->repost;
-	struct conn *conn = buffer->conn;
-	const uint32_t last_buffer = conn->last_buffer;
+	const size_t last_buffer = conn->last_buffer;
 
 	if (batch->conn != conn || batch->count == QUEUE_BURST) {
 		repost_flush_any(queue);
@@ -282,22 +281,19 @@ release_immediates(struct o2_queue *queue, struct rx_buffer *buffer, const struc
 	struct rx_buffer *free_buffers = conn->free_buffers;
 
 	end = RTE_MIN(end, rx + (QUEUE_BURST - batch->count));
-	for (;;) {
-		*id++ = buffer->id;
-		buffer->form = RX_FREE;
-		buffer->ticket += TICKET_USE;
-		buffer->entry.stqe_next = free_buffers;
-		free_buffers = buffer;
-		if (++rx == end)
-			break;
+	for (; rx != end; rx++) {
+		const uint64_t ticket = rx_place_of(rx)->ticket;
+		const size_t offset = ticket >> TICKET_OFFSET_SHIFT & TICKET_OFFSET_MASK;
+		struct rx_buffer *buffer = RTE_PTR_ADD(conn, offset);
 
-		uint64_t ticket = rx_place_of(rx)->ticket;
-		uint32_t offset = ticket >> TICKET_OFFSET_SHIFT & TICKET_OFFSET_MASK;
-
-		buffer = RTE_PTR_ADD(conn, offset);
 		if (unlikely(offset > last_buffer) || unlikely(buffer->ticket != ticket) ||
 		    unlikely(buffer->form != RX_IMMEDIATE))
 			break;
+		*id++ = buffer->id;
+		buffer->form = RX_FREE;
+		buffer->ticket = ticket + TICKET_USE;
+		buffer->entry.stqe_next = free_buffers;
+		free_buffers = buffer;
 	}
 	conn->free_buffers = free_buffers;
 	batch->count += id - first_id;
@@ -312,6 +308,7 @@ release_immediates(struct o2_queue *queue, struct rx_buffer *buffer, const struc
 static __rte_always_inline const struct o2_rx *
 release_in_order(struct o2_queue *queue, const struct o2_rx *rx, const struct o2_rx *end, bool ack)
 {
+	const struct o2_rx *const first = rx;
 	const uint64_t ticket = rx_place_of(rx)->ticket;
 	struct rx_buffer *buffer = ticket_find(queue, ticket);
 
@@ -319,7 +316,7 @@ release_in_order(struct o2_queue *queue, const struct o2_rx *rx, const struct o2
 		return rx;
 	if (buffer->form == RX_IMMEDIATE) {
 		if (!ack)
-			return release_immediates(queue, buffer, rx, end);
+			return release_immediates(queue, buffer->conn, rx, end);
 		if (!write_response(queue, buffer, rx, PACK_ACK, rx->length, rx + 1 == end))
 			return rx;
 		rx_buffer_free(queue, buffer);
@@ -338,8 +335,17 @@ release_in_order(struct o2_queue *queue, const struct o2_rx *rx, const struct o2
 		record = rx_place_of(rx)->next;
 	} while (++rx != end && likely(rx_place_of(rx)->record == record) &&
 	         likely(rx_place_of(rx)->ticket == ticket) &&
-	         likely(record != buffer->in_order_end));
-	advance(queue, buffer, record);
+	         likely(!ack || record != buffer->in_order_end));
+	/* The run has passed a record that was settled early. Without ACKs, nothing is done yet. */
+	if (!ack && unlikely(record > buffer->in_order_end))
+		return first;
+	/* A buffer that ends the call, and has no batch to join, goes straight back to the driver.
+	 */
+	if (!ack && rx == end && record == buffer->in_order_end && !buffer->settled_early &&
+	    queue->repost.count == 0 && likely(buffer->conn->state == CONN_OPEN))
+		rx_buffer_repost(queue, buffer->conn, buffer);
+	else
+		advance(queue, buffer, record);
 	return rx;
 }
 

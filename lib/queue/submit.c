@@ -5,6 +5,7 @@
  */
 #include <errno.h>
 
+#include "likeness.h"
 #include "writer.h"
 
 #define NET_TYPE_LOOPBACK 9
@@ -99,7 +100,17 @@ forward(struct o2_queue *queue, struct o2_queue *home, struct tx *tx)
 	outbox_add(queue, home, tx);
 }
 
-/* Put a valid request on its peer's waiting list. False if the peer has too much waiting. */
+/* Put a valid request on its peer's waiting list. */
+static __rte_always_inline void
+park(struct o2_queue *queue, struct peer *peer, struct tx *tx, enum tx_state state)
+{
+	peer->waiting_bytes += tx->pub.length;
+	tx_enter(tx, state);
+	STAILQ_INSERT_TAIL(&peer->waiting, tx, entry);
+	peer_schedule(queue, peer);
+}
+
+/* The same, unless the peer has too much waiting. */
 static __rte_always_inline bool
 wait_for_turn(struct o2_queue *queue, struct peer *peer, struct tx *tx, enum tx_state state)
 {
@@ -107,10 +118,7 @@ wait_for_turn(struct o2_queue *queue, struct peer *peer, struct tx *tx, enum tx_
 		COUNT(queue, tx_backpressure);
 		return false;
 	}
-	peer->waiting_bytes += tx->pub.length;
-	tx_enter(tx, state);
-	STAILQ_INSERT_TAIL(&peer->waiting, tx, entry);
-	peer_schedule(queue, peer);
+	park(queue, peer, tx, state);
 	return true;
 }
 
@@ -187,6 +195,7 @@ open_peer_of(struct o2_queue *queue, const struct o2_tx *tx)
 enum outcome {
 	REFUSED, /* it has met back-pressure */
 	TAKEN,
+	PARKED,  /* it is simple, and waits for its peer's turn */
 	WRITTEN, /* by writer_copy_request() */
 };
 
@@ -206,10 +215,37 @@ submit(struct o2_queue *queue, struct tx *tx, bool last)
 			return admit(queue, tx);
 		/* The writer stays with its peer, or requests for two in turn would never pack. */
 		if (writer->conn != NULL || !STAILQ_EMPTY(&peer->waiting))
-			return wait_for_turn(queue, peer, tx, TX_WAITING_SIMPLE);
+			return wait_for_turn(queue, peer, tx, TX_WAITING_SIMPLE) ? PARKED : REFUSED;
 		writer_bind_own(writer, peer);
 	}
 	return likely(writer_copy_request(queue, writer, tx, last)) ? WRITTEN : admit(queue, tx);
+}
+
+/*
+ * submit() has just parked model. Park as many of txs as are like it, and are for recent peers.
+ * count is not 0. Returns how many it took.
+ */
+static __rte_noinline unsigned int
+park_like(struct o2_queue *queue, const struct tx *model, struct o2_tx *const *txs,
+          unsigned int count)
+{
+	const struct likeness like = likeness_of(model, TX_IDLE);
+	struct o2_tx *const *next = txs, *const *end = txs + count;
+
+	/* Some may be for the writer's own peer, and later requests must not overtake those. */
+	queue->writer.length_limit = 0;
+	do {
+		struct tx *tx = tx_of(*next);
+		struct peer *peer = *recent_peer(queue, tx->pub.nid);
+
+		if (unlikely(peer->nid != tx->pub.nid) || unlikely(tx->pub.via != 0) ||
+		    unlikely(tx->pub.length > O2_INLINE_MAX) || !has_like_shape(&like, tx, true) ||
+		    unlikely(peer->waiting_bytes >= queue->max_queued_bytes))
+			break;
+		take_ownership(&like, tx);
+		park(queue, peer, tx, TX_WAITING_SIMPLE);
+	} while (++next != end);
+	return next - txs;
 }
 
 /* While the port stops, every request must reach check(), which fails it. */
@@ -248,6 +284,8 @@ add(struct o2_queue *queue, struct o2_tx *const *txs, unsigned int count, bool d
 		if (outcome == WRITTEN && next != end && (*next)->nid == tx->pub.nid &&
 		    (*next)->length <= O2_INLINE_MAX)
 			next += writer_copy_like(queue, tx, next, end - next, TX_IDLE);
+		else if (outcome == PARKED && next != end)
+			next += park_like(queue, tx, next, end - next);
 	}
 	return count;
 }
@@ -300,24 +338,32 @@ send_alone(struct o2_queue *queue, struct conn *conn, struct tx *tx, bool packed
 	return true;
 }
 
+/* When nothing else waits, a lone request goes straight to the driver. */
+static __rte_noinline unsigned int
+submit_lone(struct o2_queue *queue, struct o2_tx *const *txs)
+{
+	struct o2_tx *tx = *txs;
+	struct peer *peer;
+
+	if (unlikely(queue->writer.conn != NULL) || unlikely(!TAILQ_EMPTY(&queue->to_send)) ||
+	    unlikely(!tx_is_owned(queue, tx_of(tx))) || unlikely(tx->timeout_ms != 0) ||
+	    unlikely(!tx_is_simple(queue, tx)) ||
+	    unlikely((peer = open_peer_of(queue, tx)) == NULL) ||
+	    unlikely(!STAILQ_EMPTY(&peer->waiting)) || unlikely(ni_stopping(queue->ni)))
+		return add_and_submit(queue, txs, 1);
+	if (likely(peer->sender->terms.pack_max != 0
+	                   ? send_alone(queue, peer->sender, tx_of(tx), true)
+	                   : send_alone(queue, peer->sender, tx_of(tx), false)))
+		return 1;
+	return add_and_submit(queue, txs, 1);
+}
+
 unsigned int
 o2_tx_burst(struct o2_queue *queue, struct o2_tx *const *txs, unsigned int count)
 {
 	OWNED_BY_CALLER(queue);
-	struct peer *peer;
 
-	/* When nothing else waits, a lone request goes straight to the driver. */
-	if (count != 1 || unlikely(queue->writer.conn != NULL) ||
-	    unlikely(!TAILQ_EMPTY(&queue->to_send)) || unlikely(!tx_is_owned(queue, tx_of(*txs))) ||
-	    unlikely((*txs)->timeout_ms != 0) || unlikely(!tx_is_simple(queue, *txs)) ||
-	    unlikely((peer = open_peer_of(queue, *txs)) == NULL) ||
-	    unlikely(!STAILQ_EMPTY(&peer->waiting)) || unlikely(ni_stopping(queue->ni)))
-		return add_and_submit(queue, txs, count);
-	if (likely(peer->sender->terms.pack_max != 0
-	                   ? send_alone(queue, peer->sender, tx_of(*txs), true)
-	                   : send_alone(queue, peer->sender, tx_of(*txs), false)))
-		return 1;
-	return add_and_submit(queue, txs, count);
+	return count == 1 ? submit_lone(queue, txs) : add_and_submit(queue, txs, count);
 }
 
 unsigned int

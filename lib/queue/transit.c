@@ -172,6 +172,16 @@ find_conn(struct o2_queue *queue, o2_nid_t hop, bool responses, struct conn **co
 }
 
 /* An IMMEDIATE goes on as it came, under the outgoing connection's o2ib header. */
+static __rte_always_inline void
+fill_immediate(const struct conn *conn, struct o2ib_immediate *copy,
+               const struct o2ib_immediate *message, uint32_t length)
+{
+	copy->header = conn->outgoing.header;
+	copy->header.length = sizeof(*copy) + length;
+	copy->lnet = message->lnet;
+	copy_to_message(conn, copy->payload, message->payload, length);
+}
+
 static __rte_always_inline bool
 copy_immediate(struct o2_queue *to, struct conn *conn, const struct o2ib_immediate *message,
                uint32_t length, bool response)
@@ -189,10 +199,7 @@ copy_immediate(struct o2_queue *to, struct conn *conn, const struct o2ib_immedia
 	writer->at = copy->payload + length;
 	writer->requests += !response;
 	writer->payload_bytes += length;
-	copy->header = conn->outgoing.header;
-	copy->header.length = sizeof(*copy) + length;
-	copy->lnet = message->lnet;
-	copy_to_message(conn, copy->payload, message->payload, length);
+	fill_immediate(conn, copy, message, length);
 	return true;
 }
 
@@ -271,6 +278,47 @@ transit_forward(struct o2_queue *from, struct o2_rx *rx, struct o2_queue *to, o2
 	rx->length = rx->offset = 0;
 	rx_buffer_free(from, buffer);
 	return TRANSIT_SENT;
+}
+
+unsigned int
+transit_forward_like(struct o2_queue *from, const struct o2_rx *sent, unsigned int count,
+                     struct o2_queue *to, uint64_t *bytes)
+{
+	struct writer *writer = &to->writer;
+	struct conn *conn = writer->conn;
+	const word_pair source = *(const word_pair *)&sent->nid;
+	const struct o2_rx *rx = sent + 1;
+	uint64_t payloads = 0;
+
+	/* The last credit, and checksums, are left to transit_forward(). */
+	if (conn->terms.pack_max != 0 || conn->credits <= 1 || conn->inspected)
+		return 0;
+	writer_post(to, writer);
+	for (const struct o2_rx *end = rx + RTE_MIN(count, conn->credits - 1); rx != end; rx++) {
+		const uint32_t length = rx->length;
+
+		if (!pair_is_zero(*(const word_pair *)&rx->nid ^ source) ||
+		    transit_destination(rx) != transit_destination(sent) ||
+		    rx->flags != sent->flags || unlikely(rx->data == NULL) ||
+		    unlikely(rx_place_of(rx)->record != NULL))
+			break;
+
+		struct o2ib_immediate *copy =
+			to->burst.send_begin(conn->qp, sizeof(*copy) + length);
+
+		if (unlikely(copy == NULL))
+			break;
+		fill_immediate(conn, copy, RTE_PTR_SUB(rx->data, sizeof(*copy)), length);
+		to->burst.send_end(conn->qp, sizeof(*copy) + length);
+		rx_buffer_free(from, ticket_find(from, rx_place_of(rx)->ticket));
+		payloads += length;
+	}
+	count = rx - (sent + 1);
+	conn_count_posted(to, conn, count);
+	writer->requests += (sent->flags & TRANSIT_RESPONSES) != 0 ? 0 : count;
+	writer->payload_bytes += payloads;
+	*bytes += payloads;
+	return count;
 }
 
 void

@@ -48,6 +48,14 @@ enum transit_result {
 enum transit_result transit_forward(struct o2_queue *from, struct o2_rx *rx, struct o2_queue *to,
                                     o2_nid_t hop);
 
+/*
+ * transit_forward() has just sent all of sent. Do the same for the count that follow it in its
+ * array, for as long as they are lone inline messages with its ends and flags, and go on as they
+ * came. Returns how many went, and adds their payloads to *bytes.
+ */
+unsigned int transit_forward_like(struct o2_queue *from, const struct o2_rx *sent,
+                                  unsigned int count, struct o2_queue *to, uint64_t *bytes);
+
 /* Read the LNet header of the first message. */
 void transit_header(struct o2_queue *queue, const struct o2_rx *rx, struct lnet_fields *header);
 

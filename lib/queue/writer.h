@@ -127,6 +127,16 @@ writer_post(struct o2_queue *queue, struct writer *writer)
 	conn_post(queue, writer->conn, message, length);
 }
 
+/* Account for SENDs that a loop has posted by itself, each with a credit and returning none. */
+static inline void
+conn_count_posted(struct o2_queue *queue, struct conn *conn, uint32_t count)
+{
+	conn->credits -= count;
+	conn->posted += count;
+	conn->peer->moved = true;
+	COUNT_N(queue, tx_wire_messages, count);
+}
+
 /* Post the SEND that is open, and begin another. NULL if it lacks a credit or room in the driver.
  */
 static __rte_always_inline uint8_t *

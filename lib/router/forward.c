@@ -57,32 +57,47 @@ drop_pathless(struct router_queue *rq, const struct lnet_dest *dest, uint32_t ni
 	drop_received(rq, ni, rx, reason);
 }
 
-static __rte_always_inline void
-forward_one(struct router_queue *rq, uint32_t ni, struct o2_rx *rx)
+/* Deal with rx, and with as many of the following ones as go the same way. Returns that many. */
+static __rte_always_inline unsigned int
+forward_run(struct router_queue *rq, uint32_t ni, struct o2_rx *rx, unsigned int following)
 {
 	if (unlikely((rx->flags & UNUSUAL) != 0) && !passes(rq, ni, rx))
-		return;
+		return 0;
 
 	struct lnet_dest *dest = find_dest(rq, transit_destination(rx));
 	const struct lnet_path *path = likely(dest != NULL) ? path_for_source(dest, rx->nid) : NULL;
 
 	if (unlikely(path == NULL)) {
 		drop_pathless(rq, dest, ni, rx);
-		return;
+		return 0;
 	}
-	if (path->via != 0 && rx->via != 0 && loop_suspected(rq, rx)) {
+
+	const bool may_loop = path->via != 0 && rx->via != 0;
+
+	if (may_loop && loop_suspected(rq, rx)) {
 		drop_received(rq, ni, rx, O2_DROP_LOOP);
-		return;
+		return 0;
 	}
 
 	struct backlog *backlog = dest->backlog;
 
 	if (rx->data == NULL ||
 	    (backlog != NULL && !TAILQ_EMPTY(&backlog->lanes[lane_index(rx)].waiting)) ||
-	    unlikely(forward_in_place(rq, ni, rx, path) != TRANSIT_SENT))
+	    unlikely(forward_in_place(rq, ni, rx, path) != TRANSIT_SENT)) {
 		backlog_hold(rq, dest, ni, rx);
-	else if (backlog != NULL)
+		return 0;
+	}
+	if (backlog != NULL)
 		note_progress(rq, backlog);
+	/* Unusual messages, and those that may be in a loop, are counted one by one. */
+	if (following == 0 || rx[1].nid != rx->nid || may_loop || (rx->flags & UNUSUAL) != 0)
+		return 0;
+
+	uint64_t bytes = 0;
+
+	following = transit_forward_like(rq->lq->queues[ni], rx, following, path->queue, &bytes);
+	count_forwarded(rq, ni, path->ni, following, bytes);
+	return following;
 }
 
 void
@@ -102,8 +117,8 @@ forward_received(void *router, struct o2_lnet_queue *lq, struct o2_queue *queue,
 			drop_received(rq, ni, &rxs[i], O2_DROP_OFF);
 		return;
 	}
-	for (struct o2_rx *rx = rxs; rx != rxs + count; rx++)
-		forward_one(rq, ni, rx);
+	for (unsigned int i = 0; i < count; i++)
+		i += forward_run(rq, ni, &rxs[i], count - i - 1);
 }
 
 void

@@ -17,6 +17,11 @@ STYLES = {
 }
 
 
+def style_of(series):
+    """None for a series that is not drawn."""
+    return STYLES.get(series.removesuffix("_bw").removesuffix("_lat"))
+
+
 def script(results, fabric, measure, path):
     keys = sorted(results.keys(fabric, measure), key=lambda key: key.size)
     sizes = sorted({key.size for key in keys})
@@ -38,7 +43,7 @@ def script(results, fabric, measure, path):
     """
     curves = []
     for number, series in enumerate(dict.fromkeys(sorted(key.series for key in keys))):
-        style = STYLES.get(series.removesuffix("_bw").removesuffix("_lat"))
+        style = style_of(series)
         if style is None:
             continue
         points = "".join(f"{key.size} {results.median(key)} {min(results.samples[key])} "
@@ -52,7 +57,7 @@ def script(results, fabric, measure, path):
 def draw(results, folder):
     for fabric in results.fabrics():
         for measure in AXES:
-            sizes = {key.size for key in results.keys(fabric, measure)}
+            sizes = {key.size for key in results.keys(fabric, measure) if style_of(key.series)}
             if fabric == "soft-roce" or len(sizes) < 2:
                 continue
             if shutil.which("gnuplot") is None:
