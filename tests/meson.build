@@ -9,6 +9,9 @@ test_env = {
     'PYTHONPATH': meson.current_source_dir() / 'common',
     'PYTHONDONTWRITEBYTECODE': '1',
 }
+# Meson has malloc() fill every block, and so touch all of a node's sparse tables. Tests that open
+# thousands of nodes take this instead, and run thirty times as fast.
+many_nodes_env = test_env + {'MALLOC_PERTURB_': '0'}
 python = find_program('python3')
 
 subdir('common')

@@ -35,9 +35,10 @@ foreach name: ['discovery', 'entries', 'health', 'selection']
 endforeach
 
 rail_sim = executable('o2-rail-sim', 'rail_sim.c', dependencies: lnet_cluster)
-test('rails-seeds', rail_sim, args: ['--runs', get_option('b_sanitize') == 'none' ? '1000' : '150'],
-    suite: 'sim', timeout: 300)
-test('rails-seeds-long', rail_sim, args: ['--runs', '100000'], suite: 'long', timeout: 3600)
+test('rails-seeds', rail_sim, args: ['--runs', get_option('b_sanitize') == 'none' ? '5000' : '300'],
+    env: many_nodes_env, suite: 'sim', timeout: 300)
+test('rails-seeds-long', rail_sim, args: ['--runs', '100000'], env: many_nodes_env,
+    suite: 'long', timeout: 3600)
 
 if cc.has_header('valgrind/callgrind.h')
     count_node = executable('count-node', 'count_node.c', dependencies: test_common)

@@ -15,12 +15,15 @@ endforeach
 
 router_random = executable('test-router-random', 'test_random.c', dependencies: router_site)
 test('router-seeds', router_random, args: ['1', get_option('b_sanitize') == 'none' ? '150' : '30'],
-    suite: 'sim', timeout: 300)
-test('router-seeds-long', router_random, args: ['1', '20000'], suite: 'long', timeout: 3600)
+    env: many_nodes_env, suite: 'sim', timeout: 300)
+test('router-seeds-long', router_random, args: ['1', '20000'], env: many_nodes_env,
+    suite: 'long', timeout: 3600)
 
 router_scale = executable('test-router-scale', 'test_scale.c', dependencies: router_site)
-test('router-scale', router_scale, args: ['300', '10', '3'], suite: 'sim', timeout: 300)
-test('router-scale-long', router_scale, args: ['10000', '100', '8'], suite: 'long', timeout: 3600)
+test('router-scale', router_scale, args: ['300', '10', '3'], env: many_nodes_env,
+    suite: 'sim', timeout: 300)
+test('router-scale-long', router_scale, args: ['10000', '100', '8'], env: many_nodes_env,
+    suite: 'long', timeout: 3600)
 
 # Real processes, on shm.
 router_programs = [o2_router, testpmd, o2ctl]

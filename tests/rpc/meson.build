@@ -3,10 +3,11 @@ rpc_workload = static_library('rpc-workload', 'workload.c', dependencies: test_c
 
 rpc_sim = executable('rpc-sim', 'sim.c', link_with: rpc_workload,
     dependencies: [test_common, lnet_cluster])
-test('rpc-sim', rpc_sim, args: ['1', get_option('b_sanitize') == 'none' ? '2000' : '300'],
-    suite: 'sim', timeout: 300)
-test('rpc-sim-100000-seeds', rpc_sim, args: ['1', '100000'], suite: 'long', timeout: 7200)
-test('rpc-sim-mutants', find_program('mutants.py'), env: test_env, depends: rpc_sim,
+test('rpc-sim', rpc_sim, args: ['1', get_option('b_sanitize') == 'none' ? '5000' : '300'],
+    env: many_nodes_env, suite: 'sim', timeout: 300)
+test('rpc-sim-100000-seeds', rpc_sim, args: ['1', '100000'], env: many_nodes_env,
+    suite: 'long', timeout: 7200)
+test('rpc-sim-mutants', find_program('mutants.py'), env: many_nodes_env, depends: rpc_sim,
     suite: 'long', timeout: 1800)
 
 rpc_soak = executable('rpc-soak', 'soak.c', link_with: rpc_workload, dependencies: test_common)
