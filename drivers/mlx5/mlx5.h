@@ -104,7 +104,6 @@ struct mlx5_hw_cq {
 	struct mlx5_cqe64 *start;
 	struct mlx5_cqe64 *end;
 	volatile __be32 *record; /* two words: the consumer index, and the request for an event */
-	uint64_t consumed;       /* CQEs consumed since the CQ was created */
 	uint8_t owner;           /* the owner bit that marks a CQE of this lap as written */
 	uint32_t number;         /* the card's name for this CQ */
 	uint8_t *arm_register;

@@ -96,17 +96,15 @@ receive_run(const struct mlx5_qp *qp, const struct mlx5_cqe64 *cqe, const struct
 	struct mlx5_wqe_data_seg *wqes = qp->rq.wqes;
 	size_t offset = be16toh(cqe->wqe_counter) * sizeof(*wqes);
 	mlx5_word first = *(const mlx5_word *)&cqe->sop_drop_qpn;
-	const size_t offset_mask = qp->rq.offset_mask;
-	const uint32_t tag = qp->verbs.base.tag;
 	struct fab_wc *wc = *next_wc;
 
 	do {
-		offset &= offset_mask;
+		offset &= qp->rq.offset_mask;
 		wc->buffer = (void *)be64toh(mlx5_recv_wqe(wqes, offset)->addr);
 		wc->id = (uint8_t *)wc->buffer - qp->verbs.own.region.addr;
-		wc->tag = tag;
-		/* The type follows the length, and FAB_WC_RECV is 0. */
-		memcpy(&wc->length, &(uint64_t){be32toh(cqe->byte_cnt)}, sizeof(uint64_t));
+		wc->type = FAB_WC_RECV;
+		wc->length = be32toh(cqe->byte_cnt);
+		wc->tag = qp->verbs.base.tag;
 		wc++;
 		offset += sizeof(*wqes);
 	} while (++cqe != stop && is_like(cqe, first));
@@ -114,13 +112,13 @@ receive_run(const struct mlx5_qp *qp, const struct mlx5_cqe64 *cqe, const struct
 	return cqe;
 }
 
-static inline unsigned int
-on_sent(struct verbs_cq *cq, struct verbs_qp *qp, const struct mlx5_cqe64 *cqe, struct fab_wc *wc)
+/* The latest operation that a send CQE covers. */
+static inline uint32_t
+operation_of(const struct verbs_qp *qp, const struct mlx5_cqe64 *cqe)
 {
-	const struct mlx5_send_queue *sq = &mlx5_qp_of(&qp->base)->sq;
+	const struct mlx5_send_queue *sq = &container_of(qp, const struct mlx5_qp, verbs)->sq;
 
-	return verbs_on_sent(cq, qp, sq->operations[be16toh(cqe->wqe_counter) & sq->block_mask],
-	                     wc);
+	return sq->operations[be16toh(cqe->wqe_counter) & sq->block_mask];
 }
 
 /* The receive queue of an unknown, drained or detached QP may have been freed, so it is not read.
@@ -195,7 +193,7 @@ on_any(struct verbs_cq *cq, struct verbs_qp *qp, const struct mlx5_cqe64 *cqe, s
 	case MLX5_CQE_RESP_SEND_INV:
 		return on_message(cq, qp, cqe, wc);
 	case MLX5_CQE_REQ:
-		return qp != NULL ? on_sent(cq, qp, cqe, wc) : verbs_on_sent(cq, NULL, 0, wc);
+		return verbs_on_sent(cq, qp, qp != NULL ? operation_of(qp, cqe) : 0, wc);
 	case MLX5_CQE_RESP_ERR:
 		recycle_buffer(cq, cqe);
 		return on_error(cq, qp, cqe, wc);
@@ -218,10 +216,9 @@ consume(struct mlx5_hw_cq *hw_cq, const struct mlx5_cqe64 *next, size_t count)
 		hw_cq->next = hw_cq->start;
 		hw_cq->owner ^= MLX5_CQE_OWNER_MASK;
 	}
-	hw_cq->consumed += count;
 	verbs_hw_cq_polled(&hw_cq->verbs, count, false);
 	mlx5_release_barrier();
-	hw_cq->record[RECORD_CONSUMED] = htobe32(hw_cq->consumed & INDEX_MASK);
+	hw_cq->record[RECORD_CONSUMED] = htobe32(hw_cq->verbs.consumed & INDEX_MASK);
 }
 
 /* A poll under way. Small enough to travel in registers. */
@@ -230,82 +227,130 @@ struct batch {
 	size_t room;
 };
 
-/*
- * Takes the usual CQEs: a live QP's send completions, and its messages in its own buffers. Returns
- * false if it stopped at any other.
- */
+/* Whether the poll goes on: it has room, and the next CQE is written. */
 static __rte_always_inline bool
-take_common(struct mlx5_hw_cq *hw_cq, struct batch *batch)
+has_more(struct mlx5_hw_cq *hw_cq, const struct batch *batch)
 {
-	while (batch->room > 0) {
-		const struct mlx5_cqe64 *cqe = hw_cq->next, *next;
-		struct verbs_qp *qp;
-		uint8_t kind;
-
-		if (!is_written(cqe, hw_cq->owner)) {
-			verbs_hw_cq_polled(&hw_cq->verbs, 0, true);
-			break;
-		}
-		kind = cqe->op_own & KIND_MASK;
-		qp = verbs_qp_find(hw_cq->verbs.cq, qp_number_of(cqe));
-		if (unlikely(qp == NULL || qp->state != VERBS_QP_LIVE))
-			return false;
-		if (kind == MLX5_CQE_REQ << 4) {
-			unsigned int stored = on_sent(hw_cq->verbs.cq, qp, cqe, batch->next);
-
-			batch->next += stored;
-			batch->room -= stored;
-			consume(hw_cq, cqe + 1, 1);
-			continue;
-		}
-		if (kind != MLX5_CQE_RESP_SEND << 4 || mlx5_qp_of(&qp->base)->rq.wqes == NULL)
-			return false;
-		next = receive_run(mlx5_qp_of(&qp->base), cqe,
-		                   RTE_MIN(cqe + batch->room, hw_cq->end), &batch->next);
-		batch->room -= next - hw_cq->next;
-		consume(hw_cq, next, next - hw_cq->next);
-	}
-	return true;
+	if (batch->room == 0)
+		return false;
+	if (is_written(hw_cq->next, hw_cq->owner))
+		return true;
+	verbs_hw_cq_polled(&hw_cq->verbs, 0, true);
+	return false;
 }
 
-/* Finishes a poll for count completions, from a CQE that take_common() stopped at. */
+/* Whether a CQE has this opcode, and its QP, which may be NULL, is live. */
+static __rte_always_inline bool
+is_live(const struct verbs_qp *qp, const struct mlx5_cqe64 *cqe, uint8_t opcode)
+{
+	return likely(qp != NULL) && likely(qp->state == VERBS_QP_LIVE) &&
+	       (cqe->op_own & KIND_MASK) == opcode << 4;
+}
+
+/* Whether it is for a message in one of such a QP's own buffers. */
+static __rte_always_inline bool
+is_live_message(struct verbs_qp *qp, const struct mlx5_cqe64 *cqe)
+{
+	return is_live(qp, cqe, MLX5_CQE_RESP_SEND) &&
+	       likely(mlx5_qp_of(&qp->base)->rq.wqes != NULL);
+}
+
+static __rte_always_inline void
+take_messages(struct mlx5_hw_cq *hw_cq, struct verbs_qp *qp, const struct mlx5_cqe64 *cqe,
+              struct batch *batch)
+{
+	const struct mlx5_cqe64 *next = receive_run(
+		mlx5_qp_of(&qp->base), cqe, RTE_MIN(cqe + batch->room, hw_cq->end), &batch->next);
+
+	batch->room -= next - cqe;
+	consume(hw_cq, next, next - cqe);
+}
+
+/* Finishes a poll for count completions, whatever its CQEs are. */
 static __rte_noinline int
-take_rest(struct mlx5_hw_cq *hw_cq, struct batch batch, unsigned int count)
+take_any(struct mlx5_hw_cq *hw_cq, struct batch batch, unsigned int count)
 {
 	struct verbs_cq *cq = hw_cq->verbs.cq;
 
+	while (has_more(hw_cq, &batch)) {
+		const struct mlx5_cqe64 *cqe = hw_cq->next;
+		struct verbs_qp *qp = verbs_qp_find(cq, qp_number_of(cqe));
+
+		if (is_live_message(qp, cqe)) {
+			take_messages(hw_cq, qp, cqe, &batch);
+		} else {
+			unsigned int stored = on_any(cq, qp, cqe, batch.next);
+
+			batch.next += stored;
+			batch.room -= stored;
+			consume(hw_cq, cqe + 1, 1);
+		}
+	}
+	return count - batch.room;
+}
+
+/* The same, after a send completion that may have freed some of the QP's buffers or windows. */
+static __rte_noinline int
+take_after_items(struct mlx5_hw_cq *hw_cq, struct batch batch, unsigned int count,
+                 struct verbs_qp *qp)
+{
+	verbs_items_return(qp);
+	return has_more(hw_cq, &batch) ? take_any(hw_cq, batch, count) : (int)(count - batch.room);
+}
+
+/*
+ * Polls from the next CQE, which is written. count is not 0. This loop takes a live QP's send
+ * completions and messages, and leaves the rest of the poll to the functions above once it needs a
+ * call. That spares it most register saves, which are nearly a tenth of the cost of a lone message.
+ */
+static __rte_noinline int
+take_from(struct mlx5_hw_cq *hw_cq, struct fab_wc *wcs, unsigned int count)
+{
+	struct batch batch = {wcs, count};
+
 	do {
 		const struct mlx5_cqe64 *cqe = hw_cq->next;
+		struct verbs_qp *qp = verbs_qp_find(hw_cq->verbs.cq, qp_number_of(cqe));
+
+		if (is_live_message(qp, cqe)) {
+			take_messages(hw_cq, qp, cqe, &batch);
+			continue;
+		}
+		if (unlikely(!is_live(qp, cqe, MLX5_CQE_REQ)))
+			return take_any(hw_cq, batch, count);
+
 		unsigned int stored =
-			on_any(cq, verbs_qp_find(cq, qp_number_of(cqe)), cqe, batch.next);
+			verbs_report_sent(hw_cq->verbs.cq, qp, operation_of(qp, cqe), batch.next);
 
 		batch.next += stored;
 		batch.room -= stored;
 		consume(hw_cq, cqe + 1, 1);
-	} while (!take_common(hw_cq, &batch));
+		if (verbs_holds_items(qp))
+			return take_after_items(hw_cq, batch, count, qp);
+	} while (has_more(hw_cq, &batch));
 	return count - batch.room;
+}
+
+/* Most polls find nothing, and those save no registers. */
+static __rte_always_inline int
+poll_hw_cq(struct mlx5_hw_cq *hw_cq, struct fab_wc *wcs, unsigned int count)
+{
+	if (is_written(hw_cq->next, hw_cq->owner))
+		return take_from(hw_cq, wcs, count);
+	verbs_hw_cq_polled(&hw_cq->verbs, 0, true);
+	return 0;
 }
 
 static __rte_always_inline int
 hw_cq_poll(struct verbs_hw_cq *base, struct fab_wc *wcs, unsigned int count)
 {
-	struct batch batch = {wcs, count};
-
-	if (likely(take_common(mlx5_hw_cq_of(base), &batch)))
-		return count - batch.room;
-	return take_rest(mlx5_hw_cq_of(base), batch, count);
+	return count != 0 ? poll_hw_cq(mlx5_hw_cq_of(base), wcs, count) : 0;
 }
 
 static __rte_noinline int
 poll_in_turn(struct verbs_cq *cq, struct fab_wc *wcs, unsigned int count)
 {
 	return verbs_cq_poll(cq, wcs, count, hw_cq_poll);
-}
-
-static __rte_noinline int
-poll_one(struct verbs_hw_cq *hw_cq, struct fab_wc *wcs, unsigned int count)
-{
-	return hw_cq_poll(hw_cq, wcs, count);
 }
 
 int
@@ -317,14 +362,7 @@ mlx5_cq_poll(struct fab_cq *base, struct fab_wc *wcs, unsigned int count)
 	/* Usually there is one hardware CQ, and no deferred work. */
 	if (unlikely(((cq->hw_cqs_polled - 1) | deferred) != 0))
 		return poll_in_turn(cq, wcs, count);
-
-	struct mlx5_hw_cq *hw_cq = mlx5_hw_cq_of(cq->hw_cqs[0]);
-
-	/* Most polls find nothing, and those save no registers. */
-	if (is_written(hw_cq->next, hw_cq->owner))
-		return poll_one(&hw_cq->verbs, wcs, count);
-	verbs_hw_cq_polled(&hw_cq->verbs, 0, true);
-	return 0;
+	return poll_hw_cq(mlx5_hw_cq_of(cq->hw_cqs[0]), wcs, count);
 }
 
 /* ibv_req_notify_cq() will not do: it uses libmlx5's consumer index, which our polls never move. */
@@ -333,7 +371,7 @@ mlx5_hw_cq_arm(struct verbs_hw_cq *base)
 {
 	struct mlx5_hw_cq *hw_cq = mlx5_hw_cq_of(base);
 	uint32_t request = (base->events & ARM_SEQUENCE_MASK) << ARM_SEQUENCE_SHIFT |
-	                   MLX5_CQ_DB_REQ_NOT | (hw_cq->consumed & INDEX_MASK);
+	                   MLX5_CQ_DB_REQ_NOT | (base->consumed & INDEX_MASK);
 
 	hw_cq->record[RECORD_ARM] = htobe32(request);
 	mlx5_register_barrier();

@@ -203,7 +203,7 @@ shm_write(struct fab_qp *fab_qp, const struct fab_mr *mr, const void *source, ui
 	if (unlikely(qp->writes_posted - qp->writes_done == SHM_WRITES ||
 	             !atomic_load_explicit(&qp->peer_mapped, memory_order_acquire)))
 		return -EAGAIN;
-	/* The peer orders writes against whole buffers, so a write ends a batch. */
+	/* The peer copies writes only between buffers, so end the batch to keep the order. */
 	if (qp->unstamped > 0)
 		finish_buffer(qp, true);
 

@@ -136,7 +136,7 @@ struct shm_qp {
 	/* Receiving, in our own inbox. */
 	uint32_t watched_number;   /* the buffer that the peer fills next */
 	_Atomic uint64_t *watched; /* its stamp, or the placeholder: see receive.h */
-	uint64_t expected;         /* the position that will appear in that stamp, shifted */
+	uint64_t expected;         /* that stamp reaches this when its buffer is filled */
 	uint64_t copied;           /* writes done */
 	const struct shm_write *next_write;
 	uint64_t received;    /* buffers taken from the receive ring */

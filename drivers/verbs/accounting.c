@@ -185,7 +185,7 @@ verbs_qp_fail(struct verbs_qp *qp, int status)
 	if (qp->state == VERBS_QP_LIVE)
 		qp->status = status;
 	stop_posting(qp);
-	qp->passed_at = qp->hw_cq->progress + qp->hw_cq->size;
+	qp->passed_at = verbs_hw_cq_progress(qp->hw_cq) + qp->hw_cq->size;
 	if (!qp->is_ending)
 		TAILQ_INSERT_TAIL(&qp->cq->ending, qp, ending_link);
 	qp->is_ending = true;
@@ -227,7 +227,7 @@ report_endings(struct verbs_cq *cq, struct fab_wc *wcs, unsigned int count)
 			.type = FAB_WC_ERROR, .tag = qp->base.tag, .status = qp->status};
 
 		next = TAILQ_NEXT(qp, ending_link);
-		if (qp->hw_cq->progress < qp->passed_at)
+		if (verbs_hw_cq_progress(qp->hw_cq) < qp->passed_at)
 			continue;
 		if (qp->status != 0) {
 			wcs[stored++] = wc;
@@ -324,11 +324,11 @@ verbs_qp_reclaim(struct fab_qp *base)
 		return true;
 	if (!qp->reclaiming) {
 		qp->reclaiming = true;
-		qp->passed_at = qp->hw_cq->progress + qp->hw_cq->size;
+		qp->passed_at = verbs_hw_cq_progress(qp->hw_cq) + qp->hw_cq->size;
 		/* The QP must not be freed while it is on the stack of stopped ones. */
 		collect_stopped(qp->cq);
 	}
-	if (qp->hw_cq->progress < qp->passed_at)
+	if (verbs_hw_cq_progress(qp->hw_cq) < qp->passed_at)
 		return false;
 
 	return_all_items(qp);

@@ -120,9 +120,16 @@ verbs_receive_buffer(const struct verbs_receives *receives, uint32_t id)
 	return receives->region.addr + (size_t)id * FAB_MESSAGE_MAX;
 }
 
-/* Operations up to done have completed on qp, which may be NULL. */
+/* Whether the QP holds send buffers or windows that a completion may free. */
+static inline bool
+verbs_holds_items(const struct verbs_qp *qp)
+{
+	return ((uintptr_t)TAILQ_FIRST(&qp->sending) | (uintptr_t)TAILQ_FIRST(&qp->revoking)) != 0;
+}
+
+/* verbs_on_sent(), but if it returns 1, the caller sees to verbs_items_return(). */
 static inline unsigned int
-verbs_on_sent(struct verbs_cq *cq, struct verbs_qp *qp, uint32_t done, struct fab_wc *wc)
+verbs_report_sent(struct verbs_cq *cq, struct verbs_qp *qp, uint32_t done, struct fab_wc *wc)
 {
 	if (unlikely(qp == NULL || done - qp->done - 1 >= qp->posted - qp->done)) {
 		cq->base.stray++;
@@ -132,12 +139,21 @@ verbs_on_sent(struct verbs_cq *cq, struct verbs_qp *qp, uint32_t done, struct fa
 	if (unlikely(qp->state >= VERBS_QP_SILENT))
 		return 0;
 	qp->done = done;
-	if (!TAILQ_EMPTY(&qp->sending) || !TAILQ_EMPTY(&qp->revoking))
-		verbs_items_return(qp);
 	wc->type = FAB_WC_SENT;
 	wc->tag = qp->base.tag;
 	wc->done = done;
 	return 1;
+}
+
+/* Operations up to done have completed on qp, which may be NULL. */
+static inline unsigned int
+verbs_on_sent(struct verbs_cq *cq, struct verbs_qp *qp, uint32_t done, struct fab_wc *wc)
+{
+	unsigned int stored = verbs_report_sent(cq, qp, done, wc);
+
+	if (stored != 0 && verbs_holds_items(qp))
+		verbs_items_return(qp);
+	return stored;
 }
 
 /* A message is in buffer id of qp, which may be NULL. */
@@ -161,13 +177,20 @@ verbs_on_recv(struct verbs_cq *cq, struct verbs_qp *qp, uint32_t id, uint32_t le
 
 /*
  * A destroyed QP's stale completions are gone once its hardware CQ has been polled empty, or once
- * as many entries as the CQ holds have been consumed. `progress` counts toward that: an entry adds
- * one, and finding the CQ empty adds its whole size.
+ * as many entries as the CQ holds have been consumed. Its progress counts toward that: an entry
+ * adds one, and finding the CQ empty adds its whole size.
  */
 static inline void
 verbs_hw_cq_polled(struct verbs_hw_cq *hw_cq, size_t consumed, bool emptied)
 {
-	hw_cq->progress += emptied ? hw_cq->size : consumed;
+	hw_cq->consumed += consumed;
+	hw_cq->emptied += emptied;
+}
+
+static inline uint64_t
+verbs_hw_cq_progress(const struct verbs_hw_cq *hw_cq)
+{
+	return hw_cq->consumed + hw_cq->emptied * hw_cq->size;
 }
 
 /*

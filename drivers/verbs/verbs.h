@@ -30,7 +30,7 @@ struct verbs_cq;
 struct verbs_qp;
 struct verbs_hw_cq;
 
-/* Every hook but post_receives and ring_arm may be NULL. Those two run on the CQ's thread. */
+/* Every hook but post_receives and hw_cq_arm may be NULL. Those two run on the CQ's thread. */
 struct verbs_datapath {
 	const struct fab_burst_ops *burst;
 	/* The data path's own structs, which start with ours. They are zeroed and cache-aligned. */
@@ -136,7 +136,8 @@ struct verbs_receives {
 struct verbs_hw_cq {
 	struct verbs_cq *cq;
 	struct ibv_cq *ibv;
-	uint64_t progress; /* see verbs_hw_cq_polled() */
+	uint64_t consumed; /* entries, since it was created */
+	uint64_t emptied;  /* polls that found it empty */
 	uint32_t events;   /* completion events read so far */
 	uint32_t size;
 	uint32_t room; /* the control thread's: entries that no QP has reserved */
@@ -226,8 +227,9 @@ struct verbs_qp {
 	/* How the QP ends. These belong to the CQ's thread. */
 	struct verbs_qp *next_stopped;
 	TAILQ_ENTRY(verbs_qp) ending_link;
-	uint64_t passed_at; /* its completions are all consumed when hw_cq->progress reaches this */
-	int status;         /* an error still to be reported, or 0 */
+	uint64_t
+		passed_at; /* its completions are all consumed when hw_cq's progress reaches this */
+	int status;        /* an error still to be reported, or 0 */
 	struct verbs_failure failure;
 	bool is_ending;  /* it is on the CQ's ending list */
 	bool drains;     /* the control thread has stopped it, so FAB_WC_DRAINED is due */

@@ -90,7 +90,10 @@ void site_note(char list[SITE_NAMES_SIZE], const char *prefix, const char *name)
 /* The index of the file's NI that says most about one of the node's, or -1 if none applies. */
 int site_find_ni(const struct site *site, const struct conf_ni *ni);
 
-/* Works out the node's NIs, and every option that has settings. A failure leaves conf half done. */
+/*
+ * Chooses the node's NIs, checks the recorded settings of each, and applies the first NI's. A
+ * failure leaves conf partly changed.
+ */
 int site_resolve(struct o2_conf *conf, struct o2_error *error);
 
 /* Gives conf the NID and the tunables of one of its NIs. A failure leaves conf half done. */

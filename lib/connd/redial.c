@@ -129,7 +129,7 @@ plan_dial(struct connd *connd, struct cm_peer *peer, const struct attempt_counts
 		give_up(connd, peer, -ENETDOWN);
 	}
 	if (!is_wanted(connd, peer)) {
-		/* The application asked for a connection, and retries have used up its time. */
+		/* A pending o2_peer_connect() fails: its time is up, or the port is stopping. */
 		if (peer->asked_until != 0)
 			report_failure(connd, peer, connd->stopping ? -ESHUTDOWN : -ETIMEDOUT);
 		peer->redialling = false;

@@ -75,8 +75,9 @@ struct fab_wc {
 
 struct fab_burst_ops {
 	/*
-	 * Store up to count completions, fairly among QPs, at no cost for idle ones. Messages that
-	 * arrived before a QP failed come before its error. Negative if the CQ itself has failed.
+	 * Store up to count (not 0) completions, fairly among QPs, at no cost for idle ones.
+	 * Messages that arrived before a QP failed come before its error. Negative if the CQ itself
+	 * has failed.
 	 */
 	int (*cq_poll)(struct fab_cq *cq, struct fab_wc *wcs, unsigned int count);
 

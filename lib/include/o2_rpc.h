@@ -73,14 +73,14 @@ struct o2_rpc_queue;
 
 /** Zero means the default. Later releases take members from reserved, which must be zero. */
 struct o2_rpc_conf {
-	/** Calls in flight from one client queue to one server: 256, at most 1024. The lower of the
-	 * two ends' values holds, and further calls wait at the client. */
+	/** Calls in flight from one queue of a client to one server: 256, at most 1024. The lower
+	 * of the two ends' values holds, and further calls wait at the client. */
 	uint32_t slots;
 	uint32_t max_requests; /**< Call requests that await their reply, per server queue: 4096. */
 	uint32_t
 		max_clients; /**< Client queues that a server queue knows: 65536, at most 131072. */
 	uint32_t memory_mb;  /**< MiB of call requests and kept replies, per server queue: 64. */
-	/** A server forgets a client that is silent for this long: the option "timeout". */
+	/** A server forgets a client that is silent this long. Default: the option "timeout". */
 	uint32_t client_timeout_ms;
 	/** A piece of bulk that takes this long is moved again: a quarter of "timeout". */
 	uint32_t piece_timeout_ms;
@@ -248,15 +248,15 @@ int o2_rpc_cancel(struct o2_rpc_queue *rq, struct o2_call *call);
  * the struct, and may add members at the end.
  */
 struct o2_rpc_request {
-	o2_nid_t nid;         /**< The client's NID that the call came from. */
-	uint64_t client;      /**< The same for the calls of one client queue, until it is idle. */
-	const void *data;     /**< The call request's data, aligned to 8 bytes. */
-	uint32_t length;      /**< Its length. */
-	uint16_t op;          /**< The operation. */
-	uint8_t service;      /**< The service. */
-	uint8_t flags;        /**< O2_CALL_SOURCE and O2_CALL_SINK: what the client allows. */
-	uint64_t bulk_length; /**< The length of the client's bulk buffer. */
-	void *user;           /**< The handler's, with no initial value. */
+	o2_nid_t nid;     /**< The client's NID that the call came from. */
+	uint64_t client;  /**< The same for the calls of one queue of a client, until it is idle. */
+	const void *data; /**< The call request's data, aligned to 8 bytes. */
+	uint32_t length;  /**< Its length. */
+	uint16_t op;      /**< The operation. */
+	uint8_t service;  /**< The service. */
+	uint8_t flags;    /**< O2_CALL_SOURCE and O2_CALL_SINK: what the client allows. */
+	uint64_t bulk_length;        /**< The length of the client's bulk buffer. */
+	void *user;                  /**< The handler's, with no initial value. */
 	struct o2_buf_waiter waiter; /**< The handler's, for o2_buf_wait(). */
 };
 

@@ -119,7 +119,7 @@ struct o2_tx {
 	 * then its connection is closed, which fails whatever else is on that connection.
 	 */
 	uint32_t timeout_ms;
-	union {
+	__extension__ union {
 		uint32_t fault;    /**< Out, on failure: O2_FAULT_*. */
 		uint32_t reserved; /**< The same word, under its earlier name. */
 	};

@@ -12,6 +12,7 @@
 #include <errno.h>
 
 #include "common/log.h"
+#include "common/word_pair.h"
 #include "health.h"
 #include "peer.h"
 #include "queue/tx.h"
@@ -60,9 +61,7 @@ stamp_run(struct o2_lnet_queue *lq)
 	return lq->last_run = RTE_MAX(lq->now, lq->last_run + 1);
 }
 
-/* A descriptor's nid and via, which one store writes. */
-typedef o2_nid_t address __attribute__((vector_size(16), aligned(8), may_alias));
-
+/* One store writes both. */
 static_assert(offsetof(struct o2_tx, via) == offsetof(struct o2_tx, nid) + 8, "via follows nid");
 
 /* Give the application its descriptor back as it was. */
@@ -93,19 +92,19 @@ add_run(struct lnet_dest *dest, const struct lnet_path *path, struct o2_tx *cons
 	struct o2_lnet_queue *lq = dest->lq;
 	const struct note model = {dest, path->hop_load, stamp_run(lq), path->ni,
 	                           .may_resend = may_resend};
-	const address chosen = {path->nid, path->via};
+	const word_pair chosen = {path->nid, path->via};
 	/* As two vectors, the model stays in registers. */
-	const address first_half = ((const address *)&model)[0];
-	const address second_half = ((const address *)&model)[1];
+	const word_pair first_half = ((const word_pair *)&model)[0];
+	const word_pair second_half = ((const word_pair *)&model)[1];
 	const o2_nid_t name = dest->nid;
 	struct o2_tx *tx = txs[0];
 	uint64_t weight = 0;
 	struct o2_tx *const *next = txs, *const *const end = txs + count;
 
 	for (;;) {
-		((address *)note_of(tx))[0] = first_half;
-		((address *)note_of(tx))[1] = second_half;
-		*(address *)&tx->nid = chosen;
+		((word_pair *)note_of(tx))[0] = first_half;
+		((word_pair *)note_of(tx))[1] = second_half;
+		*(word_pair *)&tx->nid = chosen;
 		weight += weight_of(tx);
 		if (++next == end || weight >= RUN_WEIGHT)
 			break;
@@ -145,7 +144,10 @@ lnet_send_on(struct lnet_dest *dest, const struct lnet_path *path, struct o2_tx 
 	return taken;
 }
 
-/* The best NI on the network of a gateway that the application has fixed. */
+/*
+ * The application named a gateway in tx->via, so choose the first NI that is up on its network.
+ * If none is up, choose any NI there, or else NI 0, and let the port judge the descriptor.
+ */
 static uint32_t
 ni_for_gateway(struct o2_lnet_queue *lq, o2_nid_t via)
 {
@@ -382,13 +384,13 @@ static inline size_t
 untrack_run(struct o2_lnet_queue *lq, struct o2_tx *const *txs, size_t count)
 {
 	const struct note first = *note_of(txs[0]);
-	const address named = {first.dest->nid, 0};
+	const word_pair named = {first.dest->nid, 0};
 	struct o2_tx *tx = txs[0];
 	uint64_t weight = 0;
 	size_t length = 0;
 
 	for (;;) {
-		*(address *)&tx->nid = named;
+		*(word_pair *)&tx->nid = named;
 		note_of(tx)->sent_at = 0;
 		weight += tx->length;
 		if (++length == count)

@@ -153,7 +153,8 @@ scan_awaiting(struct scan *scan, struct conn *conn)
 	for (struct tx *tx = LIST_FIRST(&conn->awaiting), *next; tx != NULL; tx = next) {
 		next = LIST_NEXT(tx, awaiting);
 		if (tx->rendezvous.is_sink) {
-			/* The peer has the sink's key, and may write at any moment. */
+			/* The peer has the sink's key and may still write, so the sink fails only
+			 * with its QP. */
 			stuck |= overdue(scan, tx, TRANSFER_GRACE);
 		} else if (!overdue(scan, tx, 0)) {
 			continue;

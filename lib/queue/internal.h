@@ -3,32 +3,12 @@
 #ifndef O2_QUEUE_INTERNAL_H
 #define O2_QUEUE_INTERNAL_H
 
-#include <rte_vect.h>
-
 #include "common/nanotime.h"
+#include "common/word_pair.h"
 #include "queue.h"
 
 /* The inline paths copy neighbouring members as one word, between our structs and the wire. */
 static_assert(BYTE_ORDER == LITTLE_ENDIAN, "DPDK's platforms are all little-endian");
-
-/* Sixteen bytes that the compiler handles in one vector register. */
-typedef uint64_t word_pair __attribute__((vector_size(16), aligned(1), may_alias));
-
-static __rte_always_inline bool
-pair_is_zero_in(word_pair pair, word_pair mask)
-{
-#ifdef __SSE4_1__
-	return _mm_testz_si128((__m128i)pair, (__m128i)mask);
-#else
-	return ((pair[0] & mask[0]) | (pair[1] & mask[1])) == 0;
-#endif
-}
-
-static __rte_always_inline bool
-pair_is_zero(word_pair pair)
-{
-	return pair_is_zero_in(pair, pair);
-}
 
 /* conn.c: a connection's life */
 void conn_handle_notice(struct o2_queue *queue, const struct notice *notice);

@@ -6,8 +6,10 @@
 #ifndef O2_QUEUE_LIKENESS_H
 #define O2_QUEUE_LIKENESS_H
 
-#include "internal.h"
+#include "common/word_pair.h"
 #include "payload.h"
+#include "tx.h"
+#include "wire/pack.h"
 
 /* What the descriptors of a run have in common. */
 struct likeness {

@@ -62,7 +62,8 @@ struct peer {
 	struct rx_buffer_list ready; /* requests that wait for o2_rx_burst() */
 	STAILQ_ENTRY(peer) deliver_entry;
 	TAILQ_ENTRY(peer) send_entry;
-	struct conn_list open; /* OPEN and LINGERING, oldest first unless they take turns */
+	/* OPEN and LINGERING, oldest first. With conns_per_peer above 1, sending rotates them. */
+	struct conn_list open;
 
 	uint32_t retiring; /* closing connections, whose requests a newer one must not overtake */
 	uint32_t keys;     /* memory windows that its sinks hold */

@@ -54,7 +54,10 @@ struct rx_buffer {
 		uint32_t reply_bytes; /* with responses: the payloads that have been matched */
 		int32_t status;       /* on conn->refusals: what the refusal will say */
 	};
-	/* In a pack: the first record that is not dealt with. NULL once a lone response is. */
+	/*
+	 * In a pack, this is the first record that is not yet settled or matched. For a response
+	 * that is not packed, it is a flag, which is cleared so that none is matched twice.
+	 */
 	const struct pack_record *unsettled;
 	union {
 		/* In a pack: the first record with RECORD_SETTLED, or else the pack's end. */

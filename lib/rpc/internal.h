@@ -551,8 +551,4 @@ void request_keep_for_collection(struct o2_rpc_queue *rq, struct o2_rpc_request 
 /* piece.c: the client's half of bulk. Settles a message for the portal RPC_PORTAL_BULK. */
 void piece_receive(struct o2_rpc_queue *rq, struct o2_queue *queue, const struct o2_rx *rx);
 
-/* telemetry.c */
-void rpc_telemetry_add(struct o2_rpc *rpc);
-void rpc_telemetry_remove(struct o2_rpc *rpc);
-
 #endif /* O2_RPC_INTERNAL_H */

@@ -5,6 +5,7 @@
 #include "common/errors.h"
 #include "common/random.h"
 #include "internal.h"
+#include "telemetry.h"
 
 static inline struct o2_rpc_queue *
 queue_of(const struct o2_rpc *rpc, const struct o2_lnet_queue *lq)
@@ -294,26 +295,4 @@ unsigned int
 o2_rpc_queue_index(const struct o2_rpc_queue *rq)
 {
 	return rq->exchange.index;
-}
-
-int
-o2_rpc_stats(const struct o2_rpc *rpc, unsigned int service, struct o2_rpc_stats *stats)
-{
-	struct rpc_latency calls = {0}, handlers = {0};
-
-	RTE_BUILD_BUG_ON(offsetof(struct o2_rpc_stats, call_latency) !=
-	                 sizeof(struct rpc_counters));
-	if (service >= O2_RPC_SERVICES)
-		return -EINVAL;
-	memset(stats, 0, sizeof(*stats));
-	for (unsigned int i = 0; i < rpc->queue_count; i++) {
-		const struct rpc_figures *figures = &rpc->queues[i].figures[service];
-
-		lnet_sum_counters(stats, &figures->count, sizeof(figures->count));
-		latency_merge(&calls, &figures->call_latency);
-		latency_merge(&handlers, &figures->handler_latency);
-	}
-	stats->call_latency = latency_summary(&calls);
-	stats->handler_latency = latency_summary(&handlers);
-	return 0;
 }

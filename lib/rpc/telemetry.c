@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The /o2/rpc/ commands of rte_telemetry, which run on its threads. */
+#include "telemetry.h"
+
 #include <pthread.h>
 #include <stdio.h>
 

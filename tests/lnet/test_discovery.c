@@ -26,7 +26,7 @@ test_discovery_works_both_ways(void **state __rte_unused)
 }
 
 static void
-test_F42_a_peer_outlives_the_network_of_its_name(void **state __rte_unused)
+test_f42_a_peer_outlives_the_network_of_its_name(void **state __rte_unused)
 {
 	struct endpoint *a = endpoint_open(cluster, NIDS(A(1, 0), A(0, 0)), "queues=2");
 	struct endpoint *b = endpoint_open(cluster, NIDS(B(0, 0), B(1, 0)), "");
@@ -77,7 +77,7 @@ test_the_first_ni_names_the_node_even_when_removed(void **state __rte_unused)
 }
 
 static void
-test_F43_a_name_that_is_no_longer_listed_gets_no_traffic(void **state __rte_unused)
+test_f43_a_name_that_is_no_longer_listed_gets_no_traffic(void **state __rte_unused)
 {
 	struct endpoint *a = endpoint_open(cluster, NIDS(A(0, 0)), "multi_rail=on");
 	struct endpoint *b = endpoint_open(cluster, NIDS(B(0, 0), B(0, 1)), "");
@@ -98,7 +98,7 @@ test_F43_a_name_that_is_no_longer_listed_gets_no_traffic(void **state __rte_unus
 }
 
 static void
-test_F44_a_configured_peer_takes_over_a_strangers_record(void **state __rte_unused)
+test_f44_a_configured_peer_takes_over_a_strangers_record(void **state __rte_unused)
 {
 	struct endpoint *a = endpoint_open(cluster, NIDS(A(0, 0)), "multi_rail=on");
 
@@ -117,7 +117,7 @@ test_F44_a_configured_peer_takes_over_a_strangers_record(void **state __rte_unus
 }
 
 static void
-test_F44_the_name_given_first_stays_primary(void **state __rte_unused)
+test_f44_the_name_given_first_stays_primary(void **state __rte_unused)
 {
 	struct endpoint *a = endpoint_open(cluster, NIDS(A(0, 0)), "multi_rail=on");
 	struct endpoint *b = endpoint_open(cluster, NIDS(B(0, 0), B(0, 1), B(0, 2)), "");
@@ -141,7 +141,7 @@ test_F44_the_name_given_first_stays_primary(void **state __rte_unused)
 }
 
 static void
-test_F49_peers_learn_of_a_link_without_traffic(void **state __rte_unused)
+test_f49_peers_learn_of_a_link_without_traffic(void **state __rte_unused)
 {
 	struct endpoint *a = endpoint_open(cluster, NIDS(A(0, 0), A(0, 1)), "");
 	struct endpoint *old = endpoint_open(cluster, NIDS(B(0, 0)), "multi_rail=on");
@@ -162,7 +162,7 @@ test_F49_peers_learn_of_a_link_without_traffic(void **state __rte_unused)
 
 /* Each event of a discovery in turn is followed by a send, and by a request for another. */
 static void
-test_F52_no_message_waits_behind_a_discovery(void **state __rte_unused)
+test_f52_no_message_waits_behind_a_discovery(void **state __rte_unused)
 {
 	for (unsigned int events = 0, ended = 0; ended < 5; events += 3) {
 		struct endpoint *a = endpoint_open(cluster, NIDS(A(0, 0), A(0, 1)), "");
@@ -183,7 +183,7 @@ test_F52_no_message_waits_behind_a_discovery(void **state __rte_unused)
 }
 
 static void
-test_F53_a_routed_peer_with_a_dead_nid_is_discovered(void **state __rte_unused)
+test_f53_a_routed_peer_with_a_dead_nid_is_discovered(void **state __rte_unused)
 {
 	gateway_open(cluster, NIDS(G(0, 0), G(1, 0)), "");
 	cut_silently(B(1, 0), true);
@@ -217,7 +217,7 @@ restart(struct endpoint *b, const char *options)
 }
 
 static void
-test_F54_a_peer_restarts_with_discovery_off_and_then_on(void **state __rte_unused)
+test_f54_a_peer_restarts_with_discovery_off_and_then_on(void **state __rte_unused)
 {
 	struct endpoint *a = endpoint_open(cluster, NIDS(A(0, 0), A(0, 1)), "");
 	struct endpoint *fixed =
@@ -331,15 +331,15 @@ main(void)
 {
 	const struct CMUnitTest tests[] = {
 		SCENE(test_discovery_works_both_ways),
-		SCENE(test_F42_a_peer_outlives_the_network_of_its_name),
+		SCENE(test_f42_a_peer_outlives_the_network_of_its_name),
 		SCENE(test_the_first_ni_names_the_node_even_when_removed),
-		SCENE(test_F43_a_name_that_is_no_longer_listed_gets_no_traffic),
-		SCENE(test_F44_a_configured_peer_takes_over_a_strangers_record),
-		SCENE(test_F44_the_name_given_first_stays_primary),
-		SCENE(test_F49_peers_learn_of_a_link_without_traffic),
-		SCENE(test_F52_no_message_waits_behind_a_discovery),
-		SCENE(test_F53_a_routed_peer_with_a_dead_nid_is_discovered),
-		SCENE(test_F54_a_peer_restarts_with_discovery_off_and_then_on),
+		SCENE(test_f43_a_name_that_is_no_longer_listed_gets_no_traffic),
+		SCENE(test_f44_a_configured_peer_takes_over_a_strangers_record),
+		SCENE(test_f44_the_name_given_first_stays_primary),
+		SCENE(test_f49_peers_learn_of_a_link_without_traffic),
+		SCENE(test_f52_no_message_waits_behind_a_discovery),
+		SCENE(test_f53_a_routed_peer_with_a_dead_nid_is_discovered),
+		SCENE(test_f54_a_peer_restarts_with_discovery_off_and_then_on),
 		SCENE(test_a_node_that_splits_in_two_becomes_two_peers),
 		SCENE(test_records_of_peers_are_reclaimed),
 		SCENE(test_a_large_primary_nid_names_its_peer),

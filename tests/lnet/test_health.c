@@ -127,7 +127,7 @@ time_to_return_after(uint64_t outage)
 }
 
 static void
-test_F48_a_long_outage_costs_one_step(void **state __rte_unused)
+test_f48_a_long_outage_costs_one_step(void **state __rte_unused)
 {
 	/* The pause between pings is at most 30 s, and a dial may be under way. */
 	assert_in_range(time_to_return_after(20 * SECOND), 0, 36 * SECOND);
@@ -135,7 +135,7 @@ test_F48_a_long_outage_costs_one_step(void **state __rte_unused)
 }
 
 static void
-test_F50_with_one_path_there_is_no_health_and_no_resend(void **state __rte_unused)
+test_f50_with_one_path_there_is_no_health_and_no_resend(void **state __rte_unused)
 {
 	struct endpoint *a = endpoint_open(cluster, NIDS(A(0, 0)), "multi_rail=on");
 	struct endpoint *b = endpoint_open(cluster, NIDS(B(0, 0)), "multi_rail=on");
@@ -154,7 +154,7 @@ test_F50_with_one_path_there_is_no_health_and_no_resend(void **state __rte_unuse
 }
 
 static void
-test_F51_a_flood_of_failures_is_worked_off_in_bounded_steps(void **state __rte_unused)
+test_f51_a_flood_of_failures_is_worked_off_in_bounded_steps(void **state __rte_unused)
 {
 	struct member *gateway = gateway_open(cluster, NIDS(G(0, 0), G(0, 1), G(1, 0)), "");
 	struct endpoint *a = endpoint_open(cluster, NIDS(A(0, 0), A(0, 1)), VIA_G " ntx=16384");
@@ -187,7 +187,7 @@ state_of_route(const struct endpoint *endpoint, unsigned int index)
 }
 
 static void
-test_F55_a_fault_of_our_ni_never_takes_a_route_down(void **state __rte_unused)
+test_f55_a_fault_of_our_ni_never_takes_a_route_down(void **state __rte_unused)
 {
 	gateway_open(cluster, NIDS(G(0, 0), G(1, 0)), "discovery=off");
 	endpoint_open(cluster, NIDS(B(1, 0)), "routes=o2ib:10.1.8.1@o2ib1");
@@ -246,7 +246,7 @@ check_with_a_gateway_that_hangs(const char *options)
 }
 
 static void
-test_F56_a_gateway_that_hangs_loses_its_routes(void **state __rte_unused)
+test_f56_a_gateway_that_hangs_loses_its_routes(void **state __rte_unused)
 {
 #define CHECKED VIA_G_AND_H " router_ping_timeout=3 "
 	check_with_a_gateway_that_hangs(CHECKED);
@@ -294,11 +294,11 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		SCENE(test_a_reported_link_loss_pauses_traffic_briefly),
 		SCENE(test_only_a_message_that_was_never_posted_moves),
-		SCENE(test_F48_a_long_outage_costs_one_step),
-		SCENE(test_F50_with_one_path_there_is_no_health_and_no_resend),
-		SCENE(test_F51_a_flood_of_failures_is_worked_off_in_bounded_steps),
-		SCENE(test_F55_a_fault_of_our_ni_never_takes_a_route_down),
-		SCENE(test_F56_a_gateway_that_hangs_loses_its_routes),
+		SCENE(test_f48_a_long_outage_costs_one_step),
+		SCENE(test_f50_with_one_path_there_is_no_health_and_no_resend),
+		SCENE(test_f51_a_flood_of_failures_is_worked_off_in_bounded_steps),
+		SCENE(test_f55_a_fault_of_our_ni_never_takes_a_route_down),
+		SCENE(test_f56_a_gateway_that_hangs_loses_its_routes),
 		SCENE(test_a_gateways_push_takes_its_routes_down_at_once),
 		SCENE(test_messages_move_to_another_gateway_before_the_next_check),
 	};

@@ -6,7 +6,7 @@
 #define GIGABYTE UINT64_C(1000000000)
 
 static void
-test_F45_a_peer_without_discovery_sees_one_source(void **state __rte_unused)
+test_f45_a_peer_without_discovery_sees_one_source(void **state __rte_unused)
 {
 	struct endpoint *a = endpoint_open(cluster, NIDS(A(0, 0), A(0, 1)), "");
 	struct endpoint *off = endpoint_open(cluster, NIDS(B(0, 0), B(0, 1)), "discovery=off");
@@ -26,7 +26,7 @@ test_F45_a_peer_without_discovery_sees_one_source(void **state __rte_unused)
 }
 
 static void
-test_F45_sources_spread_only_for_a_configured_peer_without_discovery(void **state __rte_unused)
+test_f45_sources_spread_only_for_a_configured_peer_without_discovery(void **state __rte_unused)
 {
 	struct endpoint *a = endpoint_open(cluster, NIDS(A(0, 0), A(0, 1)), "discovery=off");
 	struct endpoint *b = endpoint_open(cluster, NIDS(B(0, 0), B(0, 1)), "");
@@ -41,7 +41,7 @@ test_F45_sources_spread_only_for_a_configured_peer_without_discovery(void **stat
 }
 
 static void
-test_F46_every_ni_carries_its_share(void **state __rte_unused)
+test_f46_every_ni_carries_its_share(void **state __rte_unused)
 {
 	struct endpoint *a = endpoint_open(cluster, NIDS(A(0, 0), A(0, 1), A(1, 0), A(1, 1)), "");
 	struct endpoint *b = endpoint_open(cluster, NIDS(B(0, 0), B(0, 1), B(1, 0), B(1, 1)), "");
@@ -55,7 +55,7 @@ test_F46_every_ni_carries_its_share(void **state __rte_unused)
 }
 
 static void
-test_F46_remote_nids_rotate_too(void **state __rte_unused)
+test_f46_remote_nids_rotate_too(void **state __rte_unused)
 {
 	gateway_open(cluster, NIDS(G(0, 0), G(1, 0)), "");
 
@@ -71,7 +71,7 @@ test_F46_remote_nids_rotate_too(void **state __rte_unused)
 }
 
 static void
-test_F47_a_link_that_drops_while_idle_is_not_chosen(void **state __rte_unused)
+test_f47_a_link_that_drops_while_idle_is_not_chosen(void **state __rte_unused)
 {
 	struct endpoint *a = endpoint_open(cluster, NIDS(A(0, 0), A(1, 0)), "");
 	struct endpoint *b = endpoint_open(cluster, NIDS(B(0, 0), B(1, 0)), "");
@@ -241,11 +241,11 @@ int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
-		SCENE(test_F45_a_peer_without_discovery_sees_one_source),
-		SCENE(test_F45_sources_spread_only_for_a_configured_peer_without_discovery),
-		SCENE(test_F46_every_ni_carries_its_share),
-		SCENE(test_F46_remote_nids_rotate_too),
-		SCENE(test_F47_a_link_that_drops_while_idle_is_not_chosen),
+		SCENE(test_f45_a_peer_without_discovery_sees_one_source),
+		SCENE(test_f45_sources_spread_only_for_a_configured_peer_without_discovery),
+		SCENE(test_f46_every_ni_carries_its_share),
+		SCENE(test_f46_remote_nids_rotate_too),
+		SCENE(test_f47_a_link_that_drops_while_idle_is_not_chosen),
 		SCENE(test_preferences_rank_and_pair),
 		SCENE(test_the_nearest_ni_wins_beyond_numa_range),
 		SCENE(test_rails_add_up),

@@ -34,10 +34,10 @@ class Subproject(unittest.TestCase):
                 dynamic = run("readelf", "-d", top / "build/hello")
                 self.assertEqual("libo2pmd.so" in dynamic, kind == "shared")
                 self.assertNotIn("libmlx5", dynamic)
-                done = subprocess.run([top / "build/hello", "no NID"], capture_output=True,
+                done = subprocess.run([top / "build/hello", "nonsense"], capture_output=True,
                                       text=True, check=False)
                 self.assertEqual(done.returncode, 1)
-                self.assertIn("no NID", done.stderr)
+                self.assertIn("nonsense", done.stderr)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@
 
 #define MAX_FILE_SIZE (1U << 20)
 
-/* All that matters in these files is ASCII, so the rest of UTF-16 need not survive. */
+/* Convert UTF-16 to bytes in place. Only ASCII matters here, so wide characters become '?'. */
 static size_t
 narrow(char *text, size_t length)
 {

@@ -22,7 +22,7 @@ struct team {
 	struct layout layout;
 	struct member *members; /* The leader, the other members, then the outsiders. */
 	uint32_t count;
-	uint32_t obeying; /* The first this many take orders. */
+	uint32_t obeying; /* Only this many members, from the first on, take orders. */
 	bool cluster;     /* The members are ranks from --hosts. */
 };
 

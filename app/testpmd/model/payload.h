@@ -73,7 +73,10 @@ payload_check(const void *data, uint32_t length, uint64_t match_bits, bool whole
 	return payload_check_long(data, length, payload_first_word(match_bits, length), whole);
 }
 
-/* A call request is its bits and then a payload. One too short for the bits is a payload alone. */
+/*
+ * A call's request starts with bits, the 8 bytes that seed its payload, and the payload follows.
+ * A request of under 8 bytes holds only the payload.
+ */
 static __rte_always_inline void
 payload_fill_request(uint8_t *data, uint32_t length, uint64_t bits, bool whole)
 {
