@@ -26,20 +26,32 @@ static int
 check(struct node_options *options, struct o2_error *error)
 {
 	const unsigned int count = o2_conf_ni_count(options->conf);
-	bool forwarding, one_network = count != 0;
+	bool forwarding, listens, multi_rail, one_network = count != 0;
+	int64_t process;
 
 	o2_conf_get_switch(options->conf, "forwarding", &forwarding);
 	if (!forwarding)
 		return explain(
 			error, -EINVAL,
 			"the configuration turns routing off; --set forwarding=on overrides it");
+	o2_conf_get_switch(options->conf, "listen", &listens);
+	o2_conf_get_number(options->conf, "process", &process);
+	if (!listens || process != 0)
+		return explain(error, -EINVAL,
+		               "a router must accept connections, so it cannot have %s",
+		               listens ? "the option process" : "listen=off");
+	o2_conf_get_switch(options->conf, "multi_rail", &multi_rail);
+	if (!multi_rail)
+		return explain(error, -EINVAL,
+		               "a router has several NIs, so it cannot have multi_rail=off");
 	for (unsigned int i = 1; i < count; i++)
 		one_network &= o2_nid_net(o2_conf_nid(options->conf, i)) ==
 		               o2_nid_net(o2_conf_nid(options->conf, 0));
 	/* A NID of 0 is an interface that this host lacks, which the usual check will name. */
 	if (one_network && o2_conf_nid(options->conf, 0) != 0)
 		return explain(error, -EINVAL,
-		               "a router needs NIDs on two or more networks, such as --nid "
+		               "a router needs NIDs on two or more networks, all in one list, such "
+		               "as --nid "
 		               "192.0.2.9@o2ib,198.51.100.9@o2ib1");
 	return 0;
 }
@@ -114,6 +126,16 @@ say_pools(const struct o2_router *router, unsigned int queues)
 	    pools[O2_POOL_LARGE].buffers, text_size(bytes).s);
 }
 
+static void
+say_nis(const struct o2_lnet *lnet)
+{
+	struct o2_ni_info nis[O2_MAX_NIS];
+	const unsigned int count = o2_lnet_ni_list(lnet, nis, RTE_DIM(nis));
+
+	for (unsigned int i = 0; i < count; i++)
+		say("interface %u of %u is %s", i + 1, count, text_nid(nis[i].nid).s);
+}
+
 /* The counters of every port, summed, and the router's own. */
 static json_t *
 gather_counters(const struct o2_router *router, const struct o2_router_stats *stats)
@@ -180,6 +202,7 @@ run(struct node_options *options)
 
 	launch_workers(lnet, queues);
 	signals_accept();
+	say_nis(lnet);
 	say_pools(router, queues);
 	/* A reader that has gone away is no reason to stop routing. */
 	announce_ready(o2_lnet_port(lnet), options->json);

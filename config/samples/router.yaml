@@ -15,7 +15,7 @@ large_router_buffers: 1024
 # With thousands of peers, let the connections of a queue share their receive buffers.
 srq: 8192
 
-# CPU 0 is left to the system. The control lcore mostly sleeps.
+# For a host with four CPUs or more. CPU 0 is left to the system. The control lcore mostly sleeps.
 control_lcore: 1
 data_lcores: 2-3
 queues: 2

@@ -146,7 +146,9 @@ static const struct option_row rows[] = {
                 "Seconds that a gateway may take to answer one.")},
 	{SWITCH(check_routers_before_use, off, "Use no route until its gateway has answered one.")},
 
-	{SWITCH(forwarding, off, "Router: forward messages between the node's networks.")},
+	{SWITCH(forwarding, off,
+                "Router: o2-router presets it, and will not start if a file turns it off. No other "
+                "program forwards.")},
 	{NUMBER(tiny_router_buffers, 0, 16777216, 0,
                 "Router: buffers for messages without payload. 0: automatic.")},
 	{NUMBER(small_router_buffers, 0, 16777216, 0,

@@ -327,6 +327,7 @@ struct o2_ping_info {
 	struct {
 		o2_nid_t nid;
 		bool up;
+		bool serves; /**< It is down only as advice, and still answers. */
 	} nis[O2_PING_NIDS]; /**< Each NID, and whether the node reports it as up. */
 };
 

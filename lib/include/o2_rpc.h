@@ -227,7 +227,8 @@ unsigned int o2_rpc_done(struct o2_rpc_queue *rq, struct o2_call **calls, unsign
 
 /**
  * Make one call, and drive the queue until it completes. The call's done
- * function is not used. Queue's thread, outside any callback.
+ * function is not used. Queue's thread, outside any callback. If the node has other queues, other
+ * threads must drive those, since the reply may arrive on any of them.
  *
  * @return The call's status; or, with the call untouched, -EAGAIN if o2_rpc_call_burst() refuses
  *   it, and -EDEADLK inside a handler or a done function.

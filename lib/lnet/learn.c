@@ -41,13 +41,20 @@ set_flags(struct lnet_peer *peer, uint32_t flags)
 		peer->acked_sequence = 0;
 }
 
+static uint32_t
+first_entry(const struct o2_ping_info *info, o2_nid_t nid)
+{
+	uint32_t i = 0;
+
+	while (i < info->count && info->nis[i].nid != nid)
+		i++;
+	return i;
+}
+
 static bool
 lists(const struct o2_ping_info *info, o2_nid_t nid)
 {
-	for (uint32_t i = 0; i < info->count; i++)
-		if (info->nis[i].nid == nid)
-			return true;
-	return false;
+	return first_entry(info, nid) < info->count;
 }
 
 /* A list is believed if it has a NID of the peer that sent it. The sender's own may be leaving. */
@@ -128,6 +135,7 @@ drop(struct lnet_peer_ni *ni)
 	} else if (ni->listed) {
 		lnet_peer_changing(ni->peer);
 		ni->listed = false;
+		ni->unverified = true;
 	}
 }
 
@@ -176,8 +184,10 @@ take_statuses(struct lnet_peer *peer, const struct o2_ping_info *info)
 
 	for (uint32_t i = 0; i < info->count; i++) {
 		ni = lnet_peer_find(peer->lnet, info->nis[i].nid);
-		if (ni != NULL && ni->peer == peer)
+		if (ni != NULL && ni->peer == peer && first_entry(info, ni->nid) == i) {
 			set_status(ni, info->nis[i].up);
+			ni->reported_down &= !info->nis[i].serves;
+		}
 	}
 	LNET_PEER_NI_FOREACH(ni, peer)
 		if (ni->gateway != NULL && !lnet_gateway_judge(ni->gateway, info) &&
@@ -187,12 +197,26 @@ take_statuses(struct lnet_peer *peer, const struct o2_ping_info *info)
 			                       lnet_gateway_interval(peer->lnet, false));
 }
 
+/* Whether a NID that is only a name has turned up in a node with none of its peer's listed NIDs. */
+static bool
+has_new_owner(const struct lnet_peer_ni *sender, const struct o2_ping_info *info)
+{
+	const struct lnet_peer_ni *ni;
+
+	if (sender->listed || info == NULL || !lists(info, sender->nid))
+		return false;
+	LNET_PEER_NI_FOREACH(ni, sender->peer)
+		if (ni->listed && lists(info, ni->nid))
+			return false;
+	return true;
+}
+
 void
 lnet_learn_nids(struct o2_lnet *lnet, const struct lnet_pair *pair, const struct o2_ping_info *info)
 {
 	struct lnet_peer_ni *sender = lnet_peer_get(lnet, pair->nid);
 
-	if (sender == NULL)
+	if (sender == NULL || (has_new_owner(sender, info) && !lnet_peer_split_nid(sender)))
 		return;
 
 	struct lnet_peer *peer = sender->peer;
@@ -349,7 +373,9 @@ lnet_learn_configured(struct o2_lnet *lnet, const o2_nid_t *nids, unsigned int c
 	isolate(first);
 	set_flags(peer, O2_LNET_PEER_CONFIGURED | (multi_rail ? O2_LNET_PEER_MULTI_RAIL : 0));
 	for (unsigned int i = 1; i < count; i++) {
-		if (!join(peer, nids[i])) {
+		join(peer, nids[i]);
+		ni = lnet_peer_find(lnet, nids[i]);
+		if (ni == NULL || ni->peer != peer) {
 			lnet_peer_forget(peer);
 			return error_set(error, -ENOSPC,
 			                 "the table of peers is full: raise max_peers");

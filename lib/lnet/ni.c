@@ -30,6 +30,7 @@ encode_ping_data(struct o2_lnet *lnet)
 	info.count = 0;
 	LNET_FOREACH_BIT(i, lnet_active_nis(lnet, 0) | 1) {
 		info.nis[info.count].nid = lnet->nis[i].nid;
+		info.nis[info.count].serves = o2_port_link_up(lnet->nis[i].port);
 		info.nis[info.count++].up =
 			lnet->nis[i].state == O2_NI_UP && !lnet->nis[i].reported_down;
 	}

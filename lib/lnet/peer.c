@@ -329,7 +329,7 @@ lnet_peer_add_nid(struct lnet_peer *peer, o2_nid_t nid)
 	ni->up = ni->listed = true;
 	ni->named = ni->was_connected = ni->abandoned = false;
 	ni->claim = ni->incarnation = ni->connections = 0;
-	ni->reported_down = false;
+	ni->reported_down = ni->unverified = false;
 	ni->abandon_at = 0;
 	lnet_health_init(&ni->health);
 	lnet_preference_apply(lnet, nid, false, &ni->preference);

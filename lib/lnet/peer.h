@@ -30,6 +30,7 @@ struct lnet_peer_ni {
 	uint64_t incarnation; /* of its latest connection */
 	uint64_t connections; /* a bit for each local NI that is connected to it */
 	bool reported_down;   /* that is news, and a ping is to confirm it */
+	bool unverified;      /* it has left the list, and a ping is to ask who has it now */
 	uint64_t abandon_at;  /* unless that ping is answered by then; or 0 */
 	struct lnet_gateway *gateway; /* if routes name it; then it is never freed */
 };

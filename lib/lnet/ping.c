@@ -128,6 +128,19 @@ o2_lnet_ping_from(struct o2_lnet_queue *lq, o2_nid_t source, o2_nid_t nid, uint3
 }
 
 static void
+tell_nobody(struct lnet_ping *ping __rte_unused, int status __rte_unused,
+            const struct o2_ping_info *info __rte_unused)
+{
+}
+
+void
+lnet_ping_over(struct o2_lnet_queue *lq, const struct lnet_pair *pair, uint32_t timeout_ms)
+{
+	if (pings_in_flight(lq) < MAX_PINGS)
+		start_ping(lq, pair, timeout_ms)->ended = tell_nobody;
+}
+
+static void
 end_upkeep_ping(struct lnet_ping *ping, int status, const struct o2_ping_info *info)
 {
 	struct o2_lnet *lnet = ping->lq->lnet;

@@ -31,6 +31,9 @@ struct lnet_ping {
 	uint8_t data[O2_PING_SIZE];
 };
 
+/* Ping over that very pair, for the sake of the message alone. Queue's thread. */
+void lnet_ping_over(struct o2_lnet_queue *lq, const struct lnet_pair *pair, uint32_t timeout_ms);
+
 bool lnet_pings_init(struct o2_lnet_queue *lq);
 
 /*

@@ -14,6 +14,7 @@
 #include "wire/lnet_header.h"
 
 #define NI_DOWN 0xdeadfaceU
+#define NI_SERVES 0x6f32U /* in the unused word of an entry that is down */
 #define HEADER_SIZE offsetof(struct lnet_simple_ping, entries)
 
 struct ping_entry {
@@ -102,6 +103,7 @@ o2_ping_decode(const void *data, size_t length, struct o2_ping_info *info, struc
 
 		info->nis[i].nid = entry.nid;
 		info->nis[i].up = entry.status == LNET_NI_UP;
+		info->nis[i].serves = entry.size == NI_SERVES;
 	}
 	if ((info->features & O2_PING_LARGE_ADDR) && !info->truncated)
 		info->truncated =
@@ -137,6 +139,7 @@ lnet_ping_encode(void *data, const struct o2_ping_info *info)
 	for (uint32_t i = 0; i < info->count; i++) {
 		entry.nid = info->nis[i].nid;
 		entry.status = info->nis[i].up ? LNET_NI_UP : NI_DOWN;
+		entry.size = !info->nis[i].up && info->nis[i].serves ? NI_SERVES : 0;
 		at = mempcpy(at, &entry, sizeof(entry));
 	}
 	return at - (uint8_t *)data;

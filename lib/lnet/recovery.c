@@ -104,6 +104,26 @@ recover_remote(struct lnet_peer_ni *ni, uint64_t now)
 	                  lnet_upkeep_ping(lnet, &pair, RECOVERY_TIMEOUT, remote_ping_ended), now);
 }
 
+static void
+verified(struct lnet_ping *ping __rte_unused, int status __rte_unused,
+         const struct o2_ping_info *info __rte_unused)
+{
+}
+
+/* Ping a NID that has left its peer's list. If another node answers, it becomes that node's. */
+static uint64_t
+verify(struct lnet_peer_ni *ni, uint64_t now)
+{
+	struct o2_lnet *lnet = ni->peer->lnet;
+	const struct lnet_query query = {
+		.nid = ni->nid, .sources = UINT64_MAX, .socket = -1, .exact = true};
+	struct lnet_pair pair;
+
+	ni->unverified = !ni->listed && lnet_pair_choose(lnet, &query, 0, &pair) > 0 &&
+	                 lnet_upkeep_ping(lnet, &pair, RECOVERY_TIMEOUT, verified) == NULL;
+	return ni->unverified ? now + LNET_PING_BUSY : NEVER;
+}
+
 uint64_t
 lnet_peer_recover(struct lnet_peer *peer, uint64_t now)
 {
@@ -118,6 +138,8 @@ lnet_peer_recover(struct lnet_peer *peer, uint64_t now)
 		 */
 		if (needs_recovery(ni, now) && near == is_neighbour(ni))
 			next = RTE_MIN(next, recover_remote(ni, now));
+		if (ni->unverified && near == is_neighbour(ni))
+			next = RTE_MIN(next, verify(ni, now));
 		if (ni->abandon_at > now)
 			next = RTE_MIN(next, ni->abandon_at);
 		else if (ni->abandon_at != 0)

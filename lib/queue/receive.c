@@ -304,8 +304,12 @@ has_plain_header(const struct fab_wc *wc, uint64_t first_word, const word_pair e
                  bool in_transit)
 {
 	const word_pair *got = wc->buffer;
-	uint64_t received = wc->length;
+	uint64_t received;
 
+	/* The type follows the length, so a completion that is no FAB_WC_RECV seems far too long. */
+	RTE_BUILD_BUG_ON(FAB_WC_RECV != 0 ||
+	                 offsetof(struct fab_wc, type) != offsetof(struct fab_wc, length) + 4);
+	memcpy(&received, RTE_PTR_ADD(wc, offsetof(struct fab_wc, length)), sizeof(received));
 	if (unlikely(received - sizeof(struct o2ib_immediate) > O2_INLINE_MAX) ||
 	    unlikely(got[0][0] != first_word) || unlikely(got[0][1] != received))
 		return false;
@@ -383,7 +387,7 @@ receive_run(struct o2_queue *queue, struct conn *conn, const struct fab_wc *wc,
 	word_pair ends[3];
 
 	expected_ends(conn, ends);
-	for (; wc != stop && likely(wc->tag == tag) && likely(wc->type == FAB_WC_RECV); wc++) {
+	for (; wc != stop && likely(wc->tag == tag); wc++) {
 		if (unlikely(!has_plain_header(wc, first_word, ends, in_transit)) ||
 		    unlikely(!(in_transit ? is_of_any_type(wc) : is_plain_request(wc))))
 			break;

@@ -114,7 +114,8 @@ park(struct o2_queue *queue, struct peer *peer, struct tx *tx, enum tx_state sta
 static __rte_always_inline bool
 wait_for_turn(struct o2_queue *queue, struct peer *peer, struct tx *tx, enum tx_state state)
 {
-	if (unlikely(peer->waiting_bytes >= queue->max_queued_bytes)) {
+	/* The router's pools bound what is in transit, and its senders cannot be told. */
+	if (unlikely(peer->waiting_bytes >= queue->max_queued_bytes) && tx->pub.op != OP_TRANSIT) {
 		COUNT(queue, tx_backpressure);
 		return false;
 	}

@@ -74,7 +74,7 @@ forward_run(struct router_queue *rq, uint32_t ni, struct o2_rx *rx, unsigned int
 
 	const bool may_loop = path->via != 0 && rx->via != 0;
 
-	if (may_loop && loop_suspected(rq, rx)) {
+	if (may_loop && loop_suspected(rq, rx, path)) {
 		drop_received(rq, ni, rx, O2_DROP_LOOP);
 		return 0;
 	}

@@ -10,6 +10,8 @@
  */
 #include "loops.h"
 
+#include "lnet/ping.h"
+
 #define PROBE_INTERVAL SECOND
 #define LOOP_MEMORY (5 * PROBE_INTERVAL / 2)
 
@@ -18,12 +20,6 @@ static struct loop_slot *
 slot_of(struct o2_router *router, uint32_t net)
 {
 	return &router->loops[(net + (net >> 16) * 101) % LOOP_SLOTS];
-}
-
-static void
-probe_ended(void *arg __rte_unused, int status __rte_unused,
-            const struct o2_ping_info *info __rte_unused, uint64_t nanoseconds __rte_unused)
-{
 }
 
 static bool
@@ -51,7 +47,7 @@ note_loop(struct router_queue *rq, struct loop_slot *slot, const struct o2_rx *r
 }
 
 bool
-loop_suspected(struct router_queue *rq, const struct o2_rx *rx)
+loop_suspected(struct router_queue *rq, const struct o2_rx *rx, const struct lnet_path *path)
 {
 	const uint32_t net = o2_nid_net(transit_destination(rx));
 	struct loop_slot *slot = slot_of(rq->router, net);
@@ -64,7 +60,9 @@ loop_suspected(struct router_queue *rq, const struct o2_rx *rx)
 	}
 	if (unlikely(now >= due) &&
 	    atomic_compare_exchange_strong(&slot->next_probe, &due, now + PROBE_INTERVAL))
-		o2_lnet_ping(rq->lq, transit_destination(rx), PROBE_INTERVAL / MILLISECOND,
-		             probe_ended, NULL);
+		lnet_ping_over(
+			rq->lq,
+			&(struct lnet_pair){rq->lq->lnet->nis[path->ni].nid, path->nid, path->via},
+			PROBE_INTERVAL / MILLISECOND);
 	return now < slot->looping_until && slot->net == net;
 }

@@ -287,6 +287,11 @@ prepare(struct o2_rpc_queue *rq, struct call *call)
 		return -EINVAL;
 	if (unlikely(pub->request_length > O2_RPC_MESSAGE_MAX))
 		return -EMSGSIZE;
+	/* Without bounce buffers, a request that cannot travel inline would never leave. */
+	if (unlikely(rq->rpc->lacks_bounce) &&
+	    pub->request_length + ((pub->flags & BULK_FLAGS) != 0 ? O2_RPC_BULK_HEADER : 0) >
+	            O2_INLINE_MAX)
+		return -ENOBUFS;
 	return (pub->flags & BULK_FLAGS) != 0 ? prepare_bulk(rq, call) : 0;
 }
 
@@ -382,8 +387,8 @@ o2_rpc_call_burst(struct o2_rpc_queue *rq, struct o2_call *const *calls, unsigne
 {
 	struct o2_call *const *next = calls, *const *end = calls + count;
 
-	if (!rq->in_hook)
-		rq->now = lnet_now(rq->rpc->lnet);
+	/* Even inside a step, the callback that makes these calls may have worked for a while. */
+	rq->now = lnet_now(rq->rpc->lnet);
 	while (next != end && accept_call(rq, *next))
 		next = next + 1 == end ? end : join_bundle(rq, next + 1, end);
 	if (!rq->in_hook)

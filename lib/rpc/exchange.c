@@ -8,6 +8,8 @@
 
 #define SMALLEST_BLOCK_BITS 7
 #define CACHE_BYTES (16U << 20) /* a queue gives free blocks beyond this back to the system */
+/* Blocks up to this long have as much room again, so that a few long ones cannot keep them out. */
+#define SHORT_BLOCK 4096U
 
 struct rpc_block {
 	struct rpc_job job; /* links it in the cache, or takes it back to its owner */
@@ -195,7 +197,8 @@ take_back(struct rpc_exchange *here, struct rpc_job *job)
 {
 	struct rpc_block *block = container_of(job, struct rpc_block, job);
 
-	if (likely(here->cached_bytes < CACHE_BYTES)) {
+	if (likely(here->cached_bytes < CACHE_BYTES) ||
+	    (class_size(block->class) <= SHORT_BLOCK && here->cached_bytes < 2 * CACHE_BYTES)) {
 		job->next = here->cached[block->class];
 		here->cached[block->class] = job;
 		here->cached_bytes += class_size(block->class);

@@ -285,6 +285,7 @@ struct o2_rpc {
 	o2_nid_t nid;
 	struct o2_rpc_conf conf;
 	uint64_t default_timeout;
+	bool lacks_bounce; /* "bounce_mb" is 0 */
 	unsigned int queue_count;
 	struct o2_rpc_queue *queues;
 	struct rpc_service services[O2_RPC_SERVICES];

@@ -10,13 +10,15 @@ request_of(const struct o2_rpc_request *pub)
 
 /*
  * A client may take more only while it would leave more than it holds. So one client never gets
- * above half, greedy clients converge on equal shares, and a share stays free for a newcomer.
+ * above half, greedy clients converge on equal shares, and a share stays free for a newcomer. Kept
+ * replies can overdraw the memory, so a client that holds nothing may always make one short call.
  */
 static inline bool
 has_room_for(const struct o2_rpc_queue *rq, const struct client *client, uint32_t length)
 {
 	return client->running < rq->requests.capacity - rq->requests.used &&
-	       client->flow.bytes + length <= rq->bytes_left;
+	       (likely(client->flow.bytes + length <= rq->bytes_left) ||
+	        (client->running == 0 && client->flow.bytes == 0 && length <= REQUEST_INLINE));
 }
 
 /* A call request, from a record of a bundle or from a PUT of its own. */

@@ -148,7 +148,7 @@ static int
 apply_defaults(struct o2_rpc *rpc, struct o2_error *error)
 {
 	struct o2_rpc_conf *conf = &rpc->conf;
-	int64_t timeout = 0;
+	int64_t timeout = 0, bounce_mb = 0;
 
 	if (!lnet_is_zero(conf->reserved, sizeof(conf->reserved)))
 		return error_set(error, -EINVAL, "o2_rpc_conf: reserved must be zero");
@@ -158,7 +158,9 @@ apply_defaults(struct o2_rpc *rpc, struct o2_error *error)
 		return error_set(error, -EINVAL, "o2_rpc_conf: max_clients is at most %u",
 		                 RPC_MAX_CLIENTS);
 	o2_conf_get_number(o2_port_conf(rpc->port), "timeout", &timeout);
+	o2_conf_get_number(o2_port_conf(rpc->port), "bounce_mb", &bounce_mb);
 	rpc->default_timeout = timeout * SECOND;
+	rpc->lacks_bounce = bounce_mb == 0;
 	conf->slots = conf->slots ?: 256;
 	conf->max_requests = conf->max_requests ?: 4096;
 	conf->max_clients = conf->max_clients ?: 65536;

@@ -356,6 +356,10 @@ session_get(struct o2_rpc_queue *rq, o2_nid_t nid, struct session **session)
 		return -ESHUTDOWN;
 	if (nid == 0 || nid == O2_NID_ANY)
 		return -EINVAL;
+	/* Routers drop the messages of a process, since the destination might be a kernel. */
+	if (o2_nid_process(rq->rpc->nid) != 0 &&
+	    lnet_active_nis(rq->rpc->lnet, o2_nid_net(nid)) == 0)
+		return -ENETUNREACH;
 	LIST_FOREACH(found, &rq->session_buckets[bucket_of(nid)], bucket)
 		if (found->nid == nid)
 			break;

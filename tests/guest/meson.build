@@ -15,7 +15,8 @@ guest_jobs = files(
     'jobs/peers.sh',
     'jobs/rtu.sh',
 )
-long_jobs = files('jobs/first-hour.sh', 'jobs/healing.sh', 'jobs/links.sh', 'jobs/rtu.sh')
+long_jobs = files('jobs/first-hour.sh', 'jobs/healing.sh', 'jobs/links.sh', 'jobs/rails.sh',
+    'jobs/rtu.sh')
 
 test('guest', guest_run, args: guest_jobs, env: test_env, depends: guest_programs,
     suite: 'guest', timeout: 900)

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Discovery, the names of peers, and NIs that come and go. */
 #include "lnet/learn.h"
+#include "lnet/ni.h"
+#include "lnet/ping_data.h"
 #include "scene.h"
 
 static void
@@ -326,6 +328,107 @@ test_a_large_primary_nid_names_its_peer(void **state __rte_unused)
 	assert_int_equal(info.large_primary.net, 0);
 }
 
+static void
+test_a_node_that_splits_into_two_multi_rail_nodes_becomes_two_peers(void **state __rte_unused)
+{
+	struct endpoint *a = endpoint_open(cluster, NIDS(A(0, 0)), "multi_rail=on");
+	struct endpoint *whole = endpoint_open(cluster, NIDS(B(0, 0), B(0, 1)), "");
+
+	introduce(a, whole, B(0, 0));
+	send_well(a, B(0, 1), 2);
+	close_endpoint(whole);
+
+	struct endpoint *first = endpoint_open(cluster, NIDS(B(0, 0)), "multi_rail=on");
+	struct endpoint *second = endpoint_open(cluster, NIDS(B(0, 1)), "multi_rail=on");
+
+	o2_lnet_discover(a->lnet, B(0, 0));
+	cluster_run(cluster, 5 * SECOND);
+	send_well(a, B(0, 0), 10);
+	send_well(a, B(0, 1), 20);
+	assert_int_equal(arrived(first, 0, 0), 10);
+	assert_int_equal(arrived(second, 0, 0), 20);
+}
+
+static void
+test_a_node_that_takes_a_peers_old_nid_gets_none_of_its_messages(void **state __rte_unused)
+{
+	struct endpoint *a = endpoint_open(cluster, NIDS(A(0, 0)), "multi_rail=on");
+	struct endpoint *b = endpoint_open(cluster, NIDS(B(0, 0), B(0, 1)), "");
+
+	introduce(a, b, B(0, 0));
+	send_well(a, B(0, 1), 2);
+	assert_int_equal(o2_lnet_ni_remove(b->lnet, B(0, 1), NULL), 0);
+	cluster_run(cluster, 10 * SECOND);
+
+	struct endpoint *newcomer = endpoint_open(cluster, NIDS(B(0, 1), C(0, 0)), "");
+
+	send_well(newcomer, A(0, 0), 1);
+	cluster_run(cluster, SECOND);
+	forget_arrivals(b);
+	send_well(a, B(0, 0), 100);
+	assert_int_equal(arrived(b, 0, 0), 100);
+	assert_int_equal(arrived(newcomer, 0, 0), 0);
+}
+
+/* A ping then takes longer than a peer waits before it gives up on a NID that is reported down. */
+static void
+test_removing_the_first_ni_under_a_slow_load_fails_nothing(void **state __rte_unused)
+{
+	struct endpoint *a = endpoint_open(cluster, NIDS(A(0, 0), A(1, 0)), "");
+	struct endpoint *b = endpoint_open(cluster, NIDS(B(0, 0), B(1, 0)), "");
+
+	introduce(b, a, A(0, 0));
+	cluster->net.faults.latency = 50 * MILLISECOND;
+
+	struct flow *flow = flow_start(
+		b, (struct flow){.to = A(0, 0), .left = UINT64_MAX, .window = 32, .size = 8192});
+
+	cluster_run(cluster, SECOND);
+
+	const uint64_t before = flow->succeeded;
+
+	assert_int_equal(o2_lnet_ni_remove(a->lnet, A(0, 0), NULL), 0);
+	cluster_run(cluster, 5 * SECOND);
+	assert_true(flow->succeeded > before);
+	assert_int_equal(flow->failed, 0);
+}
+
+static void
+test_a_list_that_has_each_nid_both_up_and_down_starts_no_storm(void **state __rte_unused)
+{
+	struct endpoint *a = endpoint_open(cluster, NIDS(A(0, 0)), "multi_rail=on");
+	struct endpoint *b = endpoint_open(cluster, NIDS(B(0, 0), B(0, 1), B(0, 2)), "");
+	struct o2_ping_info twice = {.features = 0x1e, .pid = O2_PID, .sequence = 9, .count = 6};
+
+	introduce(a, b, B(0, 0));
+	cluster->net.faults.latency = 2 * MILLISECOND;
+	for (uint32_t i = 0; i < twice.count; i++) {
+		twice.nis[i].nid = B(0, i % 3);
+		twice.nis[i].up = i < 3;
+	}
+	b->lnet->ping_length = lnet_ping_encode(b->lnet->ping_data, &twice);
+	b->lnet->ports_version++;
+	cluster_wake(cluster);
+	cluster_run(cluster, 10 * MILLISECOND);
+	o2_lnet_discover(a->lnet, B(0, 0));
+	cluster_wake(cluster);
+	cluster_run(cluster, 2 * SECOND);
+	assert_in_range(peer_ni_of(a, B(0, 1)).recovery_pings, 0, 10);
+}
+
+static void
+test_a_configured_peer_may_have_a_nid_that_is_only_a_name(void **state __rte_unused)
+{
+	struct endpoint *a = endpoint_open(cluster, NIDS(A(0, 0)), "multi_rail=on");
+	struct endpoint *b = endpoint_open(cluster, NIDS(B(0, 0), B(0, 1)), "");
+
+	introduce(a, b, B(0, 1));
+	assert_int_equal(o2_lnet_ni_remove(b->lnet, B(0, 1), NULL), 0);
+	cluster_run(cluster, 5 * SECOND);
+	assert_int_equal(o2_lnet_peer_add(a->lnet, NIDS(B(0, 5), B(0, 0), B(0, 1)), true, NULL), 0);
+	assert_int_equal(peer_of(a, B(0, 5)).count, 3);
+}
+
 int
 main(void)
 {
@@ -341,6 +444,11 @@ main(void)
 		SCENE(test_f53_a_routed_peer_with_a_dead_nid_is_discovered),
 		SCENE(test_f54_a_peer_restarts_with_discovery_off_and_then_on),
 		SCENE(test_a_node_that_splits_in_two_becomes_two_peers),
+		SCENE(test_a_node_that_splits_into_two_multi_rail_nodes_becomes_two_peers),
+		SCENE(test_a_node_that_takes_a_peers_old_nid_gets_none_of_its_messages),
+		SCENE(test_removing_the_first_ni_under_a_slow_load_fails_nothing),
+		SCENE(test_a_list_that_has_each_nid_both_up_and_down_starts_no_storm),
+		SCENE(test_a_configured_peer_may_have_a_nid_that_is_only_a_name),
 		SCENE(test_records_of_peers_are_reclaimed),
 		SCENE(test_a_large_primary_nid_names_its_peer),
 	};

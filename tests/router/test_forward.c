@@ -287,6 +287,40 @@ test_a_bad_record_closes_its_senders_connection_alone(void **state __rte_unused)
 	assert_true(far->conns[0].established);
 }
 
+/* The first router has two equal routes to o2ib9, and the second of them leads back to it. */
+static void
+test_a_loop_behind_one_of_two_equal_routes_ends_its_messages(void **state __rte_unused)
+{
+	struct site_router *first = router_between(
+		cluster, 1, 2, 100, "routes=o2ib9:10.2.102.1@o2ib2,o2ib9:10.2.101.1@o2ib2");
+	struct site_router *back = router_between(
+		cluster, 2, 3, 101, "routes=o2ib9:10.2.100.1@o2ib2,o2ib1:10.2.100.1@o2ib2");
+
+	router_between(cluster, 2, 9, 102, "routes=o2ib1:10.2.100.1@o2ib2");
+	cluster->net.faults.latency = 2 * MILLISECOND;
+
+	struct endpoint *client = endpoint_on(cluster, 1, 1, "routes=o2ib9:10.1.100.1@o2ib1");
+
+	cluster_run(cluster, SECOND);
+	/* A hash of its ends chooses a message's route, so some of these take the bad one. */
+	for (unsigned int node = 1; node <= 12; node++) {
+		endpoint_on(cluster, 9, node,
+		            "routes=o2ib1:10.9.102.1@o2ib9,o2ib2:10.9.102.1@o2ib9");
+		client->flow_count = 0;
+		flow_start(client, (struct flow){cluster_nid(9, node, 0), .left = 1, .size = 8,
+		                                 .no_ack = true});
+		cluster_run(cluster, 10 * SECOND);
+
+		const uint64_t before = router_stats(back).forwarded;
+
+		cluster_run(cluster, 2 * SECOND);
+		assert_int_equal(router_stats(back).forwarded, before);
+	}
+	assert_true(router_stats(first).drops[O2_DROP_LOOP] +
+	                    router_stats(back).drops[O2_DROP_LOOP] !=
+	            0);
+}
+
 /* Three routers each take the next for the way to o2ib9. The source's network is not in the loop.
  */
 static void
@@ -381,6 +415,7 @@ main(int argc, char **argv)
 		SCENARIO(test_what_cannot_go_on_is_counted_and_closes_nothing),
 		SCENARIO(test_a_bad_record_closes_its_senders_connection_alone),
 		SCENARIO(test_a_loop_of_routes_ends_its_messages_and_heals),
+		SCENARIO(test_a_loop_behind_one_of_two_equal_routes_ends_its_messages),
 		SCENARIO(test_what_cannot_be_a_router_is_refused),
 	};
 

@@ -131,6 +131,23 @@ test_a_slow_destination_holds_its_senders_back_and_loses_nothing(void **state __
 }
 
 static void
+test_the_pools_and_not_max_queued_bytes_bound_what_waits(void **state __rte_unused)
+{
+	struct site_router *router = router_between(
+		cluster, 1, 2, 100, "large_router_buffers=64 max_queued_bytes=256k peer_credits=2");
+
+	cluster_host(cluster, cluster_nid(2, 1, 0))->traits.bandwidth = 20000000;
+
+	struct endpoint *server = endpoint_on(cluster, 2, 1, SERVER_ROUTE);
+
+	flow_start(endpoint_on(cluster, 1, 1, CLIENT_ROUTE),
+	           (struct flow){server->member->nid, .left = 200, .window = 32, .size = 65536,
+	                         .no_ack = true});
+	CLUSTER_RUN_UNTIL(cluster, arrived(server, 0, 0) == 200, 30 * SECOND);
+	assert_int_equal(router_stats(router).dropped, 0);
+}
+
+static void
 test_no_wait_outlasts_the_timeout(void **state __rte_unused)
 {
 	struct site_router *router =
@@ -230,6 +247,7 @@ main(int argc, char **argv)
 		SCENARIO(test_a_killed_destination_leaves_others_their_rate),
 		SCENARIO(test_an_unplugged_destination_leaves_others_their_rate),
 		SCENARIO(test_a_slow_destination_holds_its_senders_back_and_loses_nothing),
+		SCENARIO(test_the_pools_and_not_max_queued_bytes_bound_what_waits),
 		SCENARIO(test_no_wait_outlasts_the_timeout),
 		SCENARIO(test_a_dead_sender_holds_only_its_own_buffers),
 		SCENARIO(test_two_routers_with_short_pools_do_not_block_each_other),

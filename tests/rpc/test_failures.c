@@ -190,6 +190,83 @@ test_a_greedy_client_gets_half_of_the_memory(void **state __rte_unused)
 	expect_fair_share(200000, 3);
 }
 
+static void
+test_replies_kept_for_a_dead_client_keep_no_newcomer_out(void **state __rte_unused)
+{
+	static uint8_t reply[O2_RPC_MESSAGE_MAX];
+	struct o2_call calls[4];
+	struct o2_rpc_request *requests[RTE_DIM(calls)];
+
+	server_open("", &(struct o2_rpc_conf){.memory_mb = 1});
+	end_open(&pair.client, 2, "", NULL);
+	end_open(&pair.other, 3, "", NULL);
+	for (size_t i = 0; i < RTE_DIM(calls); i++) {
+		calls[i] = call_to(HELD_SERVICE);
+		submit(&pair.client, &calls[i]);
+		requests[i] = next_request();
+	}
+	pair.client.paused = true;
+	for (size_t i = 0; i < RTE_DIM(calls); i++)
+		assert_int_equal(o2_rpc_reply(pair.server.rq, requests[i], 0, reply, sizeof(reply)),
+		                 0);
+
+	struct o2_call newcomer = call_to(ECHO_SERVICE);
+
+	/* The server would forget the dead client, and so make room, only after 50 s. */
+	newcomer.timeout_ms = 30000;
+	submit(&pair.other, &newcomer);
+	expect_done(&pair.other, &newcomer, 0, O2_CALL_REPLIED);
+	assert_int_equal(stats_of(&pair.server, ECHO_SERVICE).deferred, 0);
+	end_close(&pair.client);
+}
+
+#define SLOW_CALLBACK_MS 300
+
+static struct o2_call late_call;
+static uint64_t late_call_made_ms;
+
+static void
+work_and_call(struct o2_rpc_queue *rq, struct o2_call *call __rte_unused)
+{
+	for (uint64_t until = now_ms() + SLOW_CALLBACK_MS; now_ms() < until;)
+		continue;
+	late_call = call_to(HELD_SERVICE);
+	late_call.timeout_ms = SLOW_CALLBACK_MS / 2;
+	late_call_made_ms = now_ms();
+	assert_int_equal(o2_rpc_call_burst(rq, (struct o2_call *[]){&late_call}, 1), 1);
+}
+
+static void
+test_a_deadline_counts_from_the_call_even_in_a_slow_callback(void **state __rte_unused)
+{
+	struct o2_call first = call_to(ECHO_SERVICE);
+
+	first.done = work_and_call;
+	submit(&pair.client, &first);
+	expect_done(&pair.client, &late_call, -ETIMEDOUT, O2_CALL_MAY_HAVE_RUN);
+	assert_true(now_ms() - late_call_made_ms >= late_call.timeout_ms - 5);
+}
+
+static void
+test_a_call_that_could_never_leave_fails_at_once(void **state __rte_unused)
+{
+	static uint8_t request[100000];
+
+	server_open("", NULL);
+	end_open(&pair.client, 2, "bounce_mb=0 process=3 routes=o2ib7:192.0.2.1@o2ib", NULL);
+
+	struct o2_call too_long = call_to(ECHO_SERVICE), routed = call_to(ECHO_SERVICE);
+
+	too_long.request = request;
+	too_long.request_length = sizeof(request);
+	submit(&pair.client, &too_long);
+	expect_done(&pair.client, &too_long, -ENOBUFS, O2_CALL_NOT_RUN);
+	assert_int_equal(o2_nid_parse("198.51.100.1@o2ib7", &routed.nid, NULL), 0);
+	submit(&pair.client, &routed);
+	expect_done(&pair.client, &routed, -ENETUNREACH, O2_CALL_NOT_RUN);
+	expect_echo(&pair.client);
+}
+
 int
 test_failures(void)
 {
@@ -203,6 +280,9 @@ test_failures(void)
 		OWN_PAIR_TEST(test_a_server_that_will_not_serve_is_named_or_awaited),
 		OWN_PAIR_TEST(test_a_greedy_client_gets_half_of_the_requests),
 		OWN_PAIR_TEST(test_a_greedy_client_gets_half_of_the_memory),
+		OWN_PAIR_TEST(test_replies_kept_for_a_dead_client_keep_no_newcomer_out),
+		PAIR_TEST(test_a_deadline_counts_from_the_call_even_in_a_slow_callback),
+		OWN_PAIR_TEST(test_a_call_that_could_never_leave_fails_at_once),
 	};
 
 	return cmocka_run_group_tests_name("failures", tests, NULL, NULL);
