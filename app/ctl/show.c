@@ -163,7 +163,9 @@ describe_peer_ni(json_t *peer, const struct remote_port *port)
 	rename_text(peer, "last_error_text", "last_error_reason");
 	rename_text(peer, "depth_text", "depth_reason");
 	json_object_set_new(peer, "local nid", json_string(remote_nid(port)));
-	json_object_set_new(peer, "statistics", describe_traffic(peer, "tx_bytes"));
+	/* A peer's traffic is counted only while it is connected. */
+	if (json_object_get(peer, "tx_bytes") != NULL)
+		json_object_set_new(peer, "statistics", describe_traffic(peer, "tx_bytes"));
 	if (json_object_get(peer, "health") != NULL)
 		json_object_set_new(peer, "health stats",
 		                    json_pack("{sI sI sI}", "health value",

@@ -134,6 +134,11 @@ add_item(struct reader *reader, char *item, char *interface_name, struct o2_erro
 	reader->own_name = interface_name != NULL ? item : NULL;
 	if (interface_name != NULL)
 		item = interface_name;
+	/* Open MPI allows "user@host". Without a dot, that could as well be "host@network". */
+	at = strchr(item, '@');
+	if (at != NULL && names_is_name(item) &&
+	    (strchr(at + 1, '@') != NULL || strchr(at, '.') != NULL))
+		item = at + 1;
 	at = strchr(item, '@');
 	reader->has_net = at != NULL;
 	reader->net = reader->default_net;

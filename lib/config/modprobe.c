@@ -98,6 +98,8 @@ apply_parameter(struct modprobe *modprobe, size_t line, const struct parameter *
                 char *value)
 {
 	const char *option = parameter->option != NULL ? parameter->option : parameter->name;
+	char decimal[24], *end;
+	unsigned long long number;
 	bool on;
 
 	if (parameter->kind == PARAMETER_HELD) {
@@ -112,6 +114,14 @@ apply_parameter(struct modprobe *modprobe, size_t line, const struct parameter *
 	if ((parameter->kind == PARAMETER_ZERO_IS_DEFAULT && strcmp(value, "0") == 0) ||
 	    (*value == '\0' && strcmp(option, "forwarding") == 0))
 		return 0;
+	/* The kernel takes any negative interval to turn the checks off. */
+	if (strcmp(option, "alive_router_check_interval") == 0 && *value == '-')
+		return reading_set(modprobe->reading, line, option, "0");
+	/* To the kernel, a number that starts with 0 is octal or hexadecimal. */
+	if (*value == '0' && (number = strtoull(value, &end, 0), *end == '\0')) {
+		snprintf(decimal, sizeof(decimal), "%llu", number);
+		value = decimal;
+	}
 	if (parameter->kind == PARAMETER_NEGATED && option_read_switch(value, &on))
 		return reading_set(modprobe->reading, line, option, on ? "off" : "on");
 	return reading_set(modprobe->reading, line, option, value);

@@ -64,7 +64,9 @@ reading_begin_nis(struct reading *reading)
 	if (reading->lists_nis)
 		return;
 	reading->lists_nis = true;
-	site_forget_nis(site);
+	if (!reading->has_nis)
+		site_forget_nis(site);
+	reading->has_nis = true;
 	site->file_names_nid = reading_has_key(reading, "nid");
 	snprintf(site->nis_path, sizeof(site->nis_path), "%s", reading->source.path);
 }
@@ -95,10 +97,11 @@ reading_add_routes(struct reading *reading, size_t line, const char *text)
 	if (reading->routes == NULL) {
 		reading->routes = open_memstream(&reading->routes_text, &reading->routes_size);
 		reading->routes_line = line;
-		reading->route_count = 0;
+		if (reading->routes == NULL)
+			return out_of_memory(reading, line);
+		if (reading->has_routes && site_routes(reading->conf->site) != NULL)
+			fputs(site_routes(reading->conf->site)->text, reading->routes);
 	}
-	if (reading->routes == NULL)
-		return out_of_memory(reading, line);
 	if (*text == '\0')
 		return 0;
 	if (text_expand(routes_expand, text, &routes, &cause) != 0)
@@ -141,6 +144,15 @@ reading_add_route(struct reading *reading, size_t line, const char *net, const c
 	return rc;
 }
 
+static void
+name_replaced_routes(struct reading *reading)
+{
+	const struct site_setting *earlier = site_routes(reading->conf->site);
+
+	if (earlier != NULL && strstr(reading->routes_text, earlier->text) == NULL)
+		reading_ignore(reading, "the routes of ", earlier->where);
+}
+
 static int
 finish_routes(struct reading *reading, int rc)
 {
@@ -152,6 +164,8 @@ finish_routes(struct reading *reading, int rc)
 	if (rc == 0 && routes_check(reading->routes_text, &cause) != 0)
 		rc = source_fault(&reading->source, line, cause.code, "%s", cause.text);
 	if (rc == 0) {
+		name_replaced_routes(reading);
+		reading->has_routes = true;
 		site_forget_option(reading->conf->site, option_find("routes"));
 		rc = reading_defer(reading, line, "routes", reading->routes_text, SITE_ROUTES, 0);
 	}

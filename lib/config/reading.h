@@ -19,7 +19,9 @@ struct reading {
 	struct document *document;
 	const yaml_node_t *root;
 
-	bool lists_nis; /* the NIs in the site record are this file's, or this document's */
+	bool lists_nis; /* this document lists NIs */
+	/* An earlier document of the file listed these. As in lnetctl, later ones add to them. */
+	bool has_nis, has_routes;
 
 	/* The routes so far, as a stream over routes_text. NULL until the file has a route list. */
 	FILE *routes;

@@ -144,13 +144,31 @@ site_forget_option(struct site *site, const struct option_row *row)
 void
 site_forget_nis(struct site *site)
 {
+	uint32_t kept = 0;
+
+	/* Each option's default stays, or it would keep the value that a forgotten NI gave it. */
 	for (uint32_t i = 0; i < site->setting_count; i++) {
-		if (site->settings[i].scope == SITE_NET || site->settings[i].scope == SITE_NI) {
-			site_forget_option(site, site->settings[i].row);
-			i = 0; /* the first of any option's settings is its default */
+		if (site->settings[i].scope != SITE_NET && site->settings[i].scope != SITE_NI) {
+			site->settings[kept++] = site->settings[i];
+			continue;
 		}
+		free(site->settings[i].text);
+		free(site->settings[i].where);
+		site->settings[i] = (struct site_setting){0};
 	}
+	site->setting_count = kept;
+	if (site->ni_count != 0)
+		site_note(site->ignored, "the NIs and tunables of ", site->nis_path);
 	site->ni_count = 0;
+}
+
+const struct site_setting *
+site_routes(const struct site *site)
+{
+	for (uint32_t i = 0; i < site->setting_count; i++)
+		if (site->settings[i].scope == SITE_ROUTES)
+			return &site->settings[i];
+	return NULL;
 }
 
 void

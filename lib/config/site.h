@@ -81,6 +81,9 @@ void site_forget_option(struct site *site, const struct option_row *row);
 /* Drops the NIs and their tunables, before another file's take their place. */
 void site_forget_nis(struct site *site);
 
+/* The routes that the latest file to have any gave, or NULL. */
+const struct site_setting *site_routes(const struct site *site);
+
 /* Returns 0, -ERANGE or -ENOMEM. */
 int site_add_ni(struct site *site, const struct site_ni *ni);
 

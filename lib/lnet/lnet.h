@@ -34,10 +34,12 @@ struct lnet_msg;
 struct o2_lnet_queue;
 
 /* Run a statement for each set bit of mask, with index as the bit's number. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): index is declared here */
 #define LNET_FOREACH_BIT(index, mask)                                            \
 	for (uint64_t index##_left = (mask), index;                              \
 	     index##_left != 0 && (index = __builtin_ctzll(index##_left), true); \
 	     index##_left &= index##_left - 1)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Counters have one writer, and any thread may read them. */
 #define LNET_COUNT(counter, n) __atomic_store_n(&(counter), (counter) + (n), __ATOMIC_RELAXED)

@@ -77,18 +77,18 @@ o2_lnet_loop(struct o2_lnet_queue *lq, const struct o2_lnet_app *app)
 }
 
 int
-o2_lnet_control_loop(void *arg)
+o2_lnet_control_loop(void *lnet)
 {
-	struct o2_lnet *lnet = arg;
+	struct o2_lnet *node = lnet;
 	struct lnet_port_set set = {0};
 	struct lnet_watch watch;
 
-	while (!o2_lnet_stopped(lnet)) {
+	while (!o2_lnet_stopped(node)) {
 		int milliseconds = INT_MAX;
 
-		if (lnet_ports_are_stale(lnet, &set)) {
-			lnet_ports_update(lnet, &set);
-			lnet_ports_release(lnet, &set, set.leaving);
+		if (lnet_ports_are_stale(node, &set)) {
+			lnet_ports_update(node, &set);
+			lnet_ports_release(node, &set, set.leaving);
 		}
 		watch.count = 0;
 		LNET_FOREACH_BIT(ni, set.held) {
@@ -96,10 +96,10 @@ o2_lnet_control_loop(void *arg)
 			watch.fds[watch.count++] =
 				(struct pollfd){o2_control_fd(set.ports[ni]), POLLIN, 0};
 		}
-		lnet_after_control(lnet, &set);
-		if (watch.count != 0 && !lnet_ports_are_stale(lnet, &set) && !o2_lnet_stopped(lnet))
+		lnet_after_control(node, &set);
+		if (watch.count != 0 && !lnet_ports_are_stale(node, &set) && !o2_lnet_stopped(node))
 			sleep_on(&watch, milliseconds);
 	}
-	lnet_ports_release(lnet, &set, set.held);
+	lnet_ports_release(node, &set, set.held);
 	return 0;
 }

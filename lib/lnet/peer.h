@@ -58,7 +58,7 @@ struct lnet_peer {
 	struct lnet_pair heard; /* the pair that its latest ping data came over */
 };
 
-#define LNET_PEER_NI_FOREACH(ni, owner) for (ni = (owner)->nis; ni != NULL; ni = ni->next)
+#define LNET_PEER_NI_FOREACH(ni, owner) for ((ni) = (owner)->nis; (ni) != NULL; (ni) = (ni)->next)
 
 /* tend is what a peer's timer calls. After a failure too, the caller ends with lnet_peers_fini().
  */

@@ -122,6 +122,7 @@ grant(struct o2_buf_pool *pool)
 
 		TAILQ_REMOVE(&pool->line, waiter, entry);
 		waiter->granted = NULL;
+		/* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it has left the line */
 		granted(waiter->arg, take(pool));
 	}
 	pool->granting = false;

@@ -18,7 +18,7 @@ int port_open_from(const struct o2_conf *conf, const struct port_origin *origin,
 
 /* The same in the group of first, unless that is NULL. Without an origin, conf names the driver. */
 int port_open_beside(struct o2_port *first, const struct o2_conf *conf,
-                     const struct port_origin *origin, struct o2_port **opened,
+                     const struct port_origin *given, struct o2_port **opened,
                      struct o2_error *error);
 
 #endif /* O2_PORT_INTERNAL_H */

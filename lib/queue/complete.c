@@ -63,12 +63,14 @@ end_rendezvous(struct o2_queue *queue, struct tx *tx)
 	enum bounce_use use = rendezvous->is_sink ? BOUNCE_SINK : BOUNCE_SOURCE;
 
 	bounce_give_up(&queue->bounce[use], tx);
-	if (rendezvous->bounce != NULL) {
+	if (rendezvous->bounce != NULL)
 		bounce_put(&queue->bounce[use], rendezvous->bounce, rendezvous->bounce_length);
-		rendezvous->conn->peer->bounce_bytes[use] -= rendezvous->bounce_length;
+	/* A sink that failed as it was accepted has no connection. */
+	if (rendezvous->conn != NULL) {
+		rendezvous->conn->peer->bounce_bytes[use] -=
+			rendezvous->bounce != NULL ? rendezvous->bounce_length : 0;
+		rendezvous->conn->peer->keys -= rendezvous->keyed;
 	}
-	if (rendezvous->keyed)
-		rendezvous->conn->peer->keys--;
 	if (rendezvous->ack != NULL)
 		response_free(queue, rendezvous->ack);
 	if (rendezvous->offer != NULL)

@@ -83,7 +83,7 @@ void response_drop(struct o2_queue *queue, struct response *response, int status
 /* Send as many as there are credits for. False if it must try again at the next poll. */
 bool responses_send(struct o2_queue *queue, struct peer *peer);
 /* The slow half of response_unreserve(). */
-void responses_unstall(struct o2_queue *queue, struct peer *peer);
+void responses_unstall(struct o2_queue *queue, struct peer *freed_by);
 
 /* receive.c: from the driver's completions to whatever waits for them */
 void receive_completions(struct o2_queue *queue, const struct fab_wc *wcs, int count);

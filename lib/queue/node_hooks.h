@@ -58,7 +58,7 @@ uint64_t queue_time(const struct o2_queue *queue);
 unsigned int queue_poll_at(struct o2_queue *queue, uint64_t now);
 
 /* Complete a descriptor that the caller owns, without sending it: o2_tx_done() returns it. */
-void queue_fail_tx(struct o2_queue *queue, struct o2_tx *tx, int status);
+void queue_fail_tx(struct o2_queue *queue, struct o2_tx *pub, int status);
 
 /* The node's TX_NODE_SPACE bytes. They start as zeroes, and the port never touches them. */
 void *tx_node_space(struct o2_tx *tx);

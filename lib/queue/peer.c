@@ -39,16 +39,16 @@ peer_find(struct o2_queue *queue, o2_nid_t nid)
 struct peer *
 peer_get(struct o2_queue *queue, o2_nid_t nid)
 {
-	struct peer *peer = peer_find(queue, nid);
-
-	if (likely(peer != NULL))
-		return peer;
-
 	int32_t position = rte_hash_add_key(queue->peer_table, &nid);
 
 	if (position < 0)
 		return NULL;
-	peer = &queue->peers[position];
+
+	struct peer *peer = &queue->peers[position];
+
+	/* The table gives a NID that it has already its old position. A free record is all zero. */
+	if (peer->traffic != NULL)
+		return remember(queue, peer);
 	peer_init(peer, nid, &queue->traffic[position]);
 	if ((uint32_t)position >= queue->peers_end)
 		queue->peers_end = position + 1;

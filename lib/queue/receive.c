@@ -306,7 +306,8 @@ has_plain_header(const struct fab_wc *wc, uint64_t first_word, const word_pair e
 	const word_pair *got = wc->buffer;
 	uint64_t received;
 
-	/* The type follows the length, so a completion that is no FAB_WC_RECV seems far too long. */
+	/* The type follows the length, so a completion that is no FAB_WC_RECV seems far too long.
+	 */
 	RTE_BUILD_BUG_ON(FAB_WC_RECV != 0 ||
 	                 offsetof(struct fab_wc, type) != offsetof(struct fab_wc, length) + 4);
 	memcpy(&received, RTE_PTR_ADD(wc, offsetof(struct fab_wc, length)), sizeof(received));

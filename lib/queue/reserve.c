@@ -48,26 +48,26 @@ ready_for_put(struct o2_queue *queue, o2_nid_t nid, o2_nid_t via, uint32_t lengt
 }
 
 void *
-o2_tx_reserve(struct o2_queue *queue, struct o2_tx *pub)
+o2_tx_reserve(struct o2_queue *queue, struct o2_tx *tx)
 {
 	OWNED_BY_CALLER(queue);
-	struct tx *tx = tx_of(pub);
+	struct tx *own = tx_of(tx);
 
-	if (unlikely(!tx_is_owned(queue, tx))) {
+	if (unlikely(!tx_is_owned(queue, own))) {
 		queue_report_misuse(queue, __func__, TX_NOT_OWNED);
 		return NULL;
 	}
-	if (unlikely(pub->op != O2_PUT || (pub->flags & ~O2_TX_ACK) != 0) ||
-	    !ready_for_put(queue, pub->nid, pub->via, pub->length, pub->portal))
+	if (unlikely(tx->op != O2_PUT || (tx->flags & ~O2_TX_ACK) != 0) ||
+	    !ready_for_put(queue, tx->nid, tx->via, tx->length, tx->portal))
 		return NULL;
-	tx->submitter = queue;
-	tx->deadline = 0;
-	if (unlikely(pub->timeout_ms != 0))
-		deadline_start(queue, tx, &(uint64_t){0});
-	if (pub->flags != 0)
-		return writer_add_request_of_kind(queue, &queue->writer, tx, PACK_PUT_ACKED,
-		                                  pub->length, false);
-	return writer_add_request_of_kind(queue, &queue->writer, tx, PACK_PUT, pub->length, false);
+	own->submitter = queue;
+	own->deadline = 0;
+	if (unlikely(tx->timeout_ms != 0))
+		deadline_start(queue, own, &(uint64_t){0});
+	if (tx->flags != 0)
+		return writer_add_request_of_kind(queue, &queue->writer, own, PACK_PUT_ACKED,
+		                                  tx->length, false);
+	return writer_add_request_of_kind(queue, &queue->writer, own, PACK_PUT, tx->length, false);
 }
 
 static __rte_always_inline void *

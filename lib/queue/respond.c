@@ -84,7 +84,9 @@ response_queue(struct o2_queue *queue, struct response *response, uint32_t lengt
 	response->fields.length = length;
 	if (response->fields.type == LNET_ACK && lnet_handle_is_none(response->fields.handle)) {
 		response_free(queue, response);
-	} else if (conn == NULL || conn->terms.incarnation != response->incarnation) {
+		return;
+	}
+	if (conn == NULL || conn->terms.incarnation != response->incarnation) {
 		/* Nobody is dialled for a response: the requester has seen its connection fail. */
 		response_drop(queue, response, -ECONNRESET);
 	} else if (length != ACK_UNMATCHED || make_unmatched(response, conn)) {

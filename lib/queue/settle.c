@@ -182,9 +182,6 @@ accept_bulk(struct o2_queue *queue, struct rx_buffer *buffer, const struct settl
 {
 	const struct rx_place *place = &settlement->place;
 	struct tx *tx = settlement->tx;
-	struct response *response = (place->ticket & TICKET_RESPONSE) != 0
-	                                    ? response_create(queue, buffer, place->record)
-	                                    : NULL;
 
 	tx->deadline = 0;
 	if (tx->pub.timeout_ms != 0)
@@ -192,12 +189,16 @@ accept_bulk(struct o2_queue *queue, struct rx_buffer *buffer, const struct settl
 	tx->pub.status = 0;
 	tx->pub.actual = settlement->length;
 	if (rx_buffer_type(buffer) == O2IB_PUT_REQ) {
-		tx->rendezvous.ack = response;
+		tx->rendezvous.ack = (place->ticket & TICKET_RESPONSE) != 0
+		                             ? response_create(queue, buffer, NULL)
+		                             : NULL;
 		sink_accept_put(buffer, tx, settlement->length);
 	} else if (rx_buffer_type(buffer) == O2IB_GET_REQ) {
-		response_free(queue, response);
+		response_unreserve(queue, buffer->conn->peer);
 		source_serve_get(buffer, tx, settlement->length);
 	} else {
+		struct response *response = response_create(queue, buffer, place->record);
+
 		response->source = tx;
 		response_queue(queue, response, settlement->length);
 		message_consume(queue, buffer, place);
@@ -474,36 +475,36 @@ check_accept(struct o2_queue *queue, const struct o2_rx *rx, const struct o2_tx 
 }
 
 void
-o2_rx_accept(struct o2_queue *queue, const struct o2_rx *rx, struct o2_tx *pub)
+o2_rx_accept(struct o2_queue *queue, const struct o2_rx *rx, struct o2_tx *tx)
 {
 	OWNED_BY_CALLER(queue);
-	struct tx *tx = tx_of(pub);
+	struct tx *own = tx_of(tx);
 
-	if (unlikely(!tx_is_owned(queue, tx))) {
+	if (unlikely(!tx_is_owned(queue, own))) {
 		queue_report_misuse(queue, __func__, TX_NOT_OWNED ", so its message was dropped");
 		settle_any(queue, rx, SETTLE_DROPPED, NULL, 0, __func__);
 		send_responses(queue);
 		return;
 	}
 
-	uint32_t length = RTE_MIN(rx->length, pub->length);
-	int status = check_accept(queue, rx, pub);
+	uint32_t length = RTE_MIN(rx->length, tx->length);
+	int status = check_accept(queue, rx, tx);
 
-	tx->submitter = queue;
-	tx_enter(tx, TX_REPLYING);
+	own->submitter = queue;
+	tx_enter(own, TX_REPLYING);
 	/* The payload of a message that is settled already must not be read. */
 	if (rx->data != NULL && queue->cq != NULL && find_unsettled(queue, rx_place_of(rx)) == NULL)
 		status = -EINVAL;
 	if (status != 0) {
 		settle_any(queue, rx, SETTLE_DROPPED, NULL, 0, __func__);
-		tx_complete(queue, tx, status);
+		tx_complete(queue, own, status);
 	} else if (rx->data != NULL) {
-		payload_receive(pub, rx->data, length);
-		pub->actual = length;
+		payload_receive(tx, rx->data, length);
+		tx->actual = length;
 		settle_any(queue, rx, SETTLE_DELIVERED, NULL, length, __func__);
-		tx_complete(queue, tx, 0);
+		tx_complete(queue, own, 0);
 	} else {
-		settle_any(queue, rx, SETTLE_ACCEPTED, tx, length, __func__);
+		settle_any(queue, rx, SETTLE_ACCEPTED, own, length, __func__);
 	}
 	/* The response waits for the next doorbell, so that many accepts share one. */
 	if (queue->cq == NULL)

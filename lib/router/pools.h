@@ -46,7 +46,7 @@ bool pool_admits(struct router_queue *rq, const struct lane *lane, enum o2_route
 
 /* Take a buffer that pool_admits() has allowed. */
 struct router_buffer *pool_take(struct router_queue *rq, struct lane *lane,
-                                enum o2_router_pool pool, uint32_t net);
+                                enum o2_router_pool class, uint32_t net);
 
 /* Return a buffer, and wake the lanes that may want it. */
 void pool_return(struct router_queue *rq, struct router_buffer *buffer);

@@ -84,26 +84,26 @@ add_service(struct o2_router *router, struct o2_error *error)
 }
 
 int
-o2_router_create(struct o2_lnet *lnet, struct o2_router **created, struct o2_error *error)
+o2_router_create(struct o2_lnet *lnet, struct o2_router **router, struct o2_error *error)
 {
 	if (lnet->forwards)
 		return error_set(error, -EEXIST, "the node is a router already");
 	if (lnet_active_nis(lnet, 0) == lnet_active_nis(lnet, o2_nid_net(lnet->nid)))
 		return refuse_one_network(lnet->nid, error);
 
-	struct o2_router *router = allocate_router(lnet);
+	struct o2_router *made = allocate_router(lnet);
 
-	if (router == NULL)
+	if (made == NULL)
 		return error_set(error, -ENOMEM, "out of memory");
 
-	int rc = pools_create(router, error) ?: add_service(router, error);
+	int rc = pools_create(made, error) ?: add_service(made, error);
 
 	if (rc != 0) {
-		free_router(router);
+		free_router(made);
 		return rc;
 	}
-	status_start(router);
-	*created = router;
+	status_start(made);
+	*router = made;
 	return 0;
 }
 

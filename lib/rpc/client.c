@@ -135,7 +135,7 @@ check_quiet_slots(struct client *client)
 {
 	for (uint32_t i = 0; i < client->slot_count; i++) {
 		struct client_slot *slot = &client->slots[i];
-		const struct o2_put put = {
+		struct o2_put put = {
 			.nid = client->nid,
 			.via = client->via,
 			.match_bits = client->handle,
@@ -147,7 +147,12 @@ check_quiet_slots(struct client *client)
 		if (slot->state < SLOT_RUNNING || slot->quiet_sweeps++ < SWEEPS_BEFORE_CHECK)
 			continue;
 		slot->quiet_sweeps = 0;
-		message_send(client->rq, NULL, &client->flow, &put, NULL);
+		/* A client that has been silent all this time may have left, and is not worth a
+		 * dial. */
+		if (client->quiet_sweeps <= SWEEPS_BEFORE_CHECK)
+			message_send(client->rq, NULL, &client->flow, &put, NULL);
+		else
+			message_reserve(client->rq, client_choose_path(client, &put), &put);
 	}
 }
 
@@ -180,6 +185,7 @@ sweep(struct lnet_timer *timer)
 	}
 	if (client->running != 0 || client->flow.bytes != 0)
 		check_quiet_slots(client);
+	message_doorbell(client->rq);
 	schedule_sweep(client);
 }
 

@@ -10,7 +10,7 @@ bulk_is_valid(const struct o2_bulk *bulk)
 	const struct iovec *iov = bulk->buf;
 	uint64_t sum = 0;
 
-	if (bulk->reserved != 0 || (bulk->buf == NULL && (bulk->length | bulk->iovcnt) != 0))
+	if (bulk->reserved != 0 || (bulk->buf == NULL && (bulk->length != 0 || bulk->iovcnt != 0)))
 		return false;
 	for (uint32_t i = 0; i < bulk->iovcnt; i++)
 		if (__builtin_add_overflow(sum, iov[i].iov_len, &sum) ||

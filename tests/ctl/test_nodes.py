@@ -277,6 +277,14 @@ class Layers(Case):
         self.assertEqual({peer["primary nid"]: len(peer["peer ni"]) for peer in shown},
                          {peer.replace("[1-3]", "1"): 3 for peer in peers})
 
+    def test_a_caller_that_has_left_is_not_dialled(self):
+        server = self.node(1)
+        self.send(2, 1, "--op", "call", "--size", "1k", "--count", 10)
+        # The server asks about the replies that it keeps after three sweeps of half a second.
+        time.sleep(2.2)
+        stats, = self.ctl_json("stats", "--pid", server.pid)["statistics"]
+        self.assertEqual(stats["counters"]["dial_failures"], 0)
+
     def test_calls_for_each_service(self):
         server = self.node(1)
         client = self.node(2, "--peer", self.nid(1), "--op", "call", "--rate", "500",

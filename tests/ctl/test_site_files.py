@@ -170,6 +170,26 @@ class Samples(FileCase):
         self.assertEqual([settings[name] for name in ("peer_credits", "peer_credits_hiw", "routes")],
                          [42, 12, THREE_ROUTES])
 
+    def test_what_a_later_file_replaces_is_named_and_leaves_nothing_behind(self):
+        later = self.write("net:\n- net type: o2ib44\n  local NI(s):\n  - interfaces: {0: fab9}\n"
+                           "route:\n")
+        words = ("config", "check", SITE / "two-networks.yaml", later, "--nid", "203.0.113.1@o2ib44")
+        self.assertEqual(self.ctl_json(*words)["peer_credits"], 128)
+        for part in "the NIs and tunables of", "the routes of":
+            self.assertRegex(self.ctl(*words).stderr, f"{part} [^,]*two-networks.yaml")
+
+    def test_the_documents_of_one_file_add_up(self):
+        documents = [f"net:\n- net type: o2ib{n}\n  local NI(s):\n  - nid: 203.0.113.{n}@o2ib{n}\n"
+                     f"    tunables: {{peer_credits: {n}0}}\n"
+                     f"route:\n- {{net: o2ib{n}0, gateway: 203.0.113.9@o2ib1}}\n" for n in (1, 2)]
+        self.expect("---\n".join(documents), "--nid", "203.0.113.1@o2ib1", peer_credits=10,
+                    routes="o2ib10:203.0.113.9@o2ib1:0:0,o2ib20:203.0.113.9@o2ib1:0:0")
+
+    def test_numbers_in_modprobe_options_mean_what_they_do_to_the_kernel(self):
+        self.expect("options ko2iblnd peer_credits=020 peer_credits_hiw=0xa\n"
+                    "options lnet live_router_check_interval=-1\n",
+                    peer_credits=16, peer_credits_hiw=10, alive_router_check_interval=0)
+
     def test_the_export_of_a_site_with_5000_peers(self):
         counters = "".join(f"          counter_{i:02}: 12345\n" for i in range(36))
         nids = [f"203.0.113.{i % 250 + 1}@o2ib{i // 250 + 1}" for i in range(5000)]

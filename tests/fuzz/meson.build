@@ -18,11 +18,11 @@ fuzz_targets = {
 }
 
 fuzz_rig = static_library('fuzz-rig', 'conf_checks.c', 'raw_peer.c', 'rig.c', sim_driver_sources,
-    dependencies: o2pmd_internal, build_by_default: false)
+    dependencies: test_common, build_by_default: false)
 foreach name, runs: fuzz_targets
     # Other builds define it too, so that clang-tidy finds its flags.
     target = executable('fuzz-' + name, name + '.c', '../ctl/resolver.c', link_with: fuzz_rig,
-        dependencies: {'calls': lnet_cluster, 'router': router_site}.get(name, o2pmd_internal),
+        dependencies: {'calls': lnet_cluster, 'router': router_site}.get(name, test_common),
         link_args: ['-fsanitize=fuzzer', '-Wl,--wrap=getaddrinfo,--wrap=freeaddrinfo'],
         build_by_default: get_option('fuzz'))
     if get_option('fuzz')

@@ -203,7 +203,8 @@ report(long router_bytes)
 	CHECK(forwarded == 2 * sent, "%lu messages are forwarded, for %lu requests", forwarded,
 	      sent);
 	/* The simulated device has no memory behind an empty receive buffer; a real one has. */
-	router_bytes = router_bytes / router_count + 2L * SHARED_RECEIVES * FAB_MESSAGE_MAX;
+	router_bytes =
+		router_bytes / RTE_MAX(router_count, 1U) + 2L * SHARED_RECEIVES * FAB_MESSAGE_MAX;
 	printf("{\"clients\":%u,\"servers\":%u,\"routers\":%u,\"requests\":%lu,\"forwarded\":%lu,"
 	       "\"router_bytes\":%ld,\"router_bytes_per_peer\":%ld}\n",
 	       client_count, server_count, router_count, sent, forwarded, router_bytes,

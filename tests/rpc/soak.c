@@ -39,13 +39,13 @@ struct shared {
 	struct work_history history; /* last, because its marks follow it */
 };
 
+static struct shared *shared;
 static struct {
 	unsigned int clients, seconds, bulk;
 	uint64_t seed, random;
 	bool calm;
 	char server[512], client[512];
 	pid_t pids[1 + MAX_CLIENTS];
-	struct shared *shared;
 	unsigned int kills, stops;
 } soak = {3,
           5,
@@ -72,7 +72,7 @@ watch_for_end(void *arg, struct o2_lnet_queue *lq)
 	struct work *work = arg;
 	static unsigned int replied_before;
 
-	if (!soak.shared->ending)
+	if (!shared->ending)
 		replied_before = work->replied;
 	else if (work->replied >= replied_before + REPLIES_TO_RECOVER)
 		work->winding_down = true;
@@ -85,8 +85,8 @@ static _Noreturn void
 run_node(unsigned int index)
 {
 	struct work_conf work_conf = {
-		.history = &soak.shared->history,
-		.server = soak.shared->nids[0],
+		.history = &shared->history,
+		.server = shared->nids[0],
 		.seed = random_next(&soak.random),
 		.window = 4,
 		.message_max = 20000,
@@ -106,8 +106,8 @@ run_node(unsigned int index)
 	    o2_eal_init(0, NULL, conf, &error) < 0 || o2_lnet_open(conf, NULL, &lnet, &error) < 0)
 		work_fail("%s", error.text);
 	(index != 0 ? work_start_client : work_start_server)(&work, lnet, &work_conf, &rpc_conf);
-	soak.shared->nids[index] = lnet->nid;
-	soak.shared->ready++;
+	shared->nids[index] = lnet->nid;
+	shared->ready++;
 	o2_lnet_loop(
 		o2_lnet_queue_at(lnet, 0),
 		&(struct o2_lnet_app){.work = index != 0 ? watch_for_end : NULL, .arg = &work});
@@ -123,7 +123,7 @@ nap(uint64_t deadline_ms, const char *awaited)
 	pid_t pid;
 
 	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-		if (status != 0 || !soak.shared->ending)
+		if (status != 0 || !shared->ending)
 			errx(EXIT_FAILURE, "a node ended with status %#x; seed %lu", status,
 			     soak.seed);
 		for (unsigned int i = 0; i <= soak.clients; i++)
@@ -137,7 +137,7 @@ nap(uint64_t deadline_ms, const char *awaited)
 static void
 start_nodes(unsigned int first, unsigned int count)
 {
-	unsigned int expected = soak.shared->ready + count;
+	unsigned int expected = shared->ready + count;
 
 	for (unsigned int i = first; i < first + count; i++) {
 		random_next(&soak.random);
@@ -147,7 +147,7 @@ start_nodes(unsigned int first, unsigned int count)
 		if (soak.pids[i] == 0)
 			run_node(i);
 	}
-	for (uint64_t deadline = now_ms() + PATIENCE_MS; soak.shared->ready < expected;)
+	for (uint64_t deadline = now_ms() + PATIENCE_MS; shared->ready < expected;)
 		nap(deadline, "a node to start");
 }
 
@@ -158,7 +158,7 @@ strike(unsigned int turn)
 	unsigned int victim = turn % 2 == 0 ? 0 : 1 + random_next(&soak.random) % soak.clients;
 	int status;
 
-	soak.shared->history.may_forget = true;
+	shared->history.may_forget = true;
 	if (turn / 2 % 2 == 0) {
 		kill(soak.pids[victim], SIGSTOP);
 		/* One stop in sixteen outlasts the server's memory of a client. */
@@ -216,8 +216,8 @@ check_nids(void)
 {
 	for (unsigned int i = 1; i <= soak.clients; i++)
 		for (unsigned int j = 1; j < i; j++)
-			if (soak.shared->nids[i] == soak.shared->nids[j] ||
-			    o2_nid_addr(soak.shared->nids[i]) != o2_nid_addr(soak.shared->nids[j]))
+			if (shared->nids[i] == shared->nids[j] ||
+			    o2_nid_addr(shared->nids[i]) != o2_nid_addr(shared->nids[j]))
 				errx(EXIT_FAILURE,
 				     "the clients do not each have a NID on one address");
 }
@@ -227,12 +227,12 @@ main(int argc, char **argv)
 {
 	parse(argc, argv);
 	enter_new_shm_namespace();
-	soak.shared = mmap(NULL, sizeof(*soak.shared) + MAX_CALLS, PROT_READ | PROT_WRITE,
-	                   MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	if (soak.shared == MAP_FAILED)
+	shared = mmap(NULL, sizeof(*shared) + MAX_CALLS, PROT_READ | PROT_WRITE,
+	              MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (shared == MAP_FAILED)
 		err(EXIT_FAILURE, "cannot map the history");
 
-	struct work_history *history = &soak.shared->history;
+	struct work_history *history = &shared->history;
 
 	history->end = MAX_CALLS;
 	start_nodes(0, 1);
@@ -249,7 +249,7 @@ main(int argc, char **argv)
 		if (!soak.calm)
 			strike(turn);
 	}
-	soak.shared->ending = true;
+	shared->ending = true;
 	end = now_ms() + PATIENCE_MS;
 	for (unsigned int i = 1; i <= soak.clients; i++)
 		while (soak.pids[i] != 0)

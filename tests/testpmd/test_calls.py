@@ -3,9 +3,10 @@
 
 import os
 import signal
+import subprocess
 import unittest
 
-from nodes import A, B, C, D, TAMPERED, NodeTest, listed
+from nodes import A, B, C, D, TAMPERED, TESTPMD, NodeTest, listed
 
 
 def tampered(harm):
@@ -75,6 +76,14 @@ class Rails(NodeTest):
         self.assert_intact(result, 40)
         self.assertCountEqual([(pair["from"], pair["to"]) for pair in result["pairs"]],
                               [(B, A), (B, C), (D, A), (D, C)])
+
+    def test_the_text_shows_each_pair_and_names_a_rail_without_a_partner(self):
+        lonely = "198.51.100.9@o2ib9"
+        done = subprocess.run([TESTPMD, "--driver", "shm", "--nid", f"{B},{lonely}", "--peer", A,
+                               "--pattern", "rails", "--count", "10"],
+                              capture_output=True, text=True, check=False)
+        self.assertIn(f"{B} to {C}: ", done.stdout)
+        self.assertIn(f"rail {lonely} is not tested", done.stderr)
 
     def test_the_bad_rail_is_named(self):
         result = self.sender("--pattern", "rails", "--count", 1, "--size", "16k",

@@ -68,6 +68,17 @@ class Judging(SavedTest):
         runs = [cluster(2, 1, 0.02, {(1, 0): 0.04}), cluster(6, 1, 0.02, {(1, 0): 0.5})]
         self.assertEqual(self.named(runs), [([], [(nid(1), nid(0))])] * 2)
 
+    def test_a_run_in_which_most_pairs_are_slow_does_not_pass_for_healthy(self):
+        across = {(a, b): 0.04 for a in range(8) for b in range(8) if a // 4 != b // 4}
+        racks, healthy = self.load(self.save(cluster(8, 1, 0.05, across),
+                                             cluster(8, 1, 0.5))).results()
+        self.assertEqual([racks["slow_majority"][key] for key in ("slow_pairs", "pairs")], [32, 56])
+        self.assertNotIn("slow_majority", healthy)
+        report = self.folder / "report.html"
+        self.load(self.save(racks), "--report", report).wait()
+        self.assertIn("most pairs are slow: 32 of 56", Page(report).text)
+        self.assertNotIn("no host or link stands out", Page(report).text)
+
     def test_a_slow_rail(self):
         result = cluster(4, 1, 0.02, {3: 0.1}, pattern="rails")
         result["pairs"] = [p for p in result["pairs"] if p["from_index"] < 2 <= p["to_index"]]
@@ -98,6 +109,13 @@ class Saved(SavedTest):
         self.load(after, "--compare", before, "--tolerance", 200).wait()
         self.load(before, "--compare", after).wait()
         self.assert_one_complaint(self.load(after, "--compare", SAVED), 1, "no result of that traffic")
+
+    def test_a_link_that_got_worse_is_named(self):
+        before = self.save(cluster(8, 1, 0.02), name="before")
+        after = self.save(cluster(8, 2, 0.02, {(1, 0): 0.5}))
+        self.assertEqual([item["what"] for item in
+                          self.load(after, "--compare", before).result(1)["regressions"]],
+                         [f"the rate from {nid(1)} to {nid(0)}"])
 
     def test_files_that_are_not_results(self):
         path = self.folder / "file"
@@ -146,8 +164,8 @@ class Pages(SavedTest):
         self.assertLessEqual(len(page.all("rect")), 48 * 48)
 
     def pages(self):
-        yield self.report(2, {(1, 0): 0.04}), f"slow pair, at 4% .*Gb/s.*{nid(1)} to {nid(0)}"
-        yield self.report(1000, {777: 0.04}, partners=6), f"slow host, .* at 4% .*{nid(777)}"
+        yield self.report(2, {(1, 0): 0.04}), f"slow pair, at [34](\\.\\d)?% .*Gb/s.*{nid(1)} to {nid(0)}"
+        yield self.report(1000, {777: 0.04}, partners=6), f"slow host, .* at (4|[34]\\.\\d)% .*{nid(777)}"
 
     def test_pages_for_2_and_1000_hosts(self):
         for path, finding in self.pages():

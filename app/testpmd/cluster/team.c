@@ -4,11 +4,22 @@
 
 #include <stdlib.h>
 
+#include "common/process.h"
+#include "common/text.h"
 #include "rails.h"
 
 #define REPLY_SECONDS 20
 #define CHECK_SECONDS 0.25
 #define CHECKS_DOWN 4 /* A member fails after this many checks in a row find no connection. */
+
+static bool
+has_nid_on(const struct nids *nids, uint32_t net)
+{
+	for (uint32_t i = 0; i < nids->count; i++)
+		if (o2_nid_net(nids->at[i]) == net)
+			return true;
+	return false;
+}
 
 /* With --pattern rails, the members are this node's NIDs, and the outsiders are its peers'. */
 static void
@@ -25,6 +36,10 @@ list_rails(struct team *team, const struct options *options)
 	for (uint32_t i = 0; i < team->count; i++)
 		team->members[i].nid = i < node->port_count ? o2_port_info(node->ports[i])->nid
 		                                            : remote.at[i - node->port_count];
+	for (uint32_t i = 0; i < node->port_count; i++)
+		if (!has_nid_on(&remote, o2_nid_net(team->members[i].nid)))
+			say("rail %s is not tested: no peer has a NID on its network",
+			    text_nid(team->members[i].nid).s);
 	free(remote.at);
 }
 

@@ -22,7 +22,9 @@
 #define PRIOR_NOISE 0.25 /* A few pairs may agree by luck, so assume this much noise... */
 #define PRIOR_PAIRS 2    /* ...with the weight of this many pairs. */
 #define FAR_FACTOR 2.5   /* A pair that is further than this from the median adds no more noise. */
-#define FEW_HOSTS 64     /* Among more, one host's pairs do not move the noise noticeably. */
+#define GROUPS_APART 4.0 /* No pair between two groups of pairs that are this factor apart... */
+#define FAST_PAIRS_LEAST 4 /* ...of which the faster has this many, is no chance. */
+#define FEW_HOSTS 64       /* Among more, one host's pairs do not move the noise noticeably. */
 
 enum end {
 	SENDER,
@@ -278,6 +280,33 @@ name_pairs(const struct trial *trial, json_t *result)
 	                              "slow_pair_share", limit));
 }
 
+/*
+ * When half of the pairs or more are slow, as between two racks, the median is slow too and nothing
+ * stands out from it. The rates then fall into two groups, with a wide gap between them.
+ */
+static void
+name_slow_majority(const struct trial *trial, json_t *result)
+{
+	const struct pair *pairs = trial->pairs;
+	double widest = GROUPS_APART;
+	size_t slow = 0;
+
+	json_object_del(result, "slow_majority");
+	for (size_t i = trial->count / 2 + 1; i + FAST_PAIRS_LEAST <= trial->count; i++) {
+		if (pairs[i].rate / pairs[i - 1].rate > widest) {
+			widest = pairs[i].rate / pairs[i - 1].rate;
+			slow = i;
+		}
+	}
+	if (slow == 0 || json_array_size(json_object_get(result, "outliers")) != 0)
+		return;
+	json_object_set_new(result, "slow_majority",
+	                    json_pack("{sI sI sf sf}", "slow_pairs", (json_int_t)slow, "pairs",
+	                              (json_int_t)trial->count, "slow_msgs_per_s",
+	                              pairs[slow / 2].rate, "fast_msgs_per_s",
+	                              pairs[(slow + trial->count) / 2].rate));
+}
+
 void
 judge(json_t *result)
 {
@@ -296,6 +325,7 @@ judge(json_t *result)
 	find_slow_hosts(&trial);
 	name_hosts(&trial, result);
 	name_pairs(&trial, result);
+	name_slow_majority(&trial, result);
 	free(trial.pairs);
 	free(trial.hosts);
 }

@@ -217,10 +217,36 @@ apply_gates(json_t *result, const struct options *options)
 		append_text(errors, "%s: no message was timed, so --max-p99 cannot be checked",
 		            size.s);
 	if (options->max_p99 != 0 && p99 * margin > options->max_p99)
-		append_text(errors, "%s: p99 of %.9g us is above --max-p99 %.10g", size.s, p99,
-		            options->max_p99);
+		append_text(errors, "%s: p99 of %.9g us is above --max-p99 %.10g%s", size.s, p99,
+		            options->max_p99,
+		            percentile_of(result, "p99") == 0
+		                    ? "; with so few samples, that is their maximum"
+		                    : "");
 	if (options->baseline != NULL)
 		saved_compare(result, options->baseline, options->tolerance);
+}
+
+/* With --pattern rails, each pair's rate. Otherwise each local rail's share, if there are several.
+ */
+static void
+print_rails(const json_t *result)
+{
+	const json_t *item;
+	size_t i;
+
+	if (strcmp(string_at(result, "pattern"), "rails") == 0) {
+		json_array_foreach(json_object_get(result, "pairs"), i, item)
+			printf("  %s to %s: %s\n", string_at(item, "from"), string_at(item, "to"),
+			       json_object_get(item, "error") != NULL
+			               ? "failed"
+			               : rate_text(result, number_at(item, "msgs_per_s")).s);
+		return;
+	}
+	json_array_foreach(json_object_get(result, "rails"), i, item)
+		printf("  rail %s is %s: sent %.0f messages (%s), received %.0f (%s)\n",
+		       string_at(item, "nid"), string_at(item, "state"),
+		       number_at(item, "tx_messages"), text_size(number_at(item, "tx_bytes")).s,
+		       number_at(item, "rx_messages"), text_size(number_at(item, "rx_bytes")).s);
 }
 
 void
@@ -241,6 +267,7 @@ output_result(struct output *output, json_t *result)
 			print_heading(result);
 		output->headed = true;
 		print_row(result);
+		print_rails(result);
 	}
 	flush(output);
 	json_array_foreach(errors, i, error)

@@ -134,6 +134,27 @@ compare_hosts(json_t *result, const json_t *before, double tolerance)
 	json_decref(by_nid);
 }
 
+static void
+compare_pairs(json_t *result, const json_t *before, double tolerance)
+{
+	const json_t *pair, *earlier;
+	size_t i, j;
+
+	json_array_foreach(json_object_get(result, "slow_pairs"), i, pair) {
+		char what[128];
+
+		if (i == MAX_HOSTS_NAMED)
+			break;
+		snprintf(what, sizeof(what), "the rate from %s to %s", string_at(pair, "from"),
+		         string_at(pair, "to"));
+		json_array_foreach(json_object_get(before, "pairs"), j, earlier)
+			if (strcmp(string_at(pair, "from"), string_at(earlier, "from")) == 0 &&
+			    strcmp(string_at(pair, "to"), string_at(earlier, "to")) == 0)
+				compare_rate(result, what, number_at(earlier, "msgs_per_s"),
+				             number_at(pair, "msgs_per_s"), tolerance);
+	}
+}
+
 void
 saved_compare(json_t *result, const json_t *saved, double tolerance)
 {
@@ -163,4 +184,5 @@ saved_compare(json_t *result, const json_t *saved, double tolerance)
 			regress(result, percentiles[i], was, is, text_time(was), text_time(is));
 	}
 	compare_hosts(result, before, tolerance);
+	compare_pairs(result, before, tolerance);
 }

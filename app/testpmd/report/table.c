@@ -148,7 +148,7 @@ add_host(json_t *findings, const json_t *result, const json_t *host, bool slow)
 		fclose(out);
 	}
 	if (slow)
-		append_text(findings, "slow %s, %ss at %.0f%% of the median (%s): %s",
+		append_text(findings, "slow %s, %ss at %.2g%% of the median (%s): %s",
 		            rail ? "rail" : "host", string_at(host, "slow_to"),
 		            100 * number_at(host, "share"),
 		            rate_text(result, number_at(host, sends ? "send_msgs_per_s"
@@ -173,6 +173,7 @@ add_findings(json_t *findings, const json_t *result)
 	const json_t *failed = json_object_get(result, "failed_nodes");
 	const json_t *hosts = json_object_get(result, "outliers");
 	const json_t *pairs = json_object_get(result, "slow_pairs");
+	const json_t *majority = json_object_get(result, "slow_majority");
 	json_t *item;
 	size_t i;
 
@@ -186,9 +187,15 @@ add_findings(json_t *findings, const json_t *result)
 	add_rest(findings, hosts, "that are slow");
 	json_array_foreach(pairs, i, item)
 		if (i < MAX_OF_A_KIND)
-			append_text(findings, "slow pair, at %.0f%% of the median (%s): %s to %s",
+			append_text(findings, "slow pair, at %.2g%% of the median (%s): %s to %s",
 			            100 * number_at(item, "share"),
 			            rate_text(result, number_at(item, "msgs_per_s")).s,
 			            string_at(item, "from"), string_at(item, "to"));
 	add_rest(findings, pairs, "slow pairs");
+	if (majority != NULL)
+		append_text(findings,
+		            "most pairs are slow: %.0f of %.0f run at about %s, and the rest at %s",
+		            number_at(majority, "slow_pairs"), number_at(majority, "pairs"),
+		            rate_text(result, number_at(majority, "slow_msgs_per_s")).s,
+		            rate_text(result, number_at(majority, "fast_msgs_per_s")).s);
 }
