@@ -28,7 +28,7 @@ run --nid $KERNEL --set process=-1 --peer 192.0.2.3@o2ib --op ping --count 4
 	fail "the kernel's connection changed"
 
 # The kernel rejects such a client without a word in its log, and keeps no record of it.
-refused 1 "refused" testpmd --nid 192.0.2.3@o2ib --set process=-1 --peer $KERNEL --op ping --count 1
+refused 1 "rejected: a kernel" testpmd --nid 192.0.2.3@o2ib --set process=-1 --peer $KERNEL --op ping --count 1
 [ "$(kernel_connections 192.0.2.3@o2ib)" = "$before" ] || fail "the kernel's connection changed"
 ! lnetctl peer show | grep -F '<' || fail "the kernel has a peer on an unknown network"
 stop third
