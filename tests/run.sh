@@ -33,11 +33,12 @@ build_all() {
 	check "build ${1##*/}" ninja -C "$1" -j "$cpus"
 }
 
-# Runs a suite of a build folder. Most tests spin, so only two suites run theirs side by side.
+# Runs a suite of a build folder. Tests spend much of their time waiting, so they run side by side,
+# but for those that hold the product to a time, and those that boot a guest.
 suite() {
-	local folder=$1 name=$2 jobs=1
+	local folder=$1 name=$2 jobs=$((cpus + 1))
 	shift 2
-	[[ $name != unit && $name != sim && $name != fuzz ]] || jobs=$cpus
+	[[ $name != long && $name != interop ]] || jobs=1
 	[ "$name" = long ] || set -- --no-suite long "$@"
 	tests/harness/suite.py "$results" "$folder" --suite "$name" --num-processes "$jobs" "$@"
 }
