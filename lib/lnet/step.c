@@ -22,22 +22,33 @@ is_push(const struct o2_rx *rx)
 	return rx->portal == O2_PING_PORTAL && rx->match_bits == O2_PING_MATCH_BITS;
 }
 
+/* How many messages from the first on have its portal. count is not 0. */
+static inline size_t
+count_same_portal(const struct o2_rx *rxs, size_t count)
+{
+	const struct o2_rx *rx = rxs, *const end = rxs + count;
+	const uint8_t portal = rxs->portal;
+
+	while (++rx != end && rx->portal == portal)
+		continue;
+	return rx - rxs;
+}
+
 /* Give the first message, and those like it that follow, to their portal. Returns how many. */
 static inline unsigned int
 take_run(struct o2_lnet_queue *lq, uint32_t ni, struct o2_rx *rxs, unsigned int count)
 {
 	const struct lnet_service *service = lq->lnet->portals[rxs->portal].service;
-	const uint8_t portal = rxs->portal;
-	size_t length = 1;
 
 	if (service == NULL) {
 		lnet_msg_take(lq, ni, rxs);
 		return 1;
 	}
+
 	/* On the ping portal, the next one may be a push. */
-	if (likely(portal != O2_PING_PORTAL))
-		while (length < count && rxs[length].portal == portal)
-			length++;
+	const size_t length =
+		likely(rxs->portal != O2_PING_PORTAL) ? count_same_portal(rxs, count) : 1;
+
 	service->ops->receive(service->arg, lq, lq->queues[ni], rxs, length);
 	return length;
 }
@@ -50,10 +61,9 @@ take_local(struct o2_lnet_queue *lq, uint32_t ni, struct o2_rx *rxs, unsigned in
 	const uint64_t watched = open | (uint64_t)lq->lnet->multi_rail << O2_PING_PORTAL;
 	size_t at = 0, left;
 
-#pragma GCC unroll 8
-	for (; at < count; at++)
-		if (watched >> (rxs[at].portal % O2_PORTALS) & 1)
-			break;
+	/* The application's first messages stay where they are. */
+	while (at < count && (watched >> rxs[at].portal % O2_PORTALS & 1) == 0)
+		at += count_same_portal(&rxs[at], count - at);
 	for (left = at; at < count;) {
 		if (unlikely(is_push(&rxs[at])))
 			lnet_take_push(lq, ni, &rxs[at++]);
