@@ -312,7 +312,7 @@ struct o2_large_nid {
  */
 const char *o2_large_nid_format(const struct o2_large_nid *nid, char text[O2_LARGE_NID_TEXT_SIZE]);
 
-/** What a node says of itself. Later releases take members from reserved, which is zero. */
+/** What a node says of itself. */
 struct o2_ping_info {
 	uint32_t features; /**< O2_PING_*, and bits that this release does not know. */
 	uint32_t pid;
@@ -323,11 +323,11 @@ struct o2_ping_info {
 	/** With O2_PING_PRIMARY_LARGE, its primary NID. Otherwise that is the first of nis. */
 	struct o2_large_nid large_primary __attribute__((aligned(8)));
 	uint32_t large_count; /**< Its large NIDs, which nis cannot hold. */
-	uint32_t reserved[1];
+	/** Bit i says that nis[i] is down only as advice, and still answers. Kernels set none. */
+	uint32_t serving;
 	struct {
 		o2_nid_t nid;
 		bool up;
-		bool serves; /**< It is down only as advice, and still answers. */
 	} nis[O2_PING_NIDS]; /**< Each NID, and whether the node reports it as up. */
 };
 

@@ -9,6 +9,7 @@
 
 #include "common/errors.h"
 #include "health.h"
+#include "ping_data.h"
 #include "route.h"
 #include "service.h"
 
@@ -186,7 +187,7 @@ take_statuses(struct lnet_peer *peer, const struct o2_ping_info *info)
 		ni = lnet_peer_find(peer->lnet, info->nis[i].nid);
 		if (ni != NULL && ni->peer == peer && first_entry(info, ni->nid) == i) {
 			set_status(ni, info->nis[i].up);
-			ni->reported_down &= !info->nis[i].serves;
+			ni->reported_down &= !lnet_ping_is_serving(info, i);
 		}
 	}
 	LNET_PEER_NI_FOREACH(ni, peer)

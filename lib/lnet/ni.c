@@ -27,10 +27,10 @@ encode_ping_data(struct o2_lnet *lnet)
 	                (lnet->advertises_routing ? 0 : O2_PING_NOT_ROUTER);
 	info.pid = O2_PID;
 	info.sequence = ++lnet->sequence;
-	info.count = 0;
+	info.count = info.serving = 0;
 	LNET_FOREACH_BIT(i, lnet_active_nis(lnet, 0) | 1) {
 		info.nis[info.count].nid = lnet->nis[i].nid;
-		info.nis[info.count].serves = o2_port_link_up(lnet->nis[i].port);
+		info.serving |= (uint32_t)o2_port_link_up(lnet->nis[i].port) << info.count;
 		info.nis[info.count++].up =
 			lnet->nis[i].state == O2_NI_UP && !lnet->nis[i].reported_down;
 	}

@@ -103,7 +103,8 @@ o2_ping_decode(const void *data, size_t length, struct o2_ping_info *info, struc
 
 		info->nis[i].nid = entry.nid;
 		info->nis[i].up = entry.status == LNET_NI_UP;
-		info->nis[i].serves = entry.size == NI_SERVES;
+		if (entry.size == NI_SERVES && i < O2_MAX_NIS)
+			info->serving |= UINT32_C(1) << i;
 	}
 	if ((info->features & O2_PING_LARGE_ADDR) && !info->truncated)
 		info->truncated =
@@ -139,7 +140,7 @@ lnet_ping_encode(void *data, const struct o2_ping_info *info)
 	for (uint32_t i = 0; i < info->count; i++) {
 		entry.nid = info->nis[i].nid;
 		entry.status = info->nis[i].up ? LNET_NI_UP : NI_DOWN;
-		entry.size = !info->nis[i].up && info->nis[i].serves ? NI_SERVES : 0;
+		entry.size = !info->nis[i].up && lnet_ping_is_serving(info, i) ? NI_SERVES : 0;
 		at = mempcpy(at, &entry, sizeof(entry));
 	}
 	return at - (uint8_t *)data;

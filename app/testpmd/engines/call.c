@@ -26,6 +26,9 @@ struct caller {
 	uint32_t handle; /* Of our stream at the peer. */
 	uint32_t size;
 	bool cancelled;
+	/* With --latency, each reply starts the next call, and is timed from the reply before. */
+	bool in_turn;
+	uint64_t last_reply;
 	struct query query;
 };
 
@@ -111,6 +114,26 @@ came_back_intact(const struct caller *caller, const struct exchange *exchange)
 	       payload_check(call->bulk.buf, caller->size, exchange->bits, whole);
 }
 
+static __rte_always_inline void
+take_back(struct o2_call *call)
+{
+	struct exchange *exchange = container_of(call, struct exchange, call);
+	struct caller *caller = call->user;
+	struct flow *flow = &caller->flow;
+
+	caller->calls[caller->idle++] = call;
+	if (unlikely(call->status != 0)) {
+		flow->tally.n[FAILED]++;
+		flow_fail_status(flow, "a call failed", call->status);
+		return;
+	}
+	flow->tally.n[COMPLETED]++;
+	if (unlikely(exchange->timed_from != 0))
+		flow_record_ticks(flow, exchange->timed_from, ticks_now());
+	if (unlikely(!came_back_intact(caller, exchange)))
+		flow->tally.n[CORRUPT]++;
+}
+
 /* The flows of a worker share its queue of completed calls, so each takes back any flow's. */
 static unsigned int
 collect(struct o2_rpc_queue *rq)
@@ -118,23 +141,8 @@ collect(struct o2_rpc_queue *rq)
 	struct o2_call *calls[O2_LNET_BURST];
 	unsigned int count = o2_rpc_done(rq, calls, RTE_DIM(calls));
 
-	for (unsigned int i = 0; i < count; i++) {
-		struct exchange *exchange = container_of(calls[i], struct exchange, call);
-		struct caller *caller = calls[i]->user;
-		struct flow *flow = &caller->flow;
-
-		caller->calls[caller->idle++] = calls[i];
-		if (unlikely(calls[i]->status != 0)) {
-			flow->tally.n[FAILED]++;
-			flow_fail_status(flow, "a call failed", calls[i]->status);
-			continue;
-		}
-		flow->tally.n[COMPLETED]++;
-		if (unlikely(exchange->timed_from != 0))
-			flow_record_ticks(flow, exchange->timed_from, ticks_now());
-		if (unlikely(!came_back_intact(caller, exchange)))
-			flow->tally.n[CORRUPT]++;
-	}
+	for (unsigned int i = 0; i < count; i++)
+		take_back(calls[i]);
 	return count;
 }
 
@@ -172,7 +180,8 @@ make_calls(struct caller *caller, unsigned int count)
 			payload_fill_request((uint8_t *)calls[i]->request, size, exchange->bits,
 			                     whole);
 	}
-	container_of(calls[0], struct exchange, call)->timed_from = ticks_now();
+	if (!caller->in_turn)
+		container_of(calls[0], struct exchange, call)->timed_from = ticks_now();
 	for (unsigned int i = 0; i < count && flow->interval != 0; i++)
 		container_of(calls[i], struct exchange, call)->timed_from =
 			flow_due(flow, sent + i);
@@ -186,13 +195,44 @@ make_calls(struct caller *caller, unsigned int count)
 	return taken;
 }
 
+static void
+call_again(struct o2_rpc_queue *rq __rte_unused, struct o2_call *call)
+{
+	struct caller *caller = call->user;
+
+	take_back(call);
+	if (caller->flow.tally.n[SENT] < caller->flow.limit)
+		make_calls(caller, 1);
+}
+
+/* As for a PUT's ping-pong, the clock is read while the next message is on its way. */
+static unsigned int
+time_turn(struct caller *caller)
+{
+	struct flow *flow = &caller->flow;
+
+	if (flow->latency.samples == flow->tally.n[COMPLETED])
+		return 0;
+
+	uint64_t now = ticks_now();
+
+	flow_record_ticks(flow, flow->latency.samples == 0 ? flow->started : caller->last_reply,
+	                  now);
+	caller->last_reply = now;
+	return 1;
+}
+
 static unsigned int
 step(struct activity *activity)
 {
 	struct caller *caller = container_of(activity, struct caller, flow.activity);
 	struct flow *flow = &caller->flow;
-	unsigned int work = caller->idle < flow->window ? collect(flow->worker->rpc) : 0;
+	unsigned int work = 0;
 
+	if (caller->in_turn)
+		work = time_turn(caller);
+	else if (caller->idle < flow->window)
+		work = collect(flow->worker->rpc);
 	if (caller->idle == 0)
 		return work;
 
@@ -232,6 +272,7 @@ start(struct flow *flow)
 {
 	struct caller *caller = container_of(flow, struct caller, flow);
 
+	caller->in_turn = flow->spec->latency && flow->interval == 0 && flow->window == 1;
 	caller->exchanges = allocate(flow->window, sizeof(*caller->exchanges));
 	caller->calls = allocate(flow->window, sizeof(*caller->calls));
 	for (; caller->idle < flow->window; caller->idle++) {
@@ -242,6 +283,7 @@ start(struct flow *flow)
 		*call = (struct o2_call){.nid = flow->nid,
 		                         .service = CALL_SERVICE,
 		                         .op = (uint16_t)caller->handle,
+		                         .done = caller->in_turn ? call_again : NULL,
 		                         .user = caller};
 		if (flow->spec->op == OP_CALL) {
 			call->request = buffer;
