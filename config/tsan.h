@@ -2,6 +2,11 @@
 /* Included ahead of every file in a ThreadSanitizer build, to show it how rte_ring orders. */
 #include <rte_config.h>
 
+/* The trace points ask for this, and this header would otherwise include DPDK's before they do. */
+#ifndef ALLOW_EXPERIMENTAL_API
+#define ALLOW_EXPERIMENTAL_API
+#endif
+
 /* On x86 the ring would rely on compiler barriers. */
 #define RTE_USE_C11_MEM_MODEL 1
 

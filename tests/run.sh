@@ -5,7 +5,7 @@ set -uo pipefail
 cd "$(dirname "$(realpath "$0")")/.." || exit 1
 
 default_tiers=(unit sim shm mlx5 guest interop packaging compat docs fuzz sanitizers lint)
-other_tiers=(coverage long)
+other_tiers=(sanitizers-lengthy coverage long)
 asan_suites=(unit sim shm)
 build=$(realpath -m "${O2_BUILD:-build}")
 cpus=$(nproc)
@@ -26,7 +26,8 @@ configure() {
 }
 
 configure_clang() {
-	CC=clang configure "$@" -Db_lundef=false -Doptimization=1
+	CC=clang configure "$@" -Db_lundef=false -Doptimization=1 -Ddebug=false \
+		-Dc_args=-gline-tables-only
 }
 
 build_all() {
@@ -34,12 +35,14 @@ build_all() {
 }
 
 # Runs a suite of a build folder. Tests spend much of their time waiting, so they run side by side,
-# but for those that hold the product to a time, and those that boot a guest.
+# but for those that hold the product to a time, and those that run Lustre in a guest.
 suite() {
 	local folder=$1 name=$2 jobs=$((cpus + 1))
 	shift 2
 	[[ $name != long && $name != interop ]] || jobs=1
 	[ "$name" = long ] || set -- --no-suite long "$@"
+	# Meson has malloc() fill every block, which makes each port touch all its sparse tables.
+	[ "$name" = unit ] || local -x MALLOC_PERTURB_=0
 	tests/harness/suite.py "$results" "$folder" --suite "$name" --num-processes "$jobs" "$@"
 }
 
@@ -106,10 +109,14 @@ tier_sanitizers() {
 	local name
 	if await prepare_asan; then
 		for name in "${asan_suites[@]}"; do
-			sanitized_suite "$build-asan" "$name"
+			sanitized_suite "$build-asan" "$name" --no-suite lengthy
 		done
 	fi
 	await prepare_tsan && sanitized_suite "$build-tsan" threads
+}
+
+tier_sanitizers-lengthy() {
+	prepare_asan && sanitized_suite "$build-asan" lengthy
 }
 
 tier_lint() {
@@ -187,7 +194,7 @@ results=$(mktemp)
 trap 'rm -f "$results" "$results".*' EXIT
 
 # These tiers make builds of their own.
-if printf '%s\n' "${tiers[@]}" | grep -qvxE 'fuzz|sanitizers|coverage'; then
+if printf '%s\n' "${tiers[@]}" | grep -qvxE 'fuzz|sanitizers.*|coverage'; then
 	start=$SECONDS
 	configure "$build" && build_all "$build" || finish
 	timings+=("build $((SECONDS - start)) s")

@@ -15,4 +15,4 @@ test('config-files', python, args: files('test_config.py'), env: test_env, depen
 test('site-files', python, args: files('test_site_files.py'), env: test_env, depends: o2ctl,
     suite: 'unit', timeout: 120)
 test('o2ctl', python, args: files('test_nodes.py'), env: test_env,
-    depends: [crowd, exiting_eal, o2ctl, testpmd], suite: 'shm', timeout: 300)
+    depends: [crowd, exiting_eal, o2ctl, testpmd], suite: ['shm', 'lengthy'], timeout: 300)

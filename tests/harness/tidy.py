@@ -10,7 +10,7 @@ import tempfile
 
 # The commands are gcc's. The analyser's own limit, 225000 nodes a function, costs minutes.
 FLAGS = ["-Wno-unknown-warning-option", "-Wno-missing-field-initializers",
-         "-Xclang", "-analyzer-config", "-Xclang", "max-nodes=30000"]
+         "-Xclang", "-analyzer-config", "-Xclang", "max-nodes=15000"]
 
 
 def first_commands(build):

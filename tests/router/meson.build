@@ -28,7 +28,7 @@ test('router-scale-long', router_scale, args: ['10000', '100', '8'], env: many_n
 # Real processes, on shm.
 router_programs = [o2_router, testpmd, o2ctl]
 test('router-program', python, args: files('test_program.py'), env: test_env,
-    depends: router_programs, suite: 'shm', timeout: 600)
+    depends: router_programs, suite: ['shm', 'lengthy'], timeout: 600)
 test('router-threads', python, env: test_env, depends: router_programs, suite: 'threads',
     args: [files('test_program.py'), 'Traffic.test_every_size_across_lcores'], timeout: 600)
 test('router-soak', python, args: [files('soak.py'), '3', '1'], env: test_env,

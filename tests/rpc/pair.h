@@ -45,9 +45,12 @@ int pair_close(void **state);
 /* Step every queue of the open ends once. Fails the test after the deadline. */
 void pair_step(uint64_t deadline_ms);
 
-#define RUN_UNTIL(condition)                                          \
-	for (uint64_t deadline_ms = now_ms() + 120000; !(condition);) \
-	pair_step(deadline_ms)
+#define RUN_UNTIL(condition)                                    \
+	do {                                                    \
+		const uint64_t deadline_ms = now_ms() + 120000; \
+		while (!(condition))                            \
+			pair_step(deadline_ms);                 \
+	} while (0)
 
 /* A call to the server, with no data. */
 struct o2_call call_to(unsigned int service);

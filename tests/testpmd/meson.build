@@ -22,7 +22,8 @@ testpmd_tampered = executable('o2-testpmd-tampered', 'tamper.c',
 
 foreach name: ['start', 'traffic', 'faults', 'prompt', 'cluster', 'results', 'calls']
     test('testpmd-' + name, python, args: files('test_' + name + '.py'), env: test_env,
-        depends: [testpmd, testpmd_tampered], suite: 'shm', timeout: 600)
+        depends: [testpmd, testpmd_tampered], timeout: 600,
+        suite: ['shm', name in ['traffic', 'faults', 'cluster'] ? 'lengthy' : []])
 endforeach
 
 test('testpmd-browser', python, args: files('check_browser.py'), env: test_env,
