@@ -117,12 +117,12 @@ test_threads_call_and_reply_on_every_queue(void **state __rte_unused)
 	}
 	for (unsigned int i = 0; i < QUEUES; i++)
 		pthread_join(callers[i].thread, NULL);
-	close(to_replier[1]);
-	pthread_join(replier, NULL);
-	close(to_replier[0]);
 	o2_lnet_stop(o2_rpc_lnet(pair.server.rpc));
 	for (unsigned int i = 0; i < QUEUES; i++)
 		pthread_join(servers[i], NULL);
+	close(to_replier[1]);
+	pthread_join(replier, NULL);
+	close(to_replier[0]);
 	for (unsigned int i = 0; i < QUEUES; i++) {
 		assert_int_equal(callers[i].good, CALLS);
 		assert_int_equal(handled_on[i], CALLS);

@@ -161,8 +161,10 @@ __wrap_o2_rpc_call_burst(struct o2_rpc_queue *rq, struct o2_call *const *calls, 
 		struct o2_call *call = calls[i];
 		uint32_t number;
 
+		if (call->op == CALL_QUERY)
+			continue;
 		memcpy(&number, call->request, sizeof(number));
-		if (call->op != CALL_QUERY && number == VICTIM)
+		if (number == VICTIM)
 			corrupt(call->flags == O2_CALL_SOURCE ? call->bulk.buf
 			                                      : (void *)call->request);
 	}
