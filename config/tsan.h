@@ -29,7 +29,6 @@
 #include <rte_hash.h>
 #include <rte_launch.h>
 #include <rte_malloc.h>
-#include <rte_mempool.h>
 
 __attribute__((weak)) pthread_mutex_t tsan_eal_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -53,8 +52,6 @@ tsan_unlock(const int *locked __rte_unused)
 #define rte_free(...) TSAN_LOCKED(rte_free(__VA_ARGS__))
 #define rte_hash_create(...) TSAN_LOCKED(rte_hash_create(__VA_ARGS__))
 #define rte_hash_free(...) TSAN_LOCKED(rte_hash_free(__VA_ARGS__))
-#define rte_mempool_create(...) TSAN_LOCKED(rte_mempool_create(__VA_ARGS__))
-#define rte_mempool_free(...) TSAN_LOCKED(rte_mempool_free(__VA_ARGS__))
 
 struct tsan_launch {
 	lcore_function_t *run;

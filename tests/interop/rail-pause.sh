@@ -47,6 +47,7 @@ pauses() {
 	done | paste -sd,
 }
 
+modprobe macvlan
 ip link add d1 link d0 up type macvlan
 ip address add "198.51.100.$GUEST_SIDE/24" dev d1
 ip address add "198.51.100.1$GUEST_SIDE/24" dev d1

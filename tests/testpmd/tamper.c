@@ -161,7 +161,7 @@ __wrap_o2_rpc_call_burst(struct o2_rpc_queue *rq, struct o2_call *const *calls, 
 		struct o2_call *call = calls[i];
 		uint32_t number;
 
-		if (call->op == CALL_QUERY)
+		if (call->op == CALL_QUERY || call->flags == O2_CALL_SINK)
 			continue;
 		memcpy(&number, call->request, sizeof(number));
 		if (number == VICTIM)
