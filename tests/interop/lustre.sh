@@ -185,7 +185,9 @@ finish() {
 	sleep 1
 	healthy
 	lnet_down
-	dmesg --notime | grep -Ev "$routine" >kernel.log || true
+	# The selftest module of Lustre 2.15 trips Linux's check of memcpy() by itself, once.
+	dmesg --notime | sed '/field-spanning write.*lnet.selftest/,/end trace/d' |
+		grep -Ev "$routine|cut here" >kernel.log || true
 	sed 's/^/kernel: /' kernel.log
 	! grep -Evq "${1:-^$}" kernel.log || fail "the kernel logged something unexpected"
 }

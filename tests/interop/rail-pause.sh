@@ -14,6 +14,12 @@ packets() {
 	read -r sent <"/sys/class/infiniband/$1/ports/1/hw_counters/sent_pkts"
 }
 
+# LNet takes a tunnel for down while its state is "unknown".
+second_link_up() {
+	ip link set d1 up
+	ip link set d1 state up
+}
+
 second_rail_is_used() {
 	local before
 	packets rxe1
@@ -36,7 +42,7 @@ longest_pause_ms() {
 		((now - last <= longest)) || longest=$((now - last))
 		sleep 0.02
 	done
-	ip link set d1 up
+	second_link_up
 	echo $((longest / 1000))
 }
 
@@ -47,8 +53,10 @@ pauses() {
 	done | paste -sd,
 }
 
-modprobe macvlan
-ip link add d1 link d0 up type macvlan
+# The guests have one cable, so the second rail is a tunnel through it.
+modprobe vxlan
+ip link add d1 mtu 8900 type vxlan id 1 dstport 4789 remote "192.0.2.$((3 - GUEST_SIDE))"
+second_link_up
 ip address add "198.51.100.$GUEST_SIDE/24" dev d1
 ip address add "198.51.100.1$GUEST_SIDE/24" dev d1
 add_interface spare "192.0.2.1$GUEST_SIDE"

@@ -32,4 +32,5 @@ refused 1 "rejected: a kernel" testpmd --nid 192.0.2.3@o2ib --set process=-1 --p
 [ "$(kernel_connections 192.0.2.3@o2ib)" = "$before" ] || fail "the kernel's connection changed"
 ! lnetctl peer show | grep -F '<' || fail "the kernel has a peer on an unknown network"
 stop third
-finish
+# The workload cancels calls, and a kernel notes each of their bulk PUTs that is then declined.
+finish "PUT_NACK from|Skipped [0-9]+ previous"
