@@ -181,6 +181,7 @@ finish() {
 	local routine='speed is unknown|Added LNI|Removed LNI|Using FastReg|Ignoring interface|HW NUMA'
 	routine+='|taint|RPC: Registered|alg: No test|Key type|infiniband rxe0: set|lazy portal 0 on exit'
 	routine+='|hrtimer: interrupt took' # the emulator, on a busy host
+	routine+='|Message forwarding (will be )?enabled'
 	[ "${#pids[@]}" = 0 ] || fail "still running: ${!pids[*]}"
 	sleep 1
 	healthy

@@ -127,7 +127,8 @@ require_nothing_lost(struct world *world)
 {
 	for (uint32_t id = 1; id <= world->message_count; id++) {
 		const struct message *message = world->messages[id];
-		bool unmatched = message->status == -ENODATA && message->fate == FATE_DROPPED;
+		bool unmatched = message->status == -ENODATA &&
+		                 (message->fate == FATE_DROPPED || message->cut_by_kernel);
 
 		REQUIRE(world, (message->status == 0 || unmatched) && message->fate >= FATE_TAKEN,
 		        "guarantee 7: nothing broke, yet message %u is %sdelivered, with status %d",
