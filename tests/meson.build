@@ -48,7 +48,7 @@ foreach first : [1, 1 + sim_runs]
 endforeach
 # These seeds once found faults. A seed's run changes with the code, so doc/simulator.md names the
 # scenarios that hold those faults fixed.
-foreach seed : ['9906', '45593', '45916', '53024', '56004', '98676']
+foreach seed : ['9906', '25277', '45593', '45916', '53024', '56004', '98676']
     test('sim-seed-' + seed, o2_sim, args: ['--quiet', '--seed', seed], suite: 'sim')
 endforeach
 test('sim-100000-seeds', o2_sim, args: ['--quiet', '--seed', '1', '--runs', '100000'],

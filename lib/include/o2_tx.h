@@ -103,7 +103,7 @@ struct o2_tx {
 	 * - -ECONNRESET, -EPROTO, -ESTALE: the connection broke; the peer misbehaved; it restarted.
 	 * - -ECONNABORTED: the application disconnected or deleted the peer.
 	 * - -ETIMEDOUT: its deadline passed, or the peer did not answer a dial.
-	 * - -ENODATA: the peer dropped it as unmatched.
+	 * - -ENODATA: the peer dropped it as unmatched, or a kernel took no byte of a large PUT.
 	 * - -EREMOTEIO: the peer failed its half of a transfer.
 	 * - -ENOBUFS, -ENOMEM: a configured limit was reached; a connection found no memory.
 	 * - -ESHUTDOWN: the port is stopping.

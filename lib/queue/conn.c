@@ -302,6 +302,19 @@ conn_violated(struct conn *conn, const char *why)
 }
 
 void
+conn_overrun(struct conn *conn)
+{
+	if (conn->established || conn->violated) {
+		conn_violated(conn, "it sent more than our buffers allow");
+		return;
+	}
+	/* Messages are held until then, so a sound peer's keepalives fill the buffers in the end.
+	 */
+	conn->violated = true;
+	conn_stop(conn, -ETIMEDOUT, "messages came, but rdma_cm's ESTABLISHED did not");
+}
+
+void
 conn_failed(struct conn *conn, int status)
 {
 	/* A reject flushes the QP too, and only control learns its reason. */

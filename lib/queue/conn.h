@@ -94,7 +94,7 @@ struct conn {
 	bool retiring;         /* it is counted in its peer's retiring */
 	bool announced;        /* control has been told that it is attached */
 	bool drained;          /* the driver has said that nothing more will complete */
-	bool violated;         /* the peer sent a bad message, so its later ones are ignored */
+	bool violated;         /* a message was bad or dropped, so later ones are ignored */
 	uint32_t drain_polls;
 
 	struct rx_buffer buffers[];

@@ -16,6 +16,8 @@ void conn_handle_notice(struct o2_queue *queue, const struct notice *notice);
 void conn_stop(struct conn *conn, int status, const char *why);
 /* The same, for a peer that broke the protocol. */
 void conn_violated(struct conn *conn, const char *why) __attribute__((cold));
+/* Close a connection on which a message found no buffer, and ignore its later messages. */
+void conn_overrun(struct conn *conn) __attribute__((cold));
 /* Set receives_plainly, after a change to what that depends on. */
 void conn_update_plainly(struct conn *conn);
 /* The driver reported FAB_WC_ERROR. */

@@ -264,7 +264,7 @@ receive_any(struct o2_queue *queue, struct conn *conn, const struct fab_wc *wc)
 {
 	if (conn->free_buffers == NULL || conn->violated) {
 		queue->burst.recv_release(conn->qp, &wc->id, 1);
-		conn_violated(conn, "it sent more than our buffers allow");
+		conn_overrun(conn);
 		return;
 	}
 	if (queue->ni->capture != NULL)

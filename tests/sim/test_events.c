@@ -20,6 +20,22 @@ test_f09_data_that_precedes_established_is_held_and_delivered_in_order(void **st
 	assert_int_equal(count_status(first, 0), 30);
 }
 
+static void
+test_f09_keepalives_that_precede_established_are_no_protocol_error(void **state)
+{
+	struct world *world = *state;
+	struct node *sender = node_open(world, LOW, "peer_credits=1 keepalive=1");
+	struct node *port = node_open(world, HIGH, "connect_timeout=60 srq=64");
+
+	node_traits(port)->lost_events = 1U << FAB_EV_ESTABLISHED;
+	send_many(sender, HIGH, ONE_WAY, 1);
+	world_run(world, 20 * SECOND);
+	assert_in_range(node_counter(port, "rx_early"), 4, 100);
+	assert_int_equal(node_counter(port, "protocol_errors"), 0);
+	node_traits(port)->lost_events = 0;
+	assert_int_equal(send_and_wait(sender, HIGH, SMALL_PUT), 0);
+}
+
 /*
  * The port hears nothing of a first connection but its one message, until connect_timeout. A second
  * connection then brings another, which must wait. They are the ledger's first two.
@@ -289,6 +305,7 @@ main(int argc, char **argv)
 		SCENARIO(test_f09_nor_does_it_overtake_by_closing_first),
 		SCENARIO(test_f09_a_sink_times_out_on_a_connection_that_is_not_established),
 		SCENARIO(test_f09_keepalives_do_not_pile_up_behind_held_data),
+		SCENARIO(test_f09_keepalives_that_precede_established_are_no_protocol_error),
 		SCENARIO(test_f15_every_event_in_every_state_twice),
 		SCENARIO(test_f15_a_stray_unreachable_leaves_a_working_connection_up),
 		SCENARIO(test_a_reject_closes_an_established_connection),
