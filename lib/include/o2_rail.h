@@ -111,7 +111,7 @@ struct o2_peer_ni_info {
 	o2_nid_t nid;
 	uint32_t health;   /**< 0 to O2_HEALTH_MAX. */
 	uint32_t priority; /**< As in struct o2_ni_info. */
-	bool up;           /**< As the peer last reported. */
+	bool up;           /**< As the peer last reported, unless it has answered there since. */
 	bool listed; /**< False for a name that the peer no longer lists. It gets no traffic. */
 	uint64_t failures; /**< Failed sends that were charged to it. */
 	uint64_t recovery_pings;

@@ -178,15 +178,27 @@ isolate(struct lnet_peer_ni *kept)
 	peer->large_primary = (struct o2_large_nid){0};
 }
 
+/*
+ * Whether an entry's NID works because this ping data has just come over it. Lustre 2.17 goes on
+ * listing an NI as down after its link returns. A router's status is advice about a network, and a
+ * removed NI asks not to be used, so those are believed.
+ */
+static bool
+has_proved_up(const struct lnet_pair *pair, const struct o2_ping_info *info, uint32_t i)
+{
+	return info->nis[i].nid == pair->nid && (pair->via == 0 || pair->via == pair->nid) &&
+	       (info->features & O2_PING_NOT_ROUTER) && !lnet_ping_is_serving(info, i);
+}
+
 static void
-take_statuses(struct lnet_peer *peer, const struct o2_ping_info *info)
+take_statuses(struct lnet_peer *peer, const struct lnet_pair *pair, const struct o2_ping_info *info)
 {
 	struct lnet_peer_ni *ni;
 
 	for (uint32_t i = 0; i < info->count; i++) {
 		ni = lnet_peer_find(peer->lnet, info->nis[i].nid);
 		if (ni != NULL && ni->peer == peer && first_entry(info, ni->nid) == i) {
-			set_status(ni, info->nis[i].up);
+			set_status(ni, info->nis[i].up || has_proved_up(pair, info, i));
 			ni->reported_down &= !lnet_ping_is_serving(info, i);
 		}
 	}
@@ -235,7 +247,7 @@ lnet_learn_nids(struct o2_lnet *lnet, const struct lnet_pair *pair, const struct
 	}
 	set_flags(peer, flags);
 	if (info != NULL)
-		take_statuses(peer, info);
+		take_statuses(peer, pair, info);
 	peer->recent = true;
 	peer->heard = *pair;
 	peer->heard_at = lnet_now(lnet);

@@ -50,6 +50,19 @@ add_interface() {
 	ip address replace "$2/24" dev d0 label "d0:$1"
 }
 
+# Lustre 2.17 begins to forward only after these two times have passed, which is 110 s by default.
+routing_up() {
+	local parameters=/sys/module/lnet/parameters interval timeout
+	interval=$(<$parameters/alive_router_check_interval) timeout=$(<$parameters/router_ping_timeout)
+	echo 1 | tee $parameters/alive_router_check_interval >$parameters/router_ping_timeout
+	lnetctl set routing 1
+	if dmesg | grep -q 'forwarding will be enabled'; then
+		eventually sh -c "dmesg | grep -q 'forwarding enabled'"
+	fi
+	echo "$interval" >$parameters/alive_router_check_interval
+	echo "$timeout" >$parameters/router_ping_timeout
+}
+
 # lnet_up [ko2iblnd OPTION...]: on d0, unless INTERFACES names others.
 lnet_up() {
 	modprobe sunrpc

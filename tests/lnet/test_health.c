@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Failures: health, resends, recovery, and the checks of gateways. */
 #include "lnet/ni.h"
+#include "lnet/ping_data.h"
 #include "scene.h"
 
 #define VIA_G "routes=o2ib1:10.0.8.1@o2ib"
@@ -57,6 +58,30 @@ test_a_reported_link_loss_pauses_traffic_briefly(void **state __rte_unused)
 		              net == 0 ? "one network" : "two networks", ours / 1e6, theirs / 1e6);
 		assert_in_range(RTE_MAX(ours, theirs), 0, 100 * MILLISECOND);
 	}
+}
+
+/* Lustre 2.17 goes on listing an NI as down after its link has returned. */
+static void
+test_a_nid_that_answers_is_used_though_it_is_listed_as_down(void **state __rte_unused)
+{
+	struct endpoint *a = endpoint_open(cluster, NIDS(A(0, 0), A(1, 1)), "");
+	struct endpoint *b = endpoint_open(cluster, NIDS(B(0, 0), B(1, 1)), "");
+	struct o2_ping_info info;
+
+	introduce(a, b, B(0, 0));
+	assert_int_equal(o2_ping_decode(b->lnet->ping_data, b->lnet->ping_length, &info, NULL), 0);
+	for (uint32_t i = 0; i < info.count; i++)
+		info.nis[i].up = info.nis[i].nid != B(1, 1);
+	lnet_ping_encode(b->lnet->ping_data, &info);
+	b->lnet->ports_version++;
+	cluster_run(cluster, MILLISECOND);
+	assert_int_equal(o2_lnet_discover(a->lnet, B(0, 0)), 0);
+	cluster_run(cluster, SECOND);
+	assert_int_not_equal(peer_ni_of(a, B(1, 1)).recovery_pings, 0);
+
+	forget_arrivals(b);
+	send_well(a, B(0, 0), 1000);
+	assert_in_range(arrived(b, 0, B(1, 1)), 300, 700);
 }
 
 static void
@@ -293,6 +318,7 @@ main(void)
 {
 	const struct CMUnitTest tests[] = {
 		SCENE(test_a_reported_link_loss_pauses_traffic_briefly),
+		SCENE(test_a_nid_that_answers_is_used_though_it_is_listed_as_down),
 		SCENE(test_only_a_message_that_was_never_posted_moves),
 		SCENE(test_f48_a_long_outage_costs_one_step),
 		SCENE(test_f50_with_one_path_there_is_no_health_and_no_resend),

@@ -12,7 +12,7 @@ add_interface gate 198.51.100.1
 ip address replace 198.51.100.2/24 dev d0 label d0:far
 lnet_up
 lnetctl net add --net o2ib1 --if d0:gate
-lnetctl set routing 1
+routing_up
 
 soak --calm --clients 1 --client "nid=$NODE process=0 routes=o2ib1:$KERNEL:1 $options" \
 	--server "nid=198.51.100.2@o2ib1 routes=o2ib:198.51.100.1@o2ib1:1 $options"

@@ -10,7 +10,7 @@ add_interface gate 198.51.100.1
 ip address replace 198.51.100.2/24 dev d0 label d0:far
 lnet_up
 lnetctl net add --net o2ib1 --if d0:gate
-lnetctl set routing 1
+routing_up
 
 start far --nid $FAR --set peer_credits=8 --set routes=o2ib:198.51.100.1@o2ib1:1
 for op in put get lst-read lst-write; do

@@ -17,7 +17,7 @@ if [ "$GUEST_SIDE" = 1 ]; then
 	add_interface gate 192.0.2.11
 	lnet_up peer_credits=$DEPTH concurrent_sends=$DEPTH
 	lnetctl net add --net o2ib1 --if d0:gate
-	lnetctl set routing 1
+	routing_up
 	start_router "${wire[@]}" --set large_router_buffers=256
 	touch "$GUEST_DIR/routers-up"
 	await finished 5

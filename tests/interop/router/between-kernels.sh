@@ -75,7 +75,7 @@ far_guest() {
 	add_interface gate "${FAR_GATEWAY%@*}"
 	add_interface last "${LAST%@*}"
 	lnetctl net add --net o2ib2 --if d0:gate
-	lnetctl set routing 1
+	routing_up
 	start last --nid $LAST --set peer_credits=8 --set routes=o2ib:$FAR_GATEWAY,o2ib1:$FAR_GATEWAY
 	touch "$GUEST_DIR/chain-up"
 
