@@ -84,9 +84,10 @@ def testpmd_pair(rig, *options, ports=1):
             yield server, client
 
 
-def timed(rig, sizes):
+def timed(rig, sizes, ports=1):
+    """Each connection's buffers fault in on first use, so the warm-up grows with their number."""
     return ["--size", ",".join(map(str, sizes)), "--duration", rig.seconds,
-            "--warmup", rig.seconds * WARM_UP]
+            "--warmup", rig.seconds * WARM_UP * ports]
 
 
 def results_of(client, sizes):
@@ -97,7 +98,7 @@ def results_of(client, sizes):
 
 
 def o2pmd_rate(rig, sizes, options=(), ports=1):
-    with testpmd_pair(rig, *timed(rig, sizes), *options, ports=ports) as (_, client):
+    with testpmd_pair(rig, *timed(rig, sizes, ports), *options, ports=ports) as (_, client):
         return [result["msgs_per_s"] for result in results_of(client, sizes)]
 
 
