@@ -195,6 +195,7 @@ writer_make_room(struct o2_queue *queue, struct writer *writer, enum pack_kind k
 				return NULL;
 		}
 		/* Clear what may be padding, or an older message would show through. */
+		/* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): at is set by now */
 		memset(at + size - 8, 0, 8);
 	} else {
 		size = sizeof(struct o2ib_immediate) + payload;

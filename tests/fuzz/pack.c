@@ -11,7 +11,8 @@ check_record(const struct pack_record *record, enum pack_type type)
 	uint32_t length = lnet_has_payload(fields.type) ? fields.length : 0;
 	struct pack_record *encoded = malloc(pack_record_size(record->kind, length));
 
-	REQUIRE((fields.type == LNET_PUT || fields.type == LNET_GET) == (type == PACK_REQUESTS));
+	REQUIRE((fields.type == LNET_PUT || fields.type == LNET_GET) ==
+	        (type == PACK_REQUESTS || type == PACK_ROUTED_REQUESTS));
 	REQUIRE(payload + length <= (const char *)pack_next(record));
 	REQUIRE(encoded != NULL);
 
