@@ -124,6 +124,14 @@ site_add_setting(struct o2_conf *conf, const struct site_setting *setting)
 	return append_setting(site, setting);
 }
 
+static void
+clear_setting(struct site_setting *setting)
+{
+	free(setting->text);
+	free(setting->where);
+	*setting = (struct site_setting){0};
+}
+
 void
 site_forget_option(struct site *site, const struct option_row *row)
 {
@@ -134,9 +142,7 @@ site_forget_option(struct site *site, const struct option_row *row)
 			site->settings[kept++] = site->settings[i];
 			continue;
 		}
-		free(site->settings[i].text);
-		free(site->settings[i].where);
-		site->settings[i] = (struct site_setting){0};
+		clear_setting(&site->settings[i]);
 	}
 	site->setting_count = kept;
 }
@@ -152,9 +158,7 @@ site_forget_nis(struct site *site)
 			site->settings[kept++] = site->settings[i];
 			continue;
 		}
-		free(site->settings[i].text);
-		free(site->settings[i].where);
-		site->settings[i] = (struct site_setting){0};
+		clear_setting(&site->settings[i]);
 	}
 	site->setting_count = kept;
 	if (site->ni_count != 0)
